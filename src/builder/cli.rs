@@ -1,0 +1,113 @@
+//! `sealift`'s command line.
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use super::commands::{StoreArg, build, diff, init, keygen, lock, pack, pins, plan, rehearse, restore, sign, trust};
+use super::examples::EXAMPLES;
+use super::rehearse::stage;
+use super::{fetch, pipeline, send};
+use crate::console::{self, Result, Status, help};
+use crate::review::sbom;
+use crate::store::{check, collect, interrupt};
+
+/// Turns lock files into signed bundles that cross an air gap one way
+#[derive(Parser)]
+#[command(
+    name = "sealift",
+    version,
+    max_term_width = 100,
+    after_help = "\
+Examples:
+  sealift init                          find lock files and write sealift.toml
+  sealift keygen --keys keys            make the signing keys, once
+  sealift build --keys keys --out out   write the next release as a bundle
+
+Exit status: 0 done, 1 failed, 2 bad usage or input, 3 refused, 4 accepted but incomplete."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+
+    #[command(flatten)]
+    store: StoreArg,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Find lock files, and write a manifest
+    Init(init::Args),
+    /// Make signing keys and the first root
+    Keygen(keygen::Args),
+    /// Show and change which keys are trusted
+    Trust(trust::Args),
+    /// Print what lock files pin, one purl a line
+    Pins(pins::Args),
+    /// Pin every file in sealift.lock
+    Lock(lock::Args),
+    /// Show what a build would carry, and what it cannot
+    Plan(plan::Args),
+    /// Prove with real clients and no network that the snapshot is enough
+    Rehearse(rehearse::Args),
+    #[command(name = stage::COMMAND, hide = true)]
+    Stage(stage::Stage),
+    /// Lock, fetch, sign the next release, and pack it
+    Build(build::Args),
+    /// Show the packages that one release adds to another, removes and changes
+    Diff(diff::Args),
+    /// Print a release's packages as a CycloneDX 1.6 bill of materials
+    Sbom(sbom::Args),
+    /// Add signatures to a release, or co-sign another builder's
+    Sign(sign::Args),
+    /// Pack a release again: whole, as a delta, or in parts
+    Pack(pack::Args),
+    /// Send files one way over UDP, to `sealift-depot receive`
+    Send(send::Args),
+    /// Fill this store from bundles that it, or a lost one, wrote
+    Restore(restore::Args),
+    /// Remove what no kept release needs
+    Gc(collect::Options),
+    /// Check every blob, and name what is damaged
+    Fsck(check::Options),
+    #[command(flatten)]
+    Documents(help::Documents),
+}
+
+fn run(Cli { command, store }: Cli) -> Result<Status> {
+    interrupt::watch()?;
+    match command {
+        Command::Init(args) => init::run(args),
+        Command::Keygen(args) => keygen::run(args),
+        Command::Trust(args) => trust::run(args, &store),
+        Command::Pins(args) => pins::run(args),
+        Command::Lock(args) => lock::run(args, &store.open()?),
+        Command::Plan(args) => plan::run(args, &store.open()?),
+        Command::Rehearse(args) => rehearse::run(args, &store.open()?),
+        Command::Stage(args) => stage::run(args),
+        Command::Build(args) => build::run(args, &store.open()?),
+        Command::Diff(args) => diff::run(args, &store.open()?),
+        Command::Sbom(args) => sbom::run(args, &store.open()?),
+        Command::Sign(args) => sign::run(args, &store.open()?),
+        Command::Pack(args) => pack::run(args, &store.open()?),
+        Command::Send(args) => send::run(args),
+        Command::Restore(args) => restore::run(args, &store.open()?),
+        Command::Gc(options) => {
+            collect::run(&store.open()?, &options, &[fetch::DOWNLOADS, pipeline::RENDERED]).map(|()| Status::Done)
+        }
+        Command::Fsck(options) => check::run(&store.open()?, &options).map(|()| Status::Done),
+        Command::Documents(which) => which.run::<Cli>(EXAMPLES),
+    }
+}
+
+pub fn main() -> ExitCode {
+    let outcome = run(help::parse(EXAMPLES));
+    // Ctrl-C reaches a running tool too, whose failure is then no news.
+    interrupt::obey();
+    console::exit_code(outcome)
+}
+
+#[test]
+fn every_example_parses() {
+    help::assert_examples_parse::<Cli>(EXAMPLES);
+}

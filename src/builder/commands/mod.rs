@@ -1,0 +1,100 @@
+//! One file for each command, and the arguments that several share.
+
+pub mod build;
+pub mod diff;
+pub mod init;
+pub mod keygen;
+pub mod lock;
+pub mod pack;
+pub mod pins;
+pub mod plan;
+pub mod rehearse;
+pub mod restore;
+pub mod sign;
+pub mod trust;
+
+use std::env;
+use std::path::PathBuf;
+
+use super::fetch::{self, Fetcher};
+use super::keys::Keys;
+use super::manifest;
+use super::pipeline::{self, Pinning, Plan};
+use super::project::Project;
+use crate::console::{self, Error, Result};
+use crate::format::BlobRef;
+use crate::store::{Store, Writer};
+
+#[derive(clap::Args)]
+pub struct StoreArg {
+    /// The builder's store [default: ~/.local/share/sealift]
+    #[arg(long, global = true, env = "SEALIFT_STORE", value_name = "DIR", hide_env_values = true, display_order = 100)]
+    store: Option<PathBuf>,
+}
+
+impl StoreArg {
+    pub fn open(&self) -> Result<Store> {
+        let data = || env::var_os("XDG_DATA_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
+        let usual = || Some(data().or_else(|| Some(env::home_dir()?.join(".local/share")))?.join("sealift"));
+        let dir = self.store.clone().or_else(usual);
+        Store::open_builder(
+            &dir.ok_or_else(|| {
+                Error::bad_input("there is no home folder for the store").hint("name one with `--store`")
+            })?,
+        )
+    }
+}
+
+#[derive(clap::Args)]
+pub struct KeysArg {
+    /// The folder of keys and roots
+    #[arg(long, value_name = "DIR")]
+    keys: PathBuf,
+}
+
+impl KeysArg {
+    fn open(&self) -> Keys {
+        Keys { dir: self.keys.clone() }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct ProjectArgs {
+    /// The manifest, or its folder
+    #[arg(default_value = manifest::DEFAULT_NAME)]
+    pub manifest: PathBuf,
+
+    /// Pin everything anew, instead of keeping the pins in the lock
+    #[arg(long)]
+    upgrade: bool,
+
+    /// Fail if the lock is absent or stale
+    #[arg(long, conflicts_with = "upgrade")]
+    locked: bool,
+
+    #[command(flatten)]
+    fetching: fetch::Options,
+}
+
+impl ProjectArgs {
+    fn pinning(&self) -> Pinning {
+        match (self.locked, self.upgrade) {
+            (true, _) => Pinning::Locked,
+            (_, true) => Pinning::Upgrade,
+            _ => Pinning::Keep,
+        }
+    }
+
+    fn open(&self, store: &Store) -> Result<Project> {
+        pipeline::open_project(&self.manifest, store)
+    }
+}
+
+/// Locks as far as `pinning` allows, then fetches and renders.
+fn make_snapshot(writer: &Writer, project: &Project, fetching: fetch::Options, pinning: Pinning) -> Result<BlobRef> {
+    let fetcher = Fetcher::new(writer, project, fetching);
+    let plan = Plan::new(project, &fetcher, pinning)?;
+    plan.warnings(project).iter().for_each(console::warn);
+    plan.save()?;
+    plan.snapshot(writer, &fetcher)
+}

@@ -1,0 +1,111 @@
+//! `folders`: every .deb file in a mirror's tree or a plain folder.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::{BufReader, Read};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use deb822_fast::{Deb822, Paragraph};
+use serde::Serialize;
+use toml::Spanned;
+
+use super::package::{Package, Pin, blob_of};
+use crate::builder::ecosystem::Resolver;
+use crate::builder::fetch::files_to_carry;
+use crate::builder::model::{Missing, Place};
+use crate::builder::project::Project;
+use crate::builder::{parallel, tool};
+use crate::console::{Error, IoContext, Result};
+use crate::format::{BlobRef, Digest};
+
+#[derive(Serialize)]
+pub struct Folder {
+    /// By path from the manifest's folder.
+    debs: Vec<(String, BlobRef)>,
+    place: Place,
+    /// What else is there, among which may be indexes.
+    #[serde(skip)]
+    others: Vec<PathBuf>,
+}
+
+pub fn scan(project: &Project, patterns: &[Spanned<String>]) -> Result<Vec<Folder>> {
+    let manifest = &project.manifest;
+    let mut folders = Vec::new();
+    for pattern in patterns {
+        let place = manifest.place(pattern);
+        for named in manifest.expand(pattern)? {
+            let top = manifest.dir().join(&named);
+            let (debs, others): (Vec<_>, _) = files_to_carry(project.manifest.dir(), &top)?
+                .into_iter()
+                .partition(|path| path.extension().is_some_and(|end| end == "deb"));
+            if debs.is_empty() {
+                return Err(Error::bad_input(format!("{} holds no .deb file", named.display())).context(place));
+            }
+            let debs = parallel::map(&debs, |path| {
+                let shown: PathBuf = named.join(path.strip_prefix(&top).unwrap_or(path)).components().collect();
+                Ok((shown.to_string_lossy().into_owned(), project.hints.scan(path, false)?))
+            });
+            folders.push(Folder { debs: debs.into_iter().collect::<Result<_>>()?, place: place.clone(), others });
+        }
+    }
+    Ok(folders)
+}
+
+impl Folder {
+    fn named<'a>(&'a self, names: &'a [&str]) -> impl Iterator<Item = &'a PathBuf> {
+        self.others.iter().filter(|path| names.iter().any(|name| path.ends_with(name)))
+    }
+
+    fn vendor(&self) -> Option<String> {
+        let origin = |text: String| text.lines().find_map(|line| line.strip_prefix("Origin:")).map(String::from);
+        self.named(&["Release", "InRelease"]).find_map(|path| origin(fs::read_to_string(path).ok()?))
+    }
+
+    /// What the folder's own indexes say, which spares opening each file and has the archive's overrides.
+    fn indexed(&self) -> Result<HashMap<Digest, Package>> {
+        let mut indexed = HashMap::new();
+        for path in self.named(&["Packages", "Packages.gz"]) {
+            let file = File::open(path).cannot_use("read", path)?;
+            let text: Box<dyn Read> =
+                if path.ends_with("Packages") { Box::new(file) } else { Box::new(flate2::read::GzDecoder::new(file)) };
+            // A file that a damaged index leaves out is opened instead.
+            let paragraphs = Deb822::iter_paragraphs_from_reader(BufReader::new(text)).map_while(Result::ok);
+            indexed.extend(paragraphs.filter_map(|one| Some((blob_of(&one)?.sha256, Package::of(&one).ok()?))));
+        }
+        Ok(indexed)
+    }
+}
+
+fn open(path: &Path) -> Result<Package> {
+    let mut dpkg = Command::new("dpkg-deb");
+    let control = tool::run(dpkg.args(["--field", "--"]).arg(path), "read a .deb file that no index lists")?;
+    let paragraph: Paragraph = String::from_utf8_lossy(&control)
+        .parse()
+        .map_err(|cause| Error::bad_input(format!("its control file is malformed: {cause}")))?;
+    Package::of(&paragraph)
+}
+
+pub fn packages(folders: &[Folder], previous: &[Pin], resolver: &mut Resolver<'_>) -> Result<Vec<Pin>> {
+    let earlier = previous.iter().filter(|(_, package)| package.path.is_some());
+    let earlier: HashMap<_, _> = earlier.map(|(artifact, package)| (artifact.checksum.sha256(), package)).collect();
+    let dir = resolver.project.manifest.dir();
+    let mut pins = Vec::new();
+    for folder in folders {
+        let (vendor, indexed) = (folder.vendor(), folder.indexed()?);
+        let read = parallel::map(&folder.debs, |(path, blob)| {
+            let known = indexed.get(&blob.sha256).or(earlier.get(&Some(blob.sha256)).copied());
+            let package = known.cloned().map_or_else(|| open(&dir.join(path)), Ok)?;
+            let name = path.rsplit('/').next().unwrap_or(path);
+            let artifact = package.artifact(vendor.as_deref(), name, *blob, &folder.place)?;
+            Ok((artifact, Package { path: Some(path.clone()), ..package }))
+        });
+        for ((path, _), pin) in folder.debs.iter().zip(read) {
+            match pin {
+                Ok(pin) => pins.push(pin),
+                Err(reason) => resolver.missing.push(Missing::new(path, [&folder.place], reason)),
+            }
+        }
+    }
+    Ok(pins)
+}

@@ -1,0 +1,109 @@
+//! One .deb file, and its paragraph in an index.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use deb822_fast::Paragraph;
+use serde::{Deserialize, Serialize};
+
+use crate::builder::model::{Artifact, Checksum, Place, Purl};
+use crate::console::{Error, Result};
+use crate::format::BlobRef;
+
+/// The architecture of a package that suits every machine.
+pub const ANY_MACHINE: &str = "all";
+
+/// Fields about the file, or about indexes that are not carried.
+const DROPPED: [&str; 7] = ["filename", "size", "md5sum", "sha1", "sha256", "sha512", "description-md5"];
+
+pub type Pin = (Artifact, Package);
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Package {
+    pub name: String,
+    pub version: String,
+    pub architecture: String,
+    /// The architectures whose index lists it. None means all of them.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub indexes: BTreeSet<String>,
+    /// Its paragraph, without the [`DROPPED`] fields.
+    pub control: String,
+    /// Of a local file, from the manifest's folder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+}
+
+/// Whether text can be a name, version, architecture or suite. Such text is plain in a path, an index and an argument.
+pub fn is_word(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && text.bytes().all(|b| b.is_ascii_alphanumeric() || b"+-._~:".contains(&b))
+}
+
+/// The file that a paragraph of an index stands for.
+pub fn blob_of(paragraph: &Paragraph) -> Option<BlobRef> {
+    let sha256 = Checksum::from_hex("sha256", paragraph.get("SHA256")?)?.sha256()?;
+    Some(BlobRef { sha256, size: paragraph.get("Size")?.trim().parse().ok()? })
+}
+
+impl Package {
+    pub fn of(paragraph: &Paragraph) -> Result<Self> {
+        let word = |field: &str| {
+            let value = paragraph.get(field).map(str::trim).filter(|value| is_word(value));
+            value.map(String::from).ok_or_else(|| Error::bad_input(format!("its `{field}` is absent or malformed")))
+        };
+        let mut control = String::new();
+        for (field, value) in paragraph.iter().filter(|(field, _)| !DROPPED.contains(&field.to_lowercase().as_str())) {
+            // An empty line would end the paragraph, and let what follows pass for another package.
+            let lines: Vec<_> = value.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect();
+            control.extend([field, ": ", &lines.join("\n "), "\n"]);
+        }
+        let architecture = word("Architecture")?;
+        let indexes = (architecture != ANY_MACHINE).then(|| architecture.clone()).into_iter().collect();
+        Ok(Self { name: word("Package")?, version: word("Version")?, architecture, indexes, control, path: None })
+    }
+
+    /// `vendor` is the `Origin` of the repository that it came from.
+    pub fn artifact(&self, vendor: Option<&str>, file_name: &str, blob: BlobRef, place: &Place) -> Result<Artifact> {
+        let vendor = vendor.and_then(|origin| origin.split_whitespace().next()).filter(|word| is_word(word));
+        let name = format!("{}/{}", vendor.unwrap_or("local").to_lowercase(), self.name);
+        let purl = Purl::new("deb", &name, &self.version, &[("arch", &self.architecture)])?;
+        Ok(Artifact { size: Some(blob.size), ..Artifact::new(purl, file_name, Checksum::Sha256(blob.sha256), place) })
+    }
+
+    /// Suites can hold another version of a package for each machine, even of one that suits them all.
+    pub fn list_for(&mut self, machine: &str) {
+        if self.architecture == ANY_MACHINE {
+            self.indexes = [machine.into()].into();
+        }
+    }
+
+    pub fn file_name(&self) -> String {
+        format!("{}_{}_{}.deb", self.name, self.version, self.architecture)
+    }
+
+    /// From the top of the repository.
+    pub fn pool_path(&self) -> String {
+        format!("pool/{}/{}", self.name, self.file_name())
+    }
+
+    /// Few packages declare one here.
+    pub fn license(&self) -> Option<&str> {
+        self.control.lines().find_map(|line| line.strip_prefix("License: "))
+    }
+}
+
+/// Makes one pin of all that are for the same file.
+pub fn merge(pins: impl Iterator<Item = Pin>) -> Vec<Pin> {
+    let mut merged: BTreeMap<Checksum, Pin> = BTreeMap::new();
+    for (mut artifact, mut package) in pins {
+        match merged.get_mut(&artifact.checksum) {
+            Some((first, known)) => {
+                first.absorb(&mut artifact);
+                if !known.indexes.is_empty() {
+                    known.indexes.append(&mut package.indexes);
+                }
+            }
+            None => drop(merged.insert(artifact.checksum, (artifact, package))),
+        }
+    }
+    merged.into_values().collect()
+}

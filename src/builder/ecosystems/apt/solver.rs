@@ -1,0 +1,242 @@
+//! apt in a private folder, where it reads none of this machine's settings and changes nothing of it.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
+use std::process::Command;
+use std::{env, fs};
+
+use deb822_fast::Deb822;
+use packageurl::PackageUrl;
+use percent_encoding::percent_decode_str;
+use tempfile::TempDir;
+use url::Url;
+
+use super::index::{Index, SUITE};
+use super::package::{Package, Pin, blob_of, is_word};
+use super::wants::{Apt, Base};
+use crate::builder::ecosystem::Resolver;
+use crate::builder::model::{Checksum, Place, Policy, PublicUrl};
+use crate::builder::tool;
+use crate::console::{Error, IoContext, Result};
+
+/// apt runs the program that a source's scheme names, even one with `../` in it, so only these are to be found.
+const SETTINGS: &str = r#"
+Dir::Bin::Methods "/proc/absent";
+Dir::Bin::Methods::copy "/usr/lib/apt/methods/copy";
+Dir::Bin::Methods::file "/usr/lib/apt/methods/file";
+Dir::Bin::Methods::gpgv "/usr/lib/apt/methods/gpgv";
+Dir::Bin::Methods::http "/usr/lib/apt/methods/http";
+Dir::Bin::Methods::https "/usr/lib/apt/methods/https";
+Dir::Bin::Methods::mirror+file "/usr/lib/apt/methods/mirror+file";
+Dir::Bin::Methods::sqv "/usr/lib/apt/methods/sqv";
+Dir::Bin::Methods::store "/usr/lib/apt/methods/store";
+APT::Sandbox::User "root";
+APT::Cmd::Pattern-Only "true";
+APT::Update::Error-Mode "any";
+Acquire::Languages "none";
+Acquire::ForceHash "SHA256";
+Debug::NoLocking "true";
+Dir::Etc::Trusted "/etc/apt/trusted.gpg";
+Dir::Etc::TrustedParts "/etc/apt/trusted.gpg.d";
+"#;
+
+/// The origins of two repositories of our own making, which hold only indexes.
+const FOLDERS: &str = "sealift-folders";
+const KEPT: &str = "sealift-kept";
+
+pub struct Solver<'a> {
+    dir: TempDir,
+    wants: &'a Apt,
+    resolver: &'a Resolver<'a>,
+    foreign: BTreeSet<&'a str>,
+    /// What those two repositories list.
+    known: HashMap<Checksum, &'a Pin>,
+    /// Each upstream's address, with its `Origin`.
+    vendors: Vec<(String, String)>,
+}
+
+/// One machine's question to apt.
+#[derive(Clone, Copy)]
+pub struct Query<'a> {
+    pub architecture: &'a str,
+    pub base: Option<&'a Base>,
+    /// Whether the earlier pins come before newer versions.
+    pub keeps: bool,
+}
+
+/// A line of `--print-uris`.
+struct Download {
+    url: Url,
+    /// `NAME:ARCHITECTURE=VERSION`.
+    id: String,
+    checksum: Checksum,
+}
+
+impl Download {
+    fn parse(line: &str) -> Option<Self> {
+        let (url, rest) = line.strip_prefix('\'')?.rsplit_once("' ")?;
+        let [file, _size, sum] = rest.split(' ').collect::<Vec<_>>()[..] else { return None };
+        let parts = file.rsplit_once('.')?.0.split('_').map(|part| percent_decode_str(part).decode_utf8_lossy());
+        let [name, version, architecture] = &parts.collect::<Vec<_>>()[..] else { return None };
+        let checksum = Checksum::from_hex("sha256", sum.strip_prefix("SHA256:")?)?;
+        is_word(name).then_some(Self {
+            url: url.parse().ok()?,
+            id: format!("{name}:{architecture}={version}"),
+            checksum,
+        })
+    }
+}
+
+/// The policy's rules, as pins that apt never picks.
+fn denials(policy: &Policy) -> String {
+    let rules = policy.deny.iter().filter_map(|rule| rule.to_string().parse::<PackageUrl<'_>>().ok());
+    let rules = rules.filter(|rule| rule.ty() == "deb" && is_word(rule.name()) && rule.version().is_none_or(is_word));
+    let pin = |rule: PackageUrl<'_>| {
+        format!("Package: {}:any\nPin: version {}\nPin-Priority: -1\n\n", rule.name(), rule.version().unwrap_or("*"))
+    };
+    rules.map(pin).collect()
+}
+
+impl<'a> Solver<'a> {
+    /// Has apt fetch and verify the upstreams' indexes, unless the build is offline.
+    pub fn new(wants: &'a Apt, local: &'a [Pin], kept: &'a [Pin], resolver: &'a Resolver<'a>) -> Result<Self> {
+        let named = wants.lists.iter().flatten().filter_map(|spec| spec.architecture());
+        let foreign = named.chain(wants.bases.iter().flat_map(|base| &base.foreign).map(String::as_str)).collect();
+        let known = kept.iter().chain(local).map(|pin| (pin.0.checksum, pin)).collect();
+        let mut solver = Self { dir: tool::scratch()?, wants, resolver, foreign, known, vendors: Vec::new() };
+        let all: BTreeSet<_> = wants.architectures.iter().map(String::as_str).chain(solver.foreign.clone()).collect();
+        let all: Vec<String> = all.into_iter().map(Into::into).collect();
+
+        let top = solver.dir.path().display().to_string();
+        let netrc = env::var_os("NETRC").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".netrc")));
+        let netrc = netrc.and_then(|path| fs::read(path).ok()).unwrap_or_default();
+        solver.write("etc/apt/auth.conf", netrc)?;
+        solver.write("apt.conf", format!("Dir \"{top}/\";{SETTINGS}"))?;
+        solver.write("status", "")?;
+        for folder in [
+            "etc/apt/apt.conf.d",
+            "etc/apt/preferences.d",
+            "var/lib/apt/lists/partial",
+            "var/cache/apt/archives/partial",
+        ] {
+            let folder = solver.dir.path().join(folder);
+            fs::create_dir_all(&folder).cannot("create", &folder)?;
+        }
+        for (origin, pins) in [(FOLDERS, local), (KEPT, kept)] {
+            let index = Index::new(origin, &all, pins.iter().map(|(artifact, package)| (artifact, package)));
+            solver.write(&format!("{origin}/dists/{SUITE}/Release"), index.release)?;
+            for (folder, list) in index.lists {
+                solver.write(&format!("{origin}/dists/{SUITE}/{folder}/Packages"), list)?;
+            }
+            let line = format!("deb [trusted=yes by-hash=no] \"copy:{top}/{origin}\" {SUITE} main\n");
+            solver.write(&format!("etc/apt/sources.list.d/{origin}.list"), line)?;
+        }
+        let upstream = wants.sources.as_ref().filter(|_| !resolver.fetcher.options.offline);
+        if let Some(sources) = upstream {
+            solver.write(&format!("etc/apt/sources.list.d/copy.{}", sources.extension()), &sources.text)?;
+        }
+        tool::run(solver.apt("apt-get", &all).args(["-qq", "update"]), "fetch and verify the package indexes").map_err(
+            |error| match upstream {
+                Some(sources) => error.context(sources.file.place(None)).hint(
+                    "check its addresses and suites, and that each `Signed-By` names a keyring on this machine that has the archive's key",
+                ),
+                None => error,
+            },
+        )?;
+        let mut targets = solver.apt("apt-get", &all);
+        let targets =
+            tool::run(targets.args(["indextargets", "--format", "$(REPO_URI) $(ORIGIN)"]), "list its sources")?;
+        let targets = String::from_utf8_lossy(&targets);
+        let vendors = targets.lines().filter_map(|line| line.split_once(' '));
+        solver.vendors = vendors.map(|(url, origin)| (without_credentials(url), origin.into())).collect();
+        Ok(solver)
+    }
+
+    fn write(&self, relative: &str, bytes: impl AsRef<[u8]>) -> Result<()> {
+        let path = self.dir.path().join(relative);
+        path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, bytes)).cannot("write", &path)
+    }
+
+    /// The first architecture is the machine's own.
+    fn apt(&self, program: &str, architectures: &[String]) -> Command {
+        let native = architectures.first().map_or("", String::as_str);
+        let mut apt = Command::new(program);
+        apt.current_dir(&self.dir).env("APT_CONFIG", self.dir.path().join("apt.conf")).env("LC_ALL", "C");
+        for option in [
+            format!("APT::Architecture={native}"),
+            format!("APT::Architectures={}", architectures.join(",")),
+            format!("APT::Install-Recommends={}", self.wants.recommends),
+            format!("Dir::State::status={}", self.dir.path().join("status").display()),
+            format!("Dir::Cache::srcpkgcache={native}.bin"),
+        ] {
+            apt.args(["-o", &option]);
+        }
+        apt
+    }
+
+    /// What apt would download to install these packages or patterns.
+    pub fn solve(&self, query: Query<'_>, arguments: &[&str], place: &Place) -> Result<Vec<Pin>> {
+        let foreign = self.foreign.iter().copied().filter(|other| *other != query.architecture);
+        let architectures: Vec<String> = std::iter::once(query.architecture).chain(foreign).map(Into::into).collect();
+        let priorities = [(FOLDERS, 1002), (KEPT, if query.keeps { 1001 } else { -1 })]
+            .map(|(origin, priority)| format!("Package: *\nPin: release o={origin}\nPin-Priority: {priority}\n\n"));
+        self.write("etc/apt/preferences", denials(&self.resolver.project.policy) + &priorities.concat())?;
+        self.write("status", query.base.map_or("", |base| &base.status))?;
+        // apt would take a status of the same size and second for the same one.
+        drop(fs::remove_file(self.dir.path().join("var/cache/apt/pkgcache.bin")));
+
+        let mut install = self.apt("apt-get", &architectures);
+        // It explains a conflict on standard output, and only says that there is one on standard error.
+        install.args(["-q", "--yes", "--allow-downgrades", "--print-uris", "install", "--"]).args(arguments);
+        let said = tool::run(&mut install, &format!("solve it for {}", query.architecture)).map_err(|error| {
+            let explanation = install.output().map(|output| output.stdout).unwrap_or_default();
+            let explanation = String::from_utf8_lossy(&explanation);
+            explanation.lines().filter(|line| line.starts_with(' ')).map(str::trim).fold(error, Error::detail)
+        })?;
+        let said = String::from_utf8_lossy(&said);
+        let downloads = said.lines().filter(|line| line.starts_with('\'')).map(|line| {
+            let file = line.rsplit("' ").next().unwrap_or_default();
+            Download::parse(line).ok_or_else(|| Error::failed(format!("its repository gives no SHA-256 for {file}")))
+        });
+        let mut pins = self.describe(&downloads.collect::<Result<Vec<_>>>()?, &architectures, place)?;
+        for (artifact, package) in &mut pins {
+            artifact.by = [place.file.to_string()].into();
+            package.list_for(query.architecture);
+        }
+        Ok(pins)
+    }
+
+    fn describe(&self, downloads: &[Download], architectures: &[String], place: &Place) -> Result<Vec<Pin>> {
+        let new: Vec<_> = downloads.iter().filter(|download| !self.known.contains_key(&download.checksum)).collect();
+        let mut shown = Deb822::from_reader(&b""[..]);
+        if !new.is_empty() {
+            let mut show = self.apt("apt-cache", architectures);
+            let text = tool::run(show.arg("show").args(new.iter().map(|download| &download.id)), "describe packages")?;
+            shown = String::from_utf8_lossy(&text).parse();
+        }
+        let shown = shown.map_err(|cause| Error::failed(format!("cannot read what `apt-cache` says: {cause}")))?;
+        let paragraphs = shown.iter().filter_map(|paragraph| blob_of(paragraph).map(|blob| (blob, paragraph)));
+        let paragraphs: HashMap<_, _> = paragraphs.map(|found| (Checksum::Sha256(found.0.sha256), found)).collect();
+        let describe = |Download { url, id, checksum }: &Download| {
+            if let Some(pin) = self.known.get(checksum) {
+                return Ok((*pin).clone());
+            }
+            let (blob, paragraph) = paragraphs.get(checksum).ok_or_else(|| {
+                Error::failed(format!("the sources hold different files for {id}")).hint("leave one of them out")
+            })?;
+            let package = Package::of(paragraph).map_err(|error| error.context(id))?;
+            let url = self.resolver.project.secrets.admit(url.as_str()).map_err(|error| {
+                error.context(id).hint("give an http or https address in `sources`; a mirror on disk goes in `folders`")
+            })?;
+            let vendor = self.vendors.iter().find(|(top, _)| url.as_url().as_str().starts_with(top));
+            let mut artifact = package.artifact(vendor.map(|(_, it)| it.as_str()), &url.file_name(), *blob, place)?;
+            artifact.url = Some(url);
+            Ok((artifact, package))
+        };
+        downloads.iter().map(describe).collect()
+    }
+}
+
+fn without_credentials(url: &str) -> String {
+    url.parse::<PublicUrl>().map_or_else(|_| url.into(), |public| public.to_string())
+}

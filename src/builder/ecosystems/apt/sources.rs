@@ -1,0 +1,76 @@
+//! The file that says where packages come from, in either of apt's two syntaxes.
+
+use serde::Serialize;
+
+use crate::builder::input::InputFile;
+use crate::builder::project::Project;
+use crate::console::{IoContext, Result};
+use crate::format::Digest;
+
+#[derive(Serialize)]
+pub struct Sources {
+    /// Its words, without comments and credentials.
+    public: String,
+    /// For apt: with credentials, and with absolute paths to keys.
+    #[serde(skip)]
+    pub text: String,
+    #[serde(skip)]
+    pub file: InputFile,
+}
+
+impl Sources {
+    pub fn read(file: InputFile, project: &Project) -> Result<Self> {
+        let (mut public, mut text) = (String::new(), String::new());
+        for (number, line) in (1..).zip(file.read()?.lines()) {
+            // Comments become empty ones, so that apt's line numbers are the user's.
+            let is_comment = line.trim_start().starts_with('#');
+            let mut line = if is_comment { "#" } else { line.trim_end() }.to_owned();
+            let words: Vec<String> = line.split_whitespace().filter(|_| !is_comment).map(Into::into).collect();
+            for word in words.iter().take_while(|word| !word.starts_with('#')) {
+                if word.starts_with("http://") || word.starts_with("https://") {
+                    let url = project.secrets.admit(word).map_err(|error| error.context(file.place(Some(number))))?;
+                    public.push_str(&url.to_string());
+                } else {
+                    public.push_str(word);
+                }
+                public.push(' ');
+            }
+            if let Some((start, key)) = relative_key(&line).filter(|(_, key)| file.sibling(key).path.is_file()) {
+                let (end, path) = (start + key.len(), file.sibling(key).path);
+                let path = std::path::absolute(&path).cannot_use("find", &path)?;
+                line.replace_range(start..end, &path.to_string_lossy());
+            }
+            text.extend([&line, "\n"]);
+        }
+        if public.is_empty() {
+            return Err(file
+                .error(None, "it names no source")
+                .hint("copy the sandbox image's own apt sources into it"));
+        }
+        Ok(Self { public, text, file })
+    }
+
+    pub fn digest(&self) -> Digest {
+        Digest::of(self.public.as_bytes())
+    }
+
+    /// By which apt tells the syntax.
+    pub fn extension(&self) -> &'static str {
+        if self.public.to_lowercase().contains("types:") { "sources" } else { "list" }
+    }
+
+    pub fn warning(&self) -> Option<String> {
+        let words = self.public.to_lowercase().replace(": ", "=");
+        let is_unverified = ["trusted=yes", "trusted=true", "allow-insecure=yes"].iter().any(|it| words.contains(it));
+        is_unverified.then(|| format!("{} turns off apt's check of an upstream's signature", self.file.place(None)))
+    }
+}
+
+/// A `Signed-By` value that is no absolute path, with its offset in the line.
+fn relative_key(line: &str) -> Option<(usize, &str)> {
+    const FIELD: &str = "signed-by";
+
+    let after = line[line.to_ascii_lowercase().find(FIELD)? + FIELD.len()..].strip_prefix([':', '='])?.trim_start();
+    let key = after.split([' ', '\t', ']']).next().filter(|key| !key.is_empty() && !key.starts_with('/'))?;
+    Some((line.len() - after.len(), key))
+}

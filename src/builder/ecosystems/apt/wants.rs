@@ -1,0 +1,173 @@
+//! `[apt]`, and the files that it names.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use deb822_fast::Deb822;
+use serde::{Deserialize, Serialize};
+use toml::Spanned;
+
+use super::folders::{self, Folder};
+use super::package::{ANY_MACHINE, is_word};
+use super::sources::Sources;
+use crate::builder::input::InputFile;
+use crate::builder::model::{Arch, Os, Place, Purl};
+use crate::builder::project::Project;
+use crate::console::{Error, Result};
+use crate::format::Digest;
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Section {
+    sources: Option<Spanned<String>>,
+    #[serde(default)]
+    pub packages: Vec<Spanned<String>>,
+    base: Option<Spanned<String>>,
+    #[serde(default)]
+    bootstrap: bool,
+    #[serde(default)]
+    recommends: bool,
+    #[serde(default)]
+    folders: Vec<Spanned<String>>,
+}
+
+#[derive(Serialize)]
+pub struct Apt {
+    pub(super) sources: Option<Sources>,
+    /// Of the machines that will install.
+    pub(super) architectures: Vec<String>,
+    /// Each is solved on its own, as the packages of one machine.
+    pub(super) lists: Vec<Vec<Spec>>,
+    pub(super) bases: Vec<Base>,
+    /// Where it was asked for.
+    pub(super) bootstrap: Option<Place>,
+    pub(super) recommends: bool,
+    pub(super) folders: Vec<Folder>,
+    #[serde(skip)]
+    pub(super) dir: PathBuf,
+}
+
+/// `NAME`, `NAME:ARCHITECTURE`, and either with `=VERSION` or `/SUITE`.
+#[derive(Clone, Serialize)]
+pub struct Spec {
+    pub text: String,
+    pub place: Place,
+}
+
+/// What an image has installed.
+#[derive(Serialize)]
+pub struct Base {
+    digest: Digest,
+    pub architecture: String,
+    pub place: Place,
+    #[serde(skip)]
+    pub foreign: BTreeSet<String>,
+    #[serde(skip)]
+    pub status: String,
+}
+
+impl Spec {
+    fn new(text: &str, place: Place) -> Result<Self> {
+        let spec = Self { text: text.trim().into(), place };
+        // To apt, a final dash means "remove".
+        if spec.text.splitn(2, ['=', '/']).all(is_word) && !spec.text.ends_with('-') {
+            return Ok(spec);
+        }
+        let error = Error::bad_input("not a package like jq, jq=1.6-2, jq/stable-backports or libc6:i386");
+        Err(error.context(spec.place).hint("name one package at a time; put .deb files in `folders` of `[apt]`"))
+    }
+
+    pub fn name(&self) -> &str {
+        self.text.split([':', '=', '/']).next().unwrap_or_default()
+    }
+
+    pub fn architecture(&self) -> Option<&str> {
+        let (_, architecture) = self.text.split(['=', '/']).next()?.split_once(':')?;
+        Some(architecture).filter(|architecture| ![ANY_MACHINE, "any", "native"].contains(architecture))
+    }
+
+    pub fn pin(&self) -> Option<Result<Purl>> {
+        let architecture = self.architecture().map(|architecture| ("arch", architecture));
+        Some(Purl::new("deb", self.name(), self.text.split_once('=')?.1, architecture.as_slice()))
+    }
+}
+
+/// Packages parted by spaces or lines, with `#` comments.
+pub fn read_list(file: &InputFile) -> Result<Vec<Spec>> {
+    let text = file.read()?;
+    let words = (1..).zip(text.lines()).flat_map(|(number, line)| {
+        line.split('#').next().unwrap_or_default().split_whitespace().map(move |word| (number, word))
+    });
+    words.map(|(number, word)| Spec::new(word, file.place(Some(number)))).collect()
+}
+
+impl Base {
+    fn read(file: &InputFile, wanted: &[String]) -> Result<Self> {
+        let unusable = |what: String| file.error(None, what).hint("copy /var/lib/dpkg/status out of the image");
+        let status = file.read()?;
+        let parsed: Deb822 = status.parse().map_err(|cause| unusable(format!("it is no dpkg status: {cause}")))?;
+        let installed = parsed.iter().filter(|paragraph| paragraph.get("Status").is_some());
+        let mut installed: Vec<_> = installed
+            .filter_map(|paragraph| Some((paragraph.get("Package")?, paragraph.get("Architecture")?.trim())))
+            .filter(|(_, architecture)| *architecture != ANY_MACHINE && is_word(architecture))
+            .collect();
+        // The machine's own architecture is dpkg's.
+        installed.sort_by_key(|(name, _)| name.trim() != "dpkg");
+        let (_, native) = installed.first().ok_or_else(|| unusable("it lists no installed program".into()))?;
+        if !wanted.iter().any(|architecture| architecture == native) {
+            return Err(file
+                .error(None, format!("it is of an {native} image, but `platforms` asks for {}", wanted.join(" and ")))
+                .hint("add its platform to `platforms`, or take the status of another image"));
+        }
+        let foreign = installed.iter().filter(|(_, other)| other != native).map(|(_, other)| (*other).into()).collect();
+        let (digest, place) = (Digest::of(status.as_bytes()), file.place(None));
+        Ok(Self { digest, architecture: (*native).into(), place, foreign, status })
+    }
+}
+
+pub fn read(project: &Project, locks: &[InputFile]) -> Result<Option<Apt>> {
+    let manifest = &project.manifest;
+    let section: Section = manifest.get("apt")?.unwrap_or_default();
+    let own = section.packages.iter().map(|text| Spec::new(text.get_ref(), manifest.place(text))).collect();
+    let mut lists = std::iter::once(own).chain(locks.iter().map(read_list)).collect::<Result<Vec<Vec<_>>>>()?;
+    lists.retain(|list| !list.is_empty());
+    let bootstrap = section.bootstrap.then(|| manifest.file.place(None));
+    if lists.is_empty() && bootstrap.is_none() && section.folders.is_empty() {
+        return Ok(None);
+    }
+    let linux = project.platforms.iter().filter(|platform| platform.os == Os::Linux);
+    let architectures: Vec<String> = linux
+        .map(|platform| match platform.arch {
+            Arch::X86_64 => "amd64".into(),
+            Arch::Aarch64 => "arm64".into(),
+        })
+        .collect();
+    if architectures.is_empty() {
+        let error = manifest.file.error(None, "apt packages are wanted, but none of `platforms` runs them");
+        return Err(error.hint("add linux-x86_64 or linux-aarch64"));
+    }
+    let files = |pattern: &Option<Spanned<String>>| -> Result<Vec<InputFile>> {
+        let paths = pattern.as_ref().map(|pattern| manifest.expand(pattern)).transpose()?;
+        Ok(paths.into_iter().flatten().map(|path| manifest.file.sibling(path)).collect())
+    };
+    let sources = match &files(&section.sources)?[..] {
+        [] if !section.folders.is_empty() => None,
+        [file] => Some(Sources::read(file.clone(), project)?),
+        _ => {
+            return Err(manifest.file.error(None, "apt packages are wanted, so `sources` in `[apt]` must name one file").hint(
+                "copy the sandbox image's /etc/apt/sources.list.d/*.sources, or its /etc/apt/sources.list, beside the \
+                 manifest, and write `[apt]` and `sources = \"debian.sources\"`",
+            ));
+        }
+    };
+    Ok(Some(Apt {
+        sources,
+        lists,
+        bases: files(&section.base)?.iter().map(|file| Base::read(file, &architectures)).collect::<Result<_>>()?,
+        architectures,
+        bootstrap,
+        recommends: section.recommends,
+        folders: folders::scan(project, &section.folders)?,
+        dir: manifest.dir().into(),
+    }))
+}

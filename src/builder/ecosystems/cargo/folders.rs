@@ -1,0 +1,89 @@
+//! `[cargo] folders`: every crate in a tree such as panamax keeps, as one of the default registry.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use toml::Spanned;
+
+use super::Crate;
+use super::lockfile::Locked;
+use super::registry::{Registry, is_crate_name};
+use crate::builder::fetch::files_to_carry;
+use crate::builder::model::Checksum;
+use crate::builder::parallel;
+use crate::builder::project::Project;
+use crate::console::{Error, Result};
+
+#[derive(Default, Serialize)]
+pub struct Folders {
+    pub crates: Vec<Locked>,
+    #[serde(skip)]
+    paths: BTreeMap<Crate, PathBuf>,
+}
+
+fn named(name: &str, version: &str) -> Option<Crate> {
+    (is_crate_name(name) && semver::Version::parse(version).is_ok()).then(|| Crate {
+        name: name.into(),
+        version: version.into(),
+        registry: Registry::default(),
+    })
+}
+
+/// Of `NAME-VERSION.crate` or `NAME/VERSION/download`. Nothing for the other files of a mirror.
+fn identify(path: &Path) -> Option<Result<Crate>> {
+    let mut parts = path.iter().rev().map(|part| part.to_string_lossy());
+    let file = parts.next()?;
+    if file == "download" {
+        let (version, name) = (parts.next()?, parts.next()?);
+        return named(&name, &version).map(Ok);
+    }
+    let stem = file.strip_suffix(".crate").filter(|stem| !stem.starts_with('.'))?;
+    let id = stem.match_indices('-').find_map(|(at, _)| named(&stem[..at], &stem[at + 1..]));
+    Some(id.ok_or_else(|| {
+        Error::bad_input(format!("{} is not named like NAME-VERSION.crate", path.display()))
+            .hint("rename it, or move it away")
+    }))
+}
+
+impl Folders {
+    pub fn read(project: &Project, patterns: &[Spanned<String>]) -> Result<Self> {
+        let manifest = &project.manifest;
+        let mut found = BTreeMap::new();
+        for pattern in patterns {
+            let place = manifest.place(pattern);
+            let tops = manifest
+                .expand(pattern)?
+                .into_iter()
+                .map(|top| files_to_carry(manifest.dir(), &manifest.dir().join(top)));
+            let files = tops.collect::<Result<Vec<_>>>()?.concat();
+            let crates: Vec<_> = files.into_iter().filter_map(|path| Some((identify(&path)?, path))).collect();
+            if crates.is_empty() {
+                return Err(Error::bad_input(format!("`{}` holds no .crate file", pattern.get_ref())).context(place));
+            }
+            let blobs = parallel::map(&crates, |(_, path)| project.hints.scan(path, false));
+            for ((id, path), blob) in crates.into_iter().zip(blobs) {
+                let (id, checksum) = (id?, Checksum::Sha256(blob?.sha256));
+                let (first, other, _) = found.entry(id).or_insert_with(|| (checksum, path.clone(), place.clone()));
+                if *first != checksum {
+                    let clash = format!("{} and {} are one version, but differ", other.display(), path.display());
+                    return Err(Error::bad_input(clash).hint("remove the wrong one"));
+                }
+            }
+        }
+        let (crates, paths) = (found.into_iter())
+            .map(|(id, (checksum, path, place))| {
+                (Locked { id: id.clone(), checksum: Some(checksum), place }, (id, path))
+            })
+            .unzip();
+        Ok(Self { crates, paths })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.crates.is_empty()
+    }
+
+    pub fn path_of(&self, id: &Crate) -> Option<PathBuf> {
+        self.paths.get(id).cloned()
+    }
+}

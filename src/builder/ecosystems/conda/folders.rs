@@ -1,0 +1,110 @@
+//! `folders`: every package in a channel's tree or a plain folder.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use toml::Spanned;
+
+use super::address::{FileName, is_word};
+use super::archive;
+use super::channels::Source;
+use super::package::{Package, Pin, Record};
+use super::repodata::Repodata;
+use crate::builder::ecosystem::Resolver;
+use crate::builder::fetch::files_to_carry;
+use crate::builder::model::{Artifact, Checksum, Missing, Place};
+use crate::builder::parallel;
+use crate::builder::project::Project;
+use crate::console::{Error, IoContext, Result};
+use crate::format::BlobRef;
+
+const INDEX: &str = "repodata.json";
+
+/// One folder that has packages directly in it.
+#[derive(Serialize)]
+pub struct Folder {
+    /// From the manifest's folder.
+    path: PathBuf,
+    channel: Source,
+    files: Vec<(String, BlobRef)>,
+    /// A channel changes its records without changing its files.
+    index: Option<BlobRef>,
+    place: Place,
+}
+
+pub fn scan(project: &Project, patterns: &[Spanned<String>]) -> Result<Vec<Folder>> {
+    let manifest = &project.manifest;
+    let mut folders = Vec::new();
+    for pattern in patterns {
+        let place = manifest.place(pattern);
+        for named in manifest.expand(pattern)? {
+            let top = manifest.dir().join(&named);
+            let mut by_folder: BTreeMap<PathBuf, Vec<String>> = BTreeMap::new();
+            for file in files_to_carry(project.manifest.dir(), &top)? {
+                let file: PathBuf = named.join(file.strip_prefix(&top).unwrap_or(&file)).components().collect();
+                let name = file.file_name().unwrap_or_default().to_string_lossy().into_owned();
+                if name.ends_with(".conda") || name.ends_with(".tar.bz2") {
+                    by_folder.entry(file.parent().unwrap_or(&named).into()).or_default().push(name);
+                }
+            }
+            if by_folder.is_empty() {
+                let problem = format!("{} holds no .conda or .tar.bz2 file", named.display());
+                return Err(Error::bad_input(problem).context(place));
+            }
+            for (path, names) in by_folder {
+                let scan = |name: &str| project.hints.scan(&manifest.dir().join(&path).join(name), false);
+                let files = parallel::map(&names, |name| Ok((name.clone(), scan(name)?)));
+                let index = manifest.dir().join(&path).join(INDEX).exists().then(|| scan(INDEX)).transpose()?;
+                // A folder with an index is a subdir, and its parent is a channel.
+                let channel = path.parent().filter(|_| index.is_some()).unwrap_or(&named);
+                let channel = Source::Folder(channel.to_string_lossy().into());
+                let files = files.into_iter().collect::<Result<_>>()?;
+                folders.push(Folder { path, channel, files, index, place: place.clone() });
+            }
+        }
+    }
+    Ok(folders)
+}
+
+impl Folder {
+    fn pin(&self, file: &str, blob: BlobRef, known: Option<Record>, dir: &Path) -> Result<Pin> {
+        let (name, path) = (FileName::parse(file)?, self.path.join(file));
+        let open = || archive::index(File::open(dir.join(&path)).cannot_use("read", &path)?, &name).map(Record::Whole);
+        let record = known.map_or_else(open, Ok)?;
+        let own_folder = self.index.and(self.path.file_name()).and_then(|name| name.to_str());
+        let subdir = own_folder.or(record.text("subdir")).filter(|subdir| is_word(subdir)).ok_or_else(|| {
+            Error::bad_input("it does not say which platform it is for").hint("put it in an indexed channel's tree")
+        })?;
+        let purl = name.purl(&self.channel.usual_name(), subdir)?;
+        let artifact = Artifact::new(purl, file, Checksum::Sha256(blob.sha256), &self.place);
+        let artifact = Artifact { size: Some(blob.size), released: record.built(), ..artifact };
+        let (channel, path) = (self.channel.clone(), Some(path.to_string_lossy().into()));
+        Ok((artifact, Package { channel, subdir: subdir.into(), record, solved: false, path }))
+    }
+}
+
+pub fn packages(folders: &[Folder], previous: &[Pin], resolver: &mut Resolver<'_>) -> Vec<Pin> {
+    let earlier = previous.iter().filter(|(_, package)| package.path.is_some());
+    let earlier: HashMap<_, _> = earlier.map(|(it, package)| ((&it.name, it.checksum), &package.record)).collect();
+    let dir = resolver.project.manifest.dir();
+    let mut pins = Vec::new();
+    for folder in folders {
+        let mut fault = |file, reason| {
+            resolver.missing.push(Missing::new(folder.path.join(file).display(), [&folder.place], reason));
+        };
+        let path = dir.join(&folder.path).join(INDEX);
+        let index = folder.index.map(|_| Repodata::parse(&fs::read(&path).cannot_use("read", &path)?)).transpose();
+        let index = index.map_err(|reason| fault(INDEX, reason)).ok().flatten().unwrap_or_default();
+        let read = parallel::map(&folder.files, |(file, blob)| {
+            let listed = index.record(file).filter(|record| record.sha256().is_none_or(|it| it == blob.sha256));
+            let earlier = || earlier.get(&(file, Checksum::Sha256(blob.sha256))).map(|record| (*record).clone());
+            folder.pin(file, *blob, listed.or_else(earlier), dir)
+        });
+        for ((file, _), pin) in folder.files.iter().zip(read) {
+            pins.extend(pin.map_err(|reason| fault(file, reason)));
+        }
+    }
+    pins
+}

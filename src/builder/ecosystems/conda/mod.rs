@@ -1,0 +1,109 @@
+//! conda packages, served as one channel for each that they came from.
+
+mod address;
+mod archive;
+mod channels;
+mod folders;
+mod lockfile;
+mod package;
+mod pin;
+mod rehearse;
+mod render;
+mod repodata;
+mod solve;
+mod wants;
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use self::channels::Channel;
+use self::package::Package;
+use self::repodata::Upstreams;
+pub use self::wants::Conda;
+use crate::builder::ecosystem::{Ecosystem, Fetched, Handover, Pinned, Resolver};
+use crate::builder::fetch::{Fetcher, Request};
+use crate::builder::input::InputFile;
+use crate::builder::model::{Artifact, Purl};
+use crate::builder::project::Project;
+use crate::builder::rehearse::Install;
+use crate::builder::site::Site;
+use crate::console::{Error, Result};
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Shared {
+    /// In the order in which clients prefer them.
+    channels: Vec<Channel>,
+    /// Those that have an index in every channel, even an empty one.
+    subdirs: Vec<String>,
+}
+
+impl Ecosystem for Conda {
+    const NAME: &'static str = "conda";
+    type Facts = Package;
+    type Shared = Shared;
+
+    fn claims_name(name: &str) -> bool {
+        let (stem, extension) = name.rsplit_once('.').unwrap_or_default();
+        match extension {
+            "lock" => stem == "pixi" || stem.starts_with("conda-") || stem.ends_with(".conda"),
+            "yml" | "yaml" => stem.contains("conda-lock"),
+            "txt" => stem == "spec-file" || stem == "explicit",
+            _ => false,
+        }
+    }
+
+    fn claims_text(text: &str) -> bool {
+        lockfile::Format::of(text).is_some()
+    }
+
+    fn pins(lock: &InputFile) -> Result<Vec<Purl>> {
+        lockfile::pins(lock)
+    }
+
+    fn read(project: &Project, locks: &[InputFile], handover: &mut Handover) -> Result<Option<Self>> {
+        wants::read(project, locks, handover)
+    }
+
+    fn resolve(&self, resolver: &mut Resolver<'_>, previous: Pinned<Self>) -> Result<Pinned<Self>> {
+        let mut upstreams = Upstreams::new(resolver.fetcher, &self.tokens);
+        let mut warnings = self.warnings.clone();
+        let mut artifacts = folders::packages(&self.folders, &previous.artifacts, resolver);
+        let mut sources: Vec<_> = artifacts.iter().map(|(_, package)| package.channel.clone()).collect();
+        let mut rows = self.locked.clone();
+        if let Some(loose) = &self.loose {
+            let urls = loose.channel_urls(resolver.project)?;
+            let problem = solve::Problem::new(loose, &urls, &artifacts, &previous.artifacts, resolver.project);
+            rows.extend(problem.solve(&self.subdirs, &mut upstreams, resolver.missing, &mut warnings)?);
+            sources.extend(urls.into_iter().map(channels::Source::Url));
+        }
+        artifacts.extend(pin::pin(rows, &previous.artifacts, &mut upstreams, resolver, &mut warnings)?);
+        sources.extend(artifacts.iter().map(|(_, package)| package.channel.clone()));
+        let channels = channels::name(sources, &previous.shared.channels);
+        Ok(Pinned { shared: Shared { channels, subdirs: self.subdirs.clone() }, artifacts, warnings })
+    }
+
+    fn caches(&self, artifact: &Artifact, package: &Package) -> Vec<PathBuf> {
+        let own = package.path.iter().map(|path| self.dir.join(path));
+        own.chain(artifact.url.iter().flat_map(pin::cached)).collect()
+    }
+
+    fn locate(&self, artifact: &Artifact, package: &Package, _fetcher: &Fetcher<'_>) -> Result<Request> {
+        artifact.url.as_ref().map(|url| self.tokens.request(url)).ok_or_else(|| {
+            Error::failed(format!("{} has changed or is gone", package.path.as_ref().unwrap_or(&artifact.name)))
+                .hint("run the same command again once the folder is at rest")
+        })
+    }
+
+    fn render(shared: &Shared, artifacts: &[Fetched<'_, Package>], site: &mut Site<'_>) -> Result<()> {
+        render::render(shared, artifacts, site)
+    }
+
+    fn install_lock(project: &Project, lock: &InputFile) -> Result<Install> {
+        rehearse::install_lock(project, lock)
+    }
+
+    fn install_section(project: &Project) -> Result<Vec<Install>> {
+        rehearse::install_section(project)
+    }
+}

@@ -1,0 +1,98 @@
+//! The channels, and the settings that point clients at them.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use super::address::{FileName, NOARCH};
+use super::channels::Channel;
+use super::package::{Fields, Package, Record};
+use super::{Shared, archive, repodata};
+use crate::builder::ecosystem::Fetched;
+use crate::builder::parallel;
+use crate::builder::setup::quote;
+use crate::builder::site::{BINARY, JSON, Site, TEXT, Template};
+use crate::console::{Error, Result};
+use crate::format::{Datum, Headers};
+use crate::store::Store;
+
+/// Other forms of an index, and extras, that clients try before the plain one.
+const PROBES: [&str; 6] = [
+    "/repodata.json.zst",
+    "/repodata.json.bz2",
+    "/repodata.jlap",
+    "/repodata_shards.msgpack.zst",
+    "/current_repodata.json",
+    "/notices.json",
+];
+
+fn record(file: &Fetched<'_, Package>, store: &Store) -> Result<Fields> {
+    let mut fields = match &file.facts.record {
+        Record::Whole(_) => Fields::new(),
+        Record::Patch(_) => archive::index(store.open_blob(file.blob)?, &FileName::parse(&file.artifact.name)?)?,
+    };
+    fields.extend(file.facts.record.fields().clone());
+    // A client would follow these away from the depot.
+    fields.retain(|key, value| !value.is_null() && !["url", "channel", "fn"].contains(&key.as_str()));
+    fields.insert("sha256".into(), file.blob.sha256.to_string().into());
+    fields.insert("size".into(), file.blob.size.into());
+    fields.insert("subdir".into(), file.facts.subdir.clone().into());
+    Ok(fields)
+}
+
+pub fn render(shared: &Shared, packages: &[Fetched<'_, Package>], site: &mut Site<'_>) -> Result<()> {
+    let store = site.store;
+    let records = parallel::map(packages, |file| record(file, store).map_err(|it| it.context(&file.artifact.purl)));
+    let mut indexes: BTreeMap<(&str, &str), Vec<(&str, Fields)>> = BTreeMap::new();
+    for Channel { name, source } in &shared.channels {
+        let subdirs = shared.subdirs.iter().map(String::as_str).chain([NOARCH]);
+        indexes.extend(subdirs.map(|subdir| ((name.as_str(), subdir), Vec::new())));
+        source.url().map_or(Ok(()), |url| site.origin(url, &format!("conda/{name}/")))?;
+    }
+    let mut has_pip = false;
+    for (file, record) in packages.iter().zip(records) {
+        let (Package { channel, subdir, .. }, record) = (file.facts, record?);
+        let channel = shared.channels.iter().find(|known| known.source == *channel).ok_or_else(|| {
+            Error::bad_input(format!("the lock does not list the channel of {}", file.artifact.purl))
+                .hint("restore it from version control, or run `sealift lock --upgrade`")
+        })?;
+        let route = site.artifact(&format!("conda/{}/{subdir}/{}", channel.name, file.artifact.name), BINARY, file)?;
+        let text = |key| record.get(key).and_then(|value| value.as_str());
+        route.about.extend(text("license").map(|license| ("license".into(), Datum::Text(license.into()))));
+        has_pip |= text("name") == Some("pip");
+        indexes.entry((&channel.name, subdir)).or_default().push((&file.artifact.name, record));
+    }
+    for ((name, subdir), records) in indexes {
+        site.document(&format!("conda/{name}/{subdir}/repodata.json"), JSON, repodata::write(subdir, records))?;
+    }
+    site.document("conda/urls.sed", TEXT, rewriter(&shared.channels))?;
+    site.misses("conda/", Headers::default(), &PROBES)?;
+    site.setup(setup(&shared.channels, has_pip));
+    Ok(())
+}
+
+/// A sed script that turns the upstreams' URLs into the depot's, for files that no setting redirects.
+fn rewriter(channels: &[Channel]) -> Template {
+    let literal = |text: &str| -> String {
+        text.chars().flat_map(|c| r".*[]^$\".contains(c).then_some('\\').into_iter().chain([c])).collect()
+    };
+    let mut remote: Vec<_> = channels.iter().filter_map(|it| Some((it.source.url()?, &it.name))).collect();
+    // A label's channel is inside its owner's.
+    remote.sort_by_key(|(url, _)| Reverse(url.as_url().as_str().len()));
+    let mut script = Template::default();
+    for (url, name) in remote {
+        let (scheme, host, path) = (url.as_url().scheme(), literal(url.host()), literal(url.as_url().path()));
+        script.push(format!(r"s#{scheme}://\([^/@]*@\)\{{0,1\}}{host}\(/t/[^/]*\)\{{0,1\}}{path}#"));
+        script.url_of("conda/").push(format!("{name}/#g\nt\n"));
+    }
+    script
+}
+
+fn setup(channels: &[Channel], has_pip: bool) -> String {
+    let pair = |Channel { name, source }: &Channel| {
+        // JSON's spelling of a string is also YAML's and TOML's.
+        let url = source.url().map(|url| serde_json::Value::from(url.to_string().trim_end_matches('/')).to_string());
+        format!(" {} {}", quote(name), quote(&url.unwrap_or_default()))
+    };
+    let pairs: String = channels.iter().map(pair).collect();
+    format!("{}\nsealift_conda {has_pip}{pairs}\nunset -f sealift_conda\n", include_str!("setup.sh"))
+}

@@ -1,0 +1,104 @@
+//! `repodata.json`: reading an upstream's, and writing one.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::rc::Rc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::address::{Address, FileName, Tokens};
+use super::package::Record;
+use crate::builder::fetch::Fetcher;
+use crate::builder::model::PublicUrl;
+use crate::console::{Error, Result};
+use crate::format::encode_line;
+
+/// Several times the largest public index.
+const UNPACKED_BYTES: u64 = 2 << 30;
+
+/// Records stay unparsed, since few of a channel's are wanted.
+#[derive(Default, Deserialize)]
+pub struct Repodata {
+    info: Option<Info>,
+    #[serde(default)]
+    packages: BTreeMap<String, Box<RawValue>>,
+    #[serde(default, rename = "packages.conda")]
+    packages_conda: BTreeMap<String, Box<RawValue>>,
+}
+
+#[derive(Deserialize)]
+struct Info {
+    base_url: Option<String>,
+}
+
+impl Repodata {
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        serde_json::from_slice(bytes).map_err(|cause| Error::failed(format!("it is not a conda index: {cause}")))
+    }
+
+    pub fn records(&self) -> impl Iterator<Item = (&str, &RawValue)> {
+        self.packages.iter().chain(&self.packages_conda).map(|(file, record)| (file.as_str(), &**record))
+    }
+
+    pub fn record(&self, file: &str) -> Option<Record> {
+        let raw = self.packages_conda.get(file).or_else(|| self.packages.get(file))?;
+        serde_json::from_str(raw.get()).ok().map(Record::Whole)
+    }
+
+    /// Where a file is, which `base_url` may put on another host.
+    pub fn url_of(&self, address: &Address) -> PublicUrl {
+        let base = self.info.as_ref().and_then(|info| address.url().as_url().join(info.base_url.as_ref()?).ok());
+        base.and_then(|base| PublicUrl::of(&base).ok()).map_or_else(|| address.url(), |base| base.below(&address.file))
+    }
+}
+
+/// The index of one subdir, from records by file name.
+pub fn write<'a, R: Serialize>(subdir: &str, records: impl IntoIterator<Item = (&'a str, R)>) -> Vec<u8> {
+    #[derive(Serialize)]
+    struct Written<'a, R> {
+        info: BTreeMap<&'a str, &'a str>,
+        #[serde(flatten)]
+        sections: BTreeMap<&'a str, BTreeMap<&'a str, R>>,
+        repodata_version: u8,
+    }
+
+    let mut sections = BTreeMap::from([("packages", BTreeMap::new()), ("packages.conda", BTreeMap::new())]);
+    for (file, record) in records {
+        if let Ok(name) = FileName::parse(file) {
+            sections.entry(name.section()).or_default().insert(file, record);
+        }
+    }
+    encode_line(&Written { info: [("subdir", subdir)].into(), sections, repodata_version: 1 })
+}
+
+/// Asks for each index once.
+pub struct Upstreams<'a> {
+    pub fetcher: &'a Fetcher<'a>,
+    pub tokens: &'a Tokens,
+    known: BTreeMap<PublicUrl, Result<Option<Rc<Repodata>>>>,
+}
+
+impl<'a> Upstreams<'a> {
+    pub fn new(fetcher: &'a Fetcher<'a>, tokens: &'a Tokens) -> Self {
+        Self { fetcher, tokens, known: BTreeMap::new() }
+    }
+
+    /// `None` if the channel has no such subdir.
+    pub fn index(&mut self, channel: &PublicUrl, subdir: &str) -> Result<Option<Rc<Repodata>>> {
+        let folder = channel.below(subdir);
+        let ask = |name| self.fetcher.document(self.tokens.request(&folder.below(name)));
+        let fetch = || {
+            // Some servers answer for an absent file with a refusal, so the plain one is tried after any failure.
+            let packed = ask("repodata.json.zst").ok().flatten().and_then(|answer| unpack(&answer.body));
+            let body = packed.map_or_else(|| ask("repodata.json").map(|it| it.map(|it| it.body)), |it| Ok(Some(it)))?;
+            body.map(|body| Repodata::parse(&body).map(Rc::new).map_err(|error| error.context(&folder))).transpose()
+        };
+        self.known.entry(folder.clone()).or_insert_with(fetch).clone()
+    }
+}
+
+fn unpack(packed: &[u8]) -> Option<Vec<u8>> {
+    let mut bytes = Vec::new();
+    zstd::Decoder::new(packed).ok()?.take(UNPACKED_BYTES).read_to_end(&mut bytes).ok().map(|_| bytes)
+}

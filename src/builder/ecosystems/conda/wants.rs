@@ -1,0 +1,232 @@
+//! `[conda]`, and the lock files' rows for the wanted platforms.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde::{Deserialize, Serialize};
+use toml::Spanned;
+
+use super::address::{Tokens, is_word, subdir_of};
+use super::folders::{self, Folder};
+use super::lockfile::{self, Entry};
+use super::package::Row;
+use crate::builder::ecosystem::Handover;
+use crate::builder::input::InputFile;
+use crate::builder::model::{Place, PublicUrl};
+use crate::builder::project::Project;
+use crate::builder::tool;
+use crate::console::{Error, Result};
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Section {
+    upstream: Option<Spanned<String>>,
+    channels: Vec<Spanned<String>>,
+    pub packages: Vec<Spanned<String>>,
+    virtual_packages: BTreeMap<System, String>,
+    folders: Vec<Spanned<String>>,
+}
+
+/// What a package can require of the machine.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum System {
+    Archspec,
+    Cuda,
+    Glibc,
+    Linux,
+    Osx,
+    Win,
+}
+
+#[derive(Serialize)]
+pub struct Conda {
+    pub(super) subdirs: Vec<String>,
+    pub(super) locked: Vec<Row>,
+    pub(super) loose: Option<Loose>,
+    pub(super) folders: Vec<Folder>,
+    pub(super) warnings: Vec<String>,
+    #[serde(skip)]
+    pub(super) tokens: Tokens,
+    #[serde(skip)]
+    pub(super) dir: PathBuf,
+}
+
+#[derive(Serialize)]
+pub struct Loose {
+    pub specs: Vec<Spec>,
+    pub place: Place,
+    /// With none, micromamba is asked for its own.
+    channels: Vec<Wanted>,
+    system: BTreeMap<System, String>,
+}
+
+#[derive(Clone, Serialize)]
+enum Wanted {
+    Url(PublicUrl),
+    /// Wherever micromamba would look for it.
+    Name(String),
+}
+
+#[derive(Serialize)]
+pub struct Spec {
+    pub text: String,
+    pub place: Place,
+}
+
+impl Spec {
+    fn new(text: &str, place: Place) -> Result<Self> {
+        let spec = Self { text: text.trim().into(), place };
+        let is_file = spec.text.contains("://") || spec.text.ends_with(".conda") || spec.text.ends_with(".tar.bz2");
+        if is_word(spec.name()) && !spec.text.starts_with('-') && !is_file && !spec.text.contains(char::is_control) {
+            return Ok(spec);
+        }
+        Err(Error::bad_input("not a spec like numpy, python=3.12 or conda-forge::jq>=1.7")
+            .context(spec.place)
+            .hint("put addresses in an explicit list, and files in `folders` of `[conda]`"))
+    }
+
+    pub fn name(&self) -> &str {
+        let named = self.text.rsplit("::").next().unwrap_or_default();
+        named.split([' ', '=', '<', '>', '!', '~', '[']).next().unwrap_or_default()
+    }
+}
+
+/// micromamba's settings that say where a channel is.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Settings {
+    channels: Vec<String>,
+    channel_alias: String,
+    default_channels: Vec<String>,
+    custom_channels: BTreeMap<String, String>,
+    mirrored_channels: BTreeMap<String, Vec<String>>,
+}
+
+impl Settings {
+    fn of_micromamba() -> Result<Self> {
+        let mut micromamba = Command::new("micromamba");
+        micromamba.current_dir("/").args(["config", "list", "--all", "--json"]);
+        serde_json::from_slice(&tool::run(&mut micromamba, "find the channels for loose conda specs")?)
+            .map_err(|cause| Error::failed(format!("cannot read micromamba's settings: {cause}")))
+    }
+
+    fn urls(&self, name: &str) -> Vec<String> {
+        let below = |base: &String| format!("{}/{name}", base.trim_end_matches('/'));
+        match (name, self.mirrored_channels.get(name).and_then(|mirrors| mirrors.first())) {
+            (_, Some(mirror)) => vec![mirror.clone()],
+            ("nodefaults", _) => Vec::new(),
+            ("defaults", _) => self.default_channels.clone(),
+            _ if name.contains("://") => vec![name.into()],
+            _ => vec![below(self.custom_channels.get(name).unwrap_or(&self.channel_alias))],
+        }
+    }
+}
+
+impl Loose {
+    pub fn channel_urls(&self, project: &Project) -> Result<Vec<PublicUrl>> {
+        let has_names = self.channels.is_empty() || self.channels.iter().any(|it| matches!(it, Wanted::Name(_)));
+        let settings = if has_names { Settings::of_micromamba()? } else { Settings::default() };
+        let own = settings.channels.iter().filter(|_| self.channels.is_empty()).cloned().map(Wanted::Name);
+        let mut urls = Vec::new();
+        for wanted in self.channels.iter().cloned().chain(own) {
+            match wanted {
+                Wanted::Url(url) => urls.push(url),
+                Wanted::Name(name) => {
+                    for text in settings.urls(&name) {
+                        let url = Tokens::default().admit(&text, &project.secrets);
+                        urls.push(url.map_err(|error| error.context("a channel in micromamba's settings"))?.below(""));
+                    }
+                }
+            }
+        }
+        if urls.is_empty() {
+            return Err(Error::bad_input("no channel is known for `packages`")
+                .context(&self.place)
+                .hint("name one in `[conda]`, as in `channels = [\"conda-forge\"]`"));
+        }
+        Ok(urls)
+    }
+
+    /// Every one is given, so that nothing of the build host shows in a solution. An empty version means absent.
+    pub fn virtual_packages(&self, subdir: &str) -> [(&'static str, &str); 6] {
+        let processor = if subdir.ends_with("-64") { "x86_64" } else { "aarch64" };
+        let defaults = [
+            (System::Archspec, "archspec", processor),
+            (System::Cuda, "cuda", ""),
+            (System::Glibc, "glibc", "2.28"),
+            (System::Linux, "linux", "4.18"),
+            (System::Osx, "osx", "13.0"),
+            (System::Win, "win", "10.0"),
+        ];
+        defaults.map(|(key, name, default)| (name, self.system.get(&key).map_or(default, String::as_str)))
+    }
+}
+
+impl Conda {
+    fn add_lock(&mut self, lock: &InputFile, project: &Project, handover: &mut Handover) -> Result<()> {
+        let all = lockfile::read(lock, &mut self.tokens, &project.secrets)?;
+        let is_empty = all.is_empty();
+        let is_wanted = |subdirs: &[String]| subdirs.is_empty() || subdirs.iter().any(|it| self.subdirs.contains(it));
+        let wanted: Vec<_> = all.into_iter().filter(|(subdirs, _)| is_wanted(subdirs)).collect();
+        if wanted.is_empty() && !is_empty {
+            self.warnings.push(format!("{} has nothing for {}", lock.place(None), self.subdirs.join(" or ")));
+        }
+        for (_, entry) in wanted {
+            match entry {
+                Entry::Conda(row) => self.locked.push(*row),
+                Entry::Pypi(pin) => handover.pypi.push(pin),
+                Entry::Git { pin, .. } => handover.git.push(pin),
+                Entry::Uncarried(what) => self.warnings.push(format!("{}: {what}", lock.place(None))),
+            }
+        }
+        Ok(())
+    }
+}
+
+fn channels(section: &Section, project: &Project, tokens: &mut Tokens) -> Result<Vec<Wanted>> {
+    let mut url = |text: &Spanned<String>| {
+        let url = tokens.admit(text.get_ref(), &project.secrets);
+        url.map(|url| url.below("")).map_err(|error| error.context(project.manifest.place(text)))
+    };
+    let upstream = section.upstream.as_ref().map(&mut url).transpose()?;
+    if section.channels.is_empty() {
+        return Ok(upstream.map(Wanted::Url).into_iter().collect());
+    }
+    let wanted = section.channels.iter().map(|text| match (text.get_ref().trim().trim_end_matches('/'), &upstream) {
+        (name, _) if !name.split('/').all(is_word) => url(text).map(Wanted::Url),
+        (name, Some(upstream)) => Ok(Wanted::Url(upstream.below(name).below(""))),
+        (name, None) => Ok(Wanted::Name(name.into())),
+    });
+    wanted.collect()
+}
+
+pub fn read(project: &Project, locks: &[InputFile], handover: &mut Handover) -> Result<Option<Conda>> {
+    let manifest = &project.manifest;
+    let section: Section = manifest.get("conda")?.unwrap_or_default();
+    if locks.is_empty() && section.packages.is_empty() && section.folders.is_empty() {
+        return Ok(None);
+    }
+    let subdirs: Vec<String> = project.platforms.iter().filter_map(subdir_of).map(Into::into).collect();
+    if subdirs.is_empty() {
+        let error = manifest.file.error(None, "conda packages are wanted, but none of `platforms` runs them");
+        return Err(error.hint("add a platform without musl, such as linux-x86_64"));
+    }
+    let mut tokens = Tokens::default();
+    let channels = channels(&section, project, &mut tokens)?;
+    let specs = section.packages.iter().map(|text| Spec::new(text.get_ref(), manifest.place(text)));
+    let specs = specs.collect::<Result<Vec<_>>>()?;
+    let loose = Loose { specs, place: manifest.file.place(None), channels, system: section.virtual_packages };
+    let mut conda = Conda {
+        subdirs,
+        locked: Vec::new(),
+        loose: Some(loose).filter(|loose| !loose.specs.is_empty()),
+        folders: folders::scan(project, &section.folders)?,
+        warnings: Vec::new(),
+        tokens,
+        dir: manifest.dir().into(),
+    };
+    locks.iter().try_for_each(|lock| conda.add_lock(lock, project, handover))?;
+    Ok(Some(conda))
+}

@@ -1,0 +1,160 @@
+//! Git repositories: `[[git]]`, and the git entries of other ecosystems' locks.
+//!
+//! A repository is one pack, with the history of its pinned commits and nothing later. Git does not
+//! promise the same bytes twice, so the pack is made when it is pinned, and kept in the store.
+
+mod address;
+mod contents;
+mod pack;
+mod rehearse;
+mod render;
+mod resolve;
+mod scratch;
+mod upstream;
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use toml::Spanned;
+
+use self::address::Address;
+use self::contents::Contents;
+use crate::builder::ecosystem::{Ecosystem, Fetched, GitPin, Handover, Pinned, Resolver};
+use crate::builder::fetch::{Fetcher, Request};
+use crate::builder::input::InputFile;
+use crate::builder::model::{Artifact, Place};
+use crate::builder::project::Project;
+use crate::builder::rehearse::{Install, Miss, Remedy};
+use crate::builder::site::Site;
+use crate::console::{Error, Result};
+use crate::format::Time;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Entry {
+    url: Spanned<String>,
+    rev: Option<String>,
+    submodules: Option<bool>,
+}
+
+#[derive(Serialize)]
+pub struct Git(Vec<Asked>);
+
+#[derive(Clone, Serialize)]
+struct Asked {
+    want: Want,
+    role: Role,
+    submodules: bool,
+    place: Place,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+enum Role {
+    Source,
+    /// Its client builds it, with packages that its lock does not list.
+    Package,
+    SubmoduleOf(String),
+}
+
+/// A revision of a repository, as an input names it.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+struct Want {
+    url: String,
+    /// `None` for the default branch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    rev: Option<String>,
+    /// The commit, if a lock file or a superproject gives it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    locked: Option<String>,
+}
+
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+struct Pin {
+    #[serde(flatten)]
+    want: Want,
+    /// The full name of the ref that its revision means.
+    #[serde(rename = "ref", default, skip_serializing_if = "Option::is_none")]
+    name: Option<String>,
+    commit: String,
+    time: Time,
+    #[serde(flatten)]
+    contents: Contents,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Repository {
+    pins: Vec<Pin>,
+    /// The branch that a clone checks out.
+    head: String,
+    /// The object of each ref that is served.
+    refs: BTreeMap<String, String>,
+}
+
+impl Repository {
+    fn address(&self) -> Result<Address> {
+        Address::parse(self.pins.first().map_or("", |pin| &pin.want.url))
+    }
+}
+
+impl Asked {
+    fn new(GitPin { url, reference, commit, place }: GitPin, role: Role, submodules: bool) -> Self {
+        let rev = reference.map(|rev| rev.trim().to_owned()).filter(|rev| !["", "HEAD"].contains(&rev.as_str()));
+        Self { want: Want { url, rev, locked: commit.filter(|commit| !commit.is_empty()) }, role, submodules, place }
+    }
+}
+
+impl fmt::Display for Want {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.url)?;
+        self.locked.as_ref().or(self.rev.as_ref()).map_or(Ok(()), |revision| write!(f, " at {revision}"))
+    }
+}
+
+impl Ecosystem for Git {
+    const NAME: &'static str = "git";
+    type Facts = Repository;
+    type Shared = ();
+
+    fn read(project: &Project, _locks: &[InputFile], handover: &mut Handover) -> Result<Option<Self>> {
+        let mut asked = Vec::new();
+        for Entry { url, rev, submodules } in project.manifest.get::<Vec<Entry>>(Self::NAME)?.unwrap_or_default() {
+            let place = project.manifest.place(&url);
+            if url.get_ref().contains(['?', '#']) {
+                let error = Error::bad_input("a repository's URL cannot have a `?` or `#` part").context(place);
+                return Err(error.hint("give a branch, tag or commit as `rev`"));
+            }
+            let pin = GitPin::new(url.get_ref().trim(), rev, None, place);
+            Address::parse(&pin.url).map_err(|error| error.context(&pin.place))?;
+            asked.push(Asked::new(pin, Role::Source, submodules.unwrap_or(true)));
+        }
+        asked.extend(handover.git.drain(..).map(|pin| {
+            // Cargo's lock alone lists what a build needs.
+            let is_cargo = pin.place.file.to_lowercase().ends_with("cargo.lock");
+            Asked::new(pin, if is_cargo { Role::Source } else { Role::Package }, true)
+        }));
+        Ok((!asked.is_empty()).then_some(Self(asked)))
+    }
+
+    fn resolve(&self, resolver: &mut Resolver<'_>, previous: Pinned<Self>) -> Result<Pinned<Self>> {
+        resolve::resolve(&self.0, resolver, previous)
+    }
+
+    fn locate(&self, _artifact: &Artifact, _repository: &Repository, _fetcher: &Fetcher<'_>) -> Result<Request> {
+        Err(Error::failed("its pack is not on this machine, and git cannot make the same bytes again")
+            .hint("run `sealift restore` on a bundle that has the pack, or put the pack in a `from` folder")
+            .hint("to pack anew, run `sealift lock --upgrade`, which also moves every pin that no lock file holds"))
+    }
+
+    fn render((): &(), packs: &[Fetched<'_, Repository>], site: &mut Site<'_>) -> Result<()> {
+        render::render(packs, site)
+    }
+
+    fn install_section(project: &Project) -> Result<Vec<Install>> {
+        rehearse::install_section(project)
+    }
+
+    fn remedy(miss: &Miss) -> Option<Remedy> {
+        rehearse::remedy(miss)
+    }
+}

@@ -1,0 +1,66 @@
+//! Chooses the refs that a repository is served with, and packs what they lead to.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+
+use super::upstream::{BRANCHES, TAGS, Upstream};
+use super::{Pin, Repository};
+use crate::console::{IoContext, Result};
+use crate::format::{BlobRef, Hasher};
+use crate::store::Writer;
+
+/// Where pins compete for a ref or for `HEAD`, one that follows the default branch wins, then one
+/// that no lock holds, then the longest history.
+fn by_precedence<'a>(pins: &'a [Pin], upstream: &Upstream) -> Result<Vec<&'a Pin>> {
+    let mut ranked = Vec::new();
+    for pin in pins {
+        upstream.find(&pin.commit)?;
+        let length: u64 = upstream.scratch.read(&["rev-list", "--count", &pin.commit])?.parse().unwrap_or(0);
+        let is_loose = pin.want.locked.is_none();
+        ranked.push(((is_loose && pin.name.as_ref() == Some(&upstream.default_branch), is_loose, length), pin));
+    }
+    ranked.sort_by_key(|(rank, _)| Reverse(*rank));
+    Ok(ranked.into_iter().map(|(_, pin)| pin).collect())
+}
+
+pub fn arrange(pins: Vec<Pin>, upstream: &Upstream) -> Result<Repository> {
+    let ranked = by_precedence(&pins, upstream)?;
+    let mut tags = BTreeMap::new();
+    for commit in pins.iter().map(|pin| &pin.commit).collect::<BTreeSet<_>>() {
+        tags.append(&mut upstream.tags_in(commit)?);
+    }
+    let mut refs = BTreeMap::new();
+    let mut head = None;
+    for Pin { name, commit, .. } in ranked {
+        if let Some(name) = name {
+            // An annotated tag is kept, unless it has moved since the commit was pinned.
+            let tag = tags.get(name).filter(|tag| upstream.scratch.commit(tag).as_ref() == Some(commit));
+            refs.entry(name.clone()).or_insert_with(|| tag.unwrap_or(commit).clone());
+        }
+        // A clone checks out a branch, and a client looks for a short id only on branches.
+        let branch = name.as_ref().filter(|name| name.starts_with(BRANCHES)).unwrap_or(&upstream.default_branch);
+        if refs.entry(branch.clone()).or_insert_with(|| commit.clone()) != commit {
+            refs.insert(format!("{BRANCHES}sealift-{commit}"), commit.clone());
+        }
+        head.get_or_insert_with(|| branch.clone());
+    }
+    tags.append(&mut refs);
+    Ok(Repository { head: head.unwrap_or_default(), refs: tags, pins })
+}
+
+/// Loose pins whose branch another pin has taken, so that a client would get another commit.
+pub fn displaced(repository: &Repository) -> impl Iterator<Item = (&str, &Pin)> {
+    let loose = repository.pins.iter().filter(|pin| pin.want.locked.is_none());
+    let named = loose.filter_map(|pin| Some((pin.name.as_deref().filter(|name| !name.starts_with(TAGS))?, pin)));
+    named.filter(|(name, pin)| repository.refs.get(*name) != Some(&pin.commit))
+}
+
+pub fn store(repository: &Repository, upstream: &Upstream, writer: &Writer) -> Result<BlobRef> {
+    let (pending, file) = writer.stage()?;
+    upstream.scratch.write_pack(repository.refs.values(), file)?;
+    let blob = File::open(pending.path()).and_then(Hasher::read_all).cannot("read", pending.path())?;
+    let mut batch = writer.batch();
+    batch.add(blob, pending)?;
+    batch.commit().map(|()| blob)
+}

@@ -1,0 +1,149 @@
+//! From what is asked for, through submodules, to one pack for each repository.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use super::address::Address;
+use super::upstream::Upstream;
+use super::{Asked, Git, Pin, Repository, Role, Want, pack};
+use crate::builder::ecosystem::{Pinned, Resolver};
+use crate::builder::fetch::Fetcher;
+use crate::builder::model::{Artifact, Checksum, Missing, Place, Policy};
+use crate::console::{Error, Result};
+
+/// One repository while it is resolved.
+struct Work {
+    address: Address,
+    earlier: Option<(Artifact, Repository)>,
+    /// Fetched only if the earlier pack will not do.
+    upstream: Option<Result<Upstream>>,
+    pins: BTreeMap<Want, Pin>,
+    places: BTreeSet<Place>,
+    /// The repositories that have it as a submodule. `None` stands for an input that names it.
+    parents: BTreeSet<Option<String>>,
+}
+
+impl Work {
+    fn upstream(&mut self, fetcher: &Fetcher<'_>) -> Result<&Upstream> {
+        let fetch = || Upstream::fetch(&self.address, self.earlier.as_ref(), fetcher);
+        self.upstream.get_or_insert_with(fetch).as_ref().map_err(Error::clone)
+    }
+
+    fn check(&self, commit: &str, policy: &Policy) -> Result<()> {
+        let purl = self.address.purl(commit)?;
+        policy.deny.iter().find(|rule| rule.covers(&purl)).map_or(Ok(()), |rule| {
+            Err(Error::refused(format!("the policy denies {rule}")).hint("do without it, or change `[policy]`"))
+        })
+    }
+
+    fn pin(&mut self, Asked { want, place, .. }: &Asked, resolver: &Resolver<'_>) -> Result<Pin> {
+        let policy = &resolver.project.policy;
+        self.check("", policy)?;
+        let is_allowed = |pin: &&Pin| want.locked.is_some() || policy.released_before.is_none_or(|end| pin.time < end);
+        let earlier = self.earlier.iter().flat_map(|(_, repository)| &repository.pins).filter(is_allowed);
+        let pin = match self.pins.values().chain(earlier).find(|pin| pin.want == *want) {
+            Some(kept) => kept.clone(),
+            None => self.upstream(resolver.fetcher)?.pin(want, policy.released_before, place)?,
+        };
+        self.check(&pin.commit, policy)?;
+        self.pins.insert(want.clone(), pin.clone());
+        Ok(pin)
+    }
+
+    fn finish(&mut self, fetcher: &Fetcher<'_>) -> Result<(Artifact, Repository)> {
+        let pins: Vec<_> = self.pins.values().cloned().collect();
+        let (checksum, size, repository) = match &self.earlier {
+            Some((pack, repository)) if repository.pins == pins => (pack.checksum, pack.size, repository.clone()),
+            _ => {
+                let upstream = self.upstream(fetcher)?;
+                let repository = pack::arrange(pins, upstream)?;
+                let blob = pack::store(&repository, upstream, fetcher.writer)?;
+                (Checksum::Sha256(blob.sha256), Some(blob.size), repository)
+            }
+        };
+        let artifact = Artifact {
+            purl: self.address.purl(repository.refs.get(&repository.head).map_or("", String::as_str))?,
+            name: format!("{}.pack", self.address.name().rsplit('/').next().unwrap_or_default()),
+            checksum,
+            size,
+            url: None,
+            released: repository.pins.iter().map(|pin| pin.time).max(),
+            by: self.places.iter().map(|place| place.file.to_string()).collect(),
+            why: self.parents.first().cloned().flatten().map(|parent| format!("a submodule of {parent}")),
+        };
+        Ok((artifact, repository))
+    }
+}
+
+fn warnings(name: &str, asked: &Asked, pin: &Pin) -> Vec<String> {
+    let mut warnings = if asked.role == Role::Package { pin.contents.build_warnings(name) } else { Vec::new() };
+    if pin.contents.lfs {
+        warnings.push(format!(
+            "{name} uses Git LFS, and only its pointers are carried; add the files that are needed as `[[file]]`"
+        ));
+    }
+    let unfetched = pin.contents.submodules.iter().filter(|module| asked.submodules && module.url.is_none());
+    warnings.extend(unfetched.map(|module| {
+        format!("the submodule `{}` of {name} is left out, since .gitmodules does not say to fetch it", module.path)
+    }));
+    warnings
+}
+
+fn submodules(name: &str, asked: &Asked, pin: Pin) -> impl Iterator<Item = Asked> {
+    pin.contents.submodules.into_iter().filter(|_| asked.submodules).filter_map(|module| {
+        let want = Want { url: module.url?, rev: None, locked: Some(module.commit) };
+        Some(Asked { want, role: Role::SubmoduleOf(name.into()), submodules: true, place: asked.place.clone() })
+    })
+}
+
+fn missing(asked: &Asked, reason: Error) -> Missing {
+    let Role::SubmoduleOf(parent) = &asked.role else { return Missing::new(&asked.want, [&asked.place], reason) };
+    let reason = reason.hint("`submodules = false` in a `[[git]]` leaves its submodules out");
+    Missing::new(format_args!("{} (a submodule of {parent})", asked.want), [&asked.place], reason)
+}
+
+pub fn resolve(wanted: &[Asked], resolver: &mut Resolver<'_>, previous: Pinned<Git>) -> Result<Pinned<Git>> {
+    let named = previous.artifacts.into_iter().map(|earlier| Ok((earlier.1.address()?.name(), earlier)));
+    let mut earlier = named.collect::<Result<BTreeMap<_, _>>>()?;
+    let mut pinned = Pinned::<Git>::default();
+    let mut works = BTreeMap::new();
+    let mut seen = BTreeSet::new();
+    let mut queue = VecDeque::from(wanted.to_vec());
+    while let Some(asked) = queue.pop_front() {
+        if !seen.insert((asked.want.clone(), asked.role.clone(), asked.submodules, asked.place.file.clone())) {
+            continue;
+        }
+        let outcome = Address::parse(&asked.want.url).and_then(|address| {
+            let name = address.name();
+            let work = works.entry(name.clone()).or_insert_with(|| {
+                let (upstream, pins, places, parents) = Default::default();
+                Work { address, earlier: earlier.remove(&name), upstream, pins, places, parents }
+            });
+            work.places.insert(asked.place.clone());
+            work.parents.insert(if let Role::SubmoduleOf(parent) = &asked.role { Some(parent.clone()) } else { None });
+            work.pin(&asked, resolver).map(|pin| (name, pin))
+        });
+        match outcome {
+            Ok((name, pin)) => {
+                pinned.warnings.extend(warnings(&name, &asked, &pin));
+                queue.extend(submodules(&name, &asked, pin));
+            }
+            Err(reason) => resolver.missing.push(missing(&asked, reason)),
+        }
+    }
+    for (name, mut work) in works.into_iter().filter(|(_, work)| !work.pins.is_empty()) {
+        match work.finish(resolver.fetcher) {
+            Ok((artifact, repository)) => {
+                pinned.warnings.extend(pack::displaced(&repository).map(|(branch, pin)| {
+                    format!(
+                        "{branch} of {name} is pinned twice, so {} is only on the branch sealift-{}; \
+                         `sealift lock --upgrade` makes them agree",
+                        pin.want, pin.commit
+                    )
+                }));
+                pinned.artifacts.push((artifact, repository));
+            }
+            Err(reason) => resolver.missing.push(Missing::new(work.address.url(), &work.places, reason)),
+        }
+    }
+    Ok(pinned)
+}

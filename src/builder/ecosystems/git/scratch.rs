@@ -1,0 +1,114 @@
+//! A bare repository in a temporary folder: the only place where git is run.
+//!
+//! Nothing is checked out, so no filter runs, and it has no hooks. Only commands that ask an
+//! upstream see the user's git settings, for their credentials, proxies and mirrors.
+
+use std::fs::File;
+use std::io::{Seek, Write};
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
+
+use tempfile::TempDir;
+
+use super::address::Address;
+use crate::builder::tool;
+use crate::console::{Error, IoContext, Result};
+
+/// Set when sealift itself runs from a hook. They would aim git at the user's repository.
+const LOCATING_VARIABLES: [&str; 9] = [
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_GRAFT_FILE",
+    "GIT_INDEX_FILE",
+    "GIT_NAMESPACE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_QUARANTINE_PATH",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+];
+
+pub struct Scratch {
+    dir: TempDir,
+}
+
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).trim_end().to_owned()
+}
+
+impl Scratch {
+    pub fn new() -> Result<Self> {
+        let scratch = Self { dir: tool::scratch()? };
+        let init = ["init", "--bare", "--quiet", "--template=", "--object-format=sha1"];
+        tool::run(&mut scratch.local(&init), "carry git repositories").map(|_| scratch)
+    }
+
+    fn git(&self) -> Command {
+        let mut git = Command::new("git");
+        git.current_dir(self.dir.path()).env("GIT_DIR", ".").env("GIT_NO_REPLACE_OBJECTS", "1");
+        for variable in LOCATING_VARIABLES {
+            git.env_remove(variable);
+        }
+        for setting in ["core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false"] {
+            git.args(["-c", setting]);
+        }
+        git
+    }
+
+    fn local(&self, arguments: &[&str]) -> Command {
+        let mut git = self.git();
+        git.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
+        git.env_remove("GIT_CONFIG_COUNT").env_remove("GIT_CONFIG_PARAMETERS").args(arguments);
+        git
+    }
+
+    /// Runs `git COMMAND… -- URL NAMES…`.
+    pub fn ask(&self, command: &[&str], address: &Address, names: &[&str], timeout: Duration) -> Result<String> {
+        let mut git = self.git();
+        // No `Address` is a file, so only the user's own `insteadOf` can lead to one.
+        git.env("GIT_ALLOW_PROTOCOL", "https:http:ssh:git:file").env("GIT_TERMINAL_PROMPT", "0");
+        git.env("GIT_HTTP_LOW_SPEED_LIMIT", "1").env("GIT_HTTP_LOW_SPEED_TIME", timeout.as_secs().max(1).to_string());
+        git.args(command).arg("--").arg(address.url()).args(names);
+        tool::run(&mut git, "read the repository").map(|said| text(&said)).map_err(|error| {
+            error.hint("check that `git ls-remote URL` works with no prompt, by git's helpers, ~/.netrc or ssh keys")
+        })
+    }
+
+    /// What a command prints.
+    pub fn read(&self, arguments: &[&str]) -> Result<String> {
+        tool::run(&mut self.local(arguments), "read the repository's history").map(|said| text(&said))
+    }
+
+    /// The same, for a command that takes lines.
+    pub fn feed(&self, arguments: &[&str], lines: impl IntoIterator<Item: AsRef<str>>) -> Result<String> {
+        let said = tool::run_reading(&mut self.local(arguments), self.input(lines)?, "read the repository's history")?;
+        Ok(text(&said))
+    }
+
+    fn input(&self, lines: impl IntoIterator<Item: AsRef<str>>) -> Result<File> {
+        let lines: String = lines.into_iter().map(|line| format!("{}\n", line.as_ref())).collect();
+        let write = |mut file: File| file.write_all(lines.as_bytes()).and_then(|()| file.rewind()).map(|()| file);
+        tempfile::tempfile_in(self.dir.path()).and_then(write).cannot("write in", self.dir.path())
+    }
+
+    /// The commit that an id or a full ref name leads to, if it is here.
+    pub fn commit(&self, name: &str) -> Option<String> {
+        self.read(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{name}^{{commit}}")]).ok()
+    }
+
+    /// Writes a pack of these objects and all that they lead to.
+    pub fn write_pack<'a>(&self, tips: impl IntoIterator<Item = &'a String>, to: File) -> Result<()> {
+        let mut git = self.local(&["pack-objects", "--revs", "--stdout", "--quiet", "--delta-base-offset"]);
+        tool::run_reading(git.stdout(to), self.input(tips)?, "pack the repository").map(drop)
+    }
+
+    /// Takes in a pack, hashing each of its objects. Gives git's name for it, and where its index is.
+    pub fn add_pack(&self, pack: File) -> Result<(String, PathBuf)> {
+        let mut git = self.local(&["index-pack", "--stdin", "--index-version=2"]);
+        let said = text(&tool::run_reading(&mut git, pack, "check the pack")?);
+        let id = said.strip_prefix("pack\t").and_then(|rest| rest.get(..40));
+        let name = format!("pack-{}", id.ok_or_else(|| Error::failed("`git index-pack` did not name the pack"))?);
+        let index = self.dir.path().join(format!("objects/pack/{name}.idx"));
+        Ok((name, index))
+    }
+}

@@ -1,0 +1,146 @@
+//! Go modules, from go.sum, served as a module proxy.
+
+mod render;
+mod resolve;
+mod sum;
+mod upstream;
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use toml::Spanned;
+
+use self::upstream::Upstreams;
+use crate::builder::ecosystem::{Ecosystem, Fetched, Handover, Pinned, Resolver};
+use crate::builder::fetch::{Fetcher, Request};
+use crate::builder::input::InputFile;
+use crate::builder::model::{Artifact, Place, PublicUrl, Purl};
+use crate::builder::project::Project;
+use crate::builder::rehearse::Install;
+use crate::builder::site::Site;
+use crate::console::Result;
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Section {
+    upstream: Option<Spanned<String>>,
+}
+
+#[derive(Serialize)]
+pub struct Go {
+    files: Vec<(ModuleFile, Place)>,
+    upstream: Option<PublicUrl>,
+    #[serde(skip)]
+    upstreams: Upstreams,
+}
+
+/// One line of go.sum.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ModuleFile {
+    module: String,
+    version: String,
+    part: Part,
+    h1: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Part {
+    Mod,
+    Zip,
+}
+
+/// The addresses that the snapshot stands in for.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Proxies {
+    proxies: Vec<PublicUrl>,
+}
+
+/// Proxies and caches write a capital as `!` and its small letter.
+fn escape(text: &str) -> String {
+    text.chars()
+        .flat_map(|c| c.is_ascii_uppercase().then_some('!').into_iter().chain([c.to_ascii_lowercase()]))
+        .collect()
+}
+
+impl Part {
+    fn extension(self) -> &'static str {
+        match self {
+            Self::Mod => "mod",
+            Self::Zip => "zip",
+        }
+    }
+}
+
+impl ModuleFile {
+    fn purl(&self) -> Result<Purl> {
+        Purl::new("golang", &self.module, &self.version, &[])
+    }
+
+    fn name(&self) -> String {
+        format!("{}.{}", escape(&self.version), self.part.extension())
+    }
+
+    /// Where a proxy has this version's file with that extension.
+    fn path(&self, extension: &str) -> String {
+        format!("{}/@v/{}.{extension}", escape(&self.module), escape(&self.version))
+    }
+}
+
+/// As its line in go.sum starts.
+impl fmt::Display for ModuleFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}{}", self.module, self.version, if self.part == Part::Mod { "/go.mod" } else { "" })
+    }
+}
+
+impl Ecosystem for Go {
+    const NAME: &'static str = "go";
+    type Facts = ModuleFile;
+    type Shared = Proxies;
+
+    fn claims_name(name: &str) -> bool {
+        ["go.sum", "go.work.sum"].contains(&name)
+    }
+
+    fn claims_text(text: &str) -> bool {
+        text.trim_start().lines().next().is_some_and(|line| sum::parse_line(line).is_ok())
+    }
+
+    fn pins(lock: &InputFile) -> Result<Vec<Purl>> {
+        sum::read(lock)?.iter().map(|(file, _)| file.purl()).collect()
+    }
+
+    fn read(project: &Project, locks: &[InputFile], _handover: &mut Handover) -> Result<Option<Self>> {
+        let Section { upstream } = project.manifest.get(Self::NAME)?.unwrap_or_default();
+        let upstream = upstream.map(|text| project.url(&text)).transpose()?;
+        let files = locks.iter().map(sum::read).collect::<Result<Vec<_>>>()?.concat();
+        Ok((!locks.is_empty()).then(|| Self { files, upstreams: Upstreams::new(project, upstream.clone()), upstream }))
+    }
+
+    fn resolve(&self, resolver: &mut Resolver<'_>, previous: Pinned<Self>) -> Result<Pinned<Self>> {
+        resolve::resolve(self, resolver, previous)
+    }
+
+    fn caches(&self, _artifact: &Artifact, file: &ModuleFile) -> Vec<PathBuf> {
+        self.upstreams.local(&file.path(file.part.extension()))
+    }
+
+    fn locate(&self, _artifact: &Artifact, file: &ModuleFile, fetcher: &Fetcher<'_>) -> Result<Request> {
+        self.upstreams.request(file, file.part.extension(), fetcher)
+    }
+
+    fn render(shared: &Proxies, files: &[Fetched<'_, ModuleFile>], site: &mut Site<'_>) -> Result<()> {
+        render::render(&shared.proxies, files, site)
+    }
+
+    fn install_lock(_project: &Project, lock: &InputFile) -> Result<Install> {
+        Ok(Install::of_lock(lock).beside(&["go.mod", "go.work"]).with("go", "go mod download"))
+    }
+
+    /// It names only an upstream.
+    fn install_section(_project: &Project) -> Result<Vec<Install>> {
+        Ok(Vec::new())
+    }
+}

@@ -1,0 +1,75 @@
+//! go.sum, and the `h1:` hash that it pins files with.
+
+use std::fs::File;
+use std::io::{BufReader, Read};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+
+use super::{ModuleFile, Part};
+use crate::builder::input::InputFile;
+use crate::builder::model::Place;
+use crate::console::{Error, Result, units};
+use crate::format::{Digest, Hasher};
+
+/// Go's own limit on a module's unpacked size.
+const MODULE_BYTES: u64 = 500 << 20;
+
+/// Both become parts of paths, so they are held to Go's rules.
+fn is_module(path: &str, version: &str) -> bool {
+    let is_word = |word: &str, others: &[u8]| word.bytes().all(|b| b.is_ascii_alphanumeric() || others.contains(&b));
+    path.split('/').all(|part| !part.is_empty() && !part.starts_with('.') && is_word(part, b"-._~"))
+        && version.strip_prefix('v').is_some_and(|rest| semver::Version::parse(rest).is_ok())
+}
+
+pub fn parse_line(line: &str) -> Result<ModuleFile, String> {
+    let [module, version, h1] = line.split_whitespace().collect::<Vec<_>>()[..] else {
+        return Err("the line is not a module, a version and a hash".into());
+    };
+    let (version, part) = version.strip_suffix("/go.mod").map_or((version, Part::Zip), |version| (version, Part::Mod));
+    if !is_module(module, version) {
+        return Err(format!("`{module} {version}` is not a module's path and version"));
+    }
+    if h1.strip_prefix("h1:").and_then(|digits| STANDARD.decode(digits).ok()).is_none_or(|hash| hash.len() != 32) {
+        return Err(format!("the hash of {module} is not an `h1:` hash"));
+    }
+    Ok(ModuleFile { module: module.into(), version: version.into(), part, h1: h1.into() })
+}
+
+pub fn read(file: &InputFile) -> Result<Vec<(ModuleFile, Place)>> {
+    let text = file.read()?;
+    let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
+    let parse = |(number, line)| match parse_line(line) {
+        Ok(entry) => Ok((entry, file.place(Some(number)))),
+        Err(what) => Err(file.error(Some(number), what).hint("have Go write the file again, with `go mod tidy`")),
+    };
+    lines.map(parse).collect()
+}
+
+/// Hash1 of Go's `dirhash`: the SHA-256 of what `sha256sum` would print for the files, by name.
+pub fn h1(mut files: Vec<(String, Digest)>) -> String {
+    files.sort();
+    let listing: String = files.iter().map(|(name, digest)| format!("{digest}  {name}\n")).collect();
+    format!("h1:{}", STANDARD.encode(Digest::of(listing.as_bytes()).as_bytes()))
+}
+
+pub fn unreadable(cause: impl std::fmt::Display) -> Error {
+    Error::refused(format!("it is not a module's zip file: {cause}"))
+}
+
+pub fn hash_zip(file: File) -> Result<String> {
+    let mut archive = zip::ZipArchive::new(BufReader::new(file)).map_err(unreadable)?;
+    let (mut files, mut room) = (Vec::new(), MODULE_BYTES);
+    for index in 0..archive.len() {
+        let entry = archive.by_index(index).map_err(unreadable)?;
+        let name = String::from_utf8_lossy(entry.name_raw()).into_owned();
+        if name.contains('\n') {
+            return Err(unreadable("a name in it has a line break"));
+        }
+        let blob = Hasher::read_all(entry.take(room + 1)).map_err(unreadable)?;
+        let too_large = || unreadable(format_args!("it unpacks to over {}", units::bytes(MODULE_BYTES)));
+        room = room.checked_sub(blob.size).ok_or_else(too_large)?;
+        files.push((name, blob.sha256));
+    }
+    Ok(h1(files))
+}

@@ -1,0 +1,51 @@
+//! Git's names for commits and files, which is how the Hub names them.
+
+use std::fmt;
+use std::io::{self, Read};
+use std::str::FromStr;
+
+use crate::format::{hex, text_type};
+
+/// In lower-case hexadecimal: SHA-1, or SHA-256 in a repository of the newer kind.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ObjectId(String);
+
+impl ObjectId {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// Whether this is the id of a file with this size and content.
+    pub fn names(&self, size: u64, content: impl Read) -> io::Result<bool> {
+        let header = format!("blob {size}\0");
+        let object = header.as_bytes().chain(content);
+        Ok(self.0 == if self.0.len() == 40 { hash::<sha1::Sha1>(object) } else { hash::<sha2::Sha256>(object) }?)
+    }
+}
+
+fn hash<Hasher: sha2::Digest>(mut object: impl Read) -> io::Result<String> {
+    let (mut hasher, mut chunk) = (Hasher::new(), vec![0; 64 << 10]);
+    loop {
+        match object.read(&mut chunk)? {
+            0 => return Ok(hex(&hasher.finalize())),
+            length => hasher.update(&chunk[..length]),
+        }
+    }
+}
+
+impl FromStr for ObjectId {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let is_id = matches!(text.len(), 40 | 64) && text.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'));
+        is_id.then(|| Self(text.into())).ok_or_else(|| format!("`{text}` is not a git object id"))
+    }
+}
+
+impl fmt::Display for ObjectId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+text_type!(ObjectId);

@@ -1,0 +1,125 @@
+//! Models and data sets from the Hugging Face Hub, each pinned to a commit.
+
+mod api;
+mod client;
+mod entry;
+mod git;
+mod rehearse;
+mod render;
+mod resolve;
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use toml::Spanned;
+
+use self::api::Commit;
+use self::client::Client;
+use self::entry::{Entry, Repo, Selection};
+use self::git::ObjectId;
+use crate::builder::ecosystem::{Ecosystem, Fetched, Handover, Pinned, Resolver};
+use crate::builder::fetch::{Fetcher, Request};
+use crate::builder::input::InputFile;
+use crate::builder::model::{Artifact, Missing, Place};
+use crate::builder::project::Project;
+use crate::builder::rehearse::{Install, Miss, Remedy};
+use crate::builder::site::Site;
+use crate::console::Result;
+
+#[derive(Serialize)]
+pub struct HuggingFace {
+    entries: Vec<(Selection, Place)>,
+    /// A file is the same whichever mirror it comes from.
+    #[serde(skip)]
+    client: Client,
+}
+
+/// One file of one commit.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct File {
+    repo: Repo,
+    commit: ObjectId,
+    path: String,
+    oid: ObjectId,
+    /// Whether git holds only a pointer to it.
+    lfs: bool,
+}
+
+/// In the manifest's order.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Pins {
+    entries: Vec<Pin>,
+}
+
+/// What one entry of the manifest was resolved to.
+#[derive(Clone, Serialize, Deserialize)]
+struct Pin {
+    #[serde(flatten)]
+    selection: Selection,
+    commit: Commit,
+    /// Whether the patterns leave nothing out.
+    whole: bool,
+    /// The patterns of `include` that match nothing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    unmatched: Vec<String>,
+}
+
+impl Pin {
+    fn holds(&self, file: &File) -> bool {
+        file.commit == self.commit.id && file.repo == self.selection.repo && self.selection.takes(&file.path)
+    }
+}
+
+impl Ecosystem for HuggingFace {
+    const NAME: &'static str = "huggingface";
+    type Facts = File;
+    type Shared = Pins;
+
+    fn read(project: &Project, _locks: &[InputFile], _handover: &mut Handover) -> Result<Option<Self>> {
+        let entries: Vec<Spanned<Entry>> = project.manifest.get(Self::NAME)?.unwrap_or_default();
+        if entries.is_empty() {
+            return Ok(None);
+        }
+        let entries = entries.into_iter().map(|entry| Entry::read(entry, project)).collect::<Result<_>>()?;
+        Ok(Some(Self { entries, client: Client::from_environment(&project.secrets)? }))
+    }
+
+    fn resolve(&self, resolver: &mut Resolver<'_>, previous: Pinned<Self>) -> Result<Pinned<Self>> {
+        let mut pinned = Pinned::<Self>::default();
+        for (selection, place) in &self.entries {
+            let task = resolve::Task {
+                selection,
+                place,
+                client: &self.client,
+                fetcher: resolver.fetcher,
+                project: resolver.project,
+            };
+            if let Err(reason) = task.run(&previous, &mut pinned) {
+                resolver.missing.push(Missing::new(selection, [place], reason));
+            }
+        }
+        Ok(pinned)
+    }
+
+    fn caches(&self, artifact: &Artifact, file: &File) -> Vec<PathBuf> {
+        let digest =
+            artifact.checksum.sha256().filter(|_| file.lfs).map_or(file.oid.to_string(), |sum| sum.to_string());
+        self.client.cached_file(&file.repo, &file.commit, &file.path, &digest)
+    }
+
+    fn locate(&self, _artifact: &Artifact, file: &File, _fetcher: &Fetcher<'_>) -> Result<Request> {
+        Ok((&self.client.file_url(&file.repo, &file.commit, &file.path)).into())
+    }
+
+    fn render(pins: &Pins, artifacts: &[Fetched<'_, File>], site: &mut Site<'_>) -> Result<()> {
+        render::render(&pins.entries, artifacts, site)
+    }
+
+    fn install_section(project: &Project) -> Result<Vec<Install>> {
+        rehearse::install_section(project)
+    }
+
+    fn remedy(miss: &Miss) -> Option<Remedy> {
+        rehearse::remedy(miss)
+    }
+}

@@ -1,0 +1,180 @@
+//! The part of the Hub's API that downloads use. Listings name only the files that are carried.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+
+use super::api::Commit;
+use super::client::THE_HUB;
+use super::entry::{MAIN, Repo};
+use super::git::ObjectId;
+use super::{File, Pin};
+use crate::builder::ecosystem::Fetched;
+use crate::builder::model::PublicUrl;
+use crate::builder::site::{BINARY, JSON, Site};
+use crate::console::{Error, Result};
+use crate::format::{Datum, Digest, Headers, encode_line};
+
+const PREFIX: &str = "hf/";
+
+/// What loaders look for in every repository, in case it is there.
+const OPTIONAL_FILES: &[&str] = &[
+    "/adapter_config.json",
+    "/added_tokens.json",
+    "/additional_chat_templates",
+    "/chat_template.jinja",
+    "/chat_template.json",
+    "/dataset_infos.json",
+    "/generation_config.json",
+    "/processor_config.json",
+    "/special_tokens_map.json",
+    "/.huggingface.yaml",
+    "/custom_generate/generate.py",
+];
+
+/// One commit of one repository, with all that any entry takes from it.
+struct Carried<'a> {
+    commit: &'a Commit,
+    /// The revisions that mean it.
+    names: BTreeSet<&'a str>,
+    files: BTreeMap<&'a str, &'a Fetched<'a, File>>,
+    is_whole: bool,
+}
+
+pub fn render(pins: &[Pin], files: &[Fetched<'_, File>], site: &mut Site<'_>) -> Result<()> {
+    let mut repos: BTreeMap<&Repo, BTreeMap<&ObjectId, Carried<'_>>> = BTreeMap::new();
+    for Pin { selection, commit, whole, .. } in pins {
+        let new = || Carried { commit, names: [commit.id.as_str()].into(), files: BTreeMap::new(), is_whole: false };
+        let carried = repos.entry(&selection.repo).or_default().entry(&commit.id).or_insert_with(new);
+        carried.names.insert(selection.revision());
+        carried.is_whole |= whole;
+    }
+    for file in files {
+        let File { repo, commit, path, .. } = file.facts;
+        let carried = repos.get_mut(repo).and_then(|commits| commits.get_mut(commit)).ok_or_else(|| {
+            Error::bad_input(format!("the lock has {}, but no entry that asks for it", file.artifact.purl))
+                .hint("write the lock anew with `sealift lock --upgrade`")
+        })?;
+        carried.files.insert(path, file);
+    }
+
+    // A client has one endpoint: the Hub's, or else that of the first entry.
+    let mut upstreams = pins.iter().map(|pin| pin.selection.repo.upstream.as_ref());
+    let first = if upstreams.clone().any(|upstream| upstream.is_none()) { None } else { upstreams.next().flatten() };
+    site.origin(&THE_HUB.parse().map_err(Error::failed)?, PREFIX)?;
+    for (repo, mut commits) in repos {
+        let prefix = repo.upstream.as_ref().filter(|url| Some(*url) != first).map_or(PREFIX.into(), own_prefix);
+        if prefix != PREFIX {
+            site.warn(format_args!(
+                "{} is from a further hub: clients need HF_ENDPOINT=${{SEALIFT_URL}}{}",
+                repo.id,
+                prefix.trim_end_matches('/')
+            ));
+        }
+        repo.upstream.iter().try_for_each(|url| site.origin(url, &prefix))?;
+        site.misses(&prefix, absent("RepoNotFound", "repository")?, &["api/agent-harnesses"])?;
+        let (api, resolve) = (format!("{prefix}{}", repo.api_path()), format!("{prefix}{}", repo.files_path()));
+        for below in [&api, &resolve] {
+            site.misses(&format!("{below}/"), absent("RevisionNotFound", "revision")?, &[])?;
+        }
+        // Code that names no revision gets the one commit that the manifest pins by its id.
+        let is_alone = commits.len() == 1;
+        for (id, carried) in &mut commits {
+            if is_alone && carried.names.iter().all(|name| id.as_str().starts_with(name)) {
+                carried.names.insert(MAIN);
+            }
+            carried.render_api(repo, &api, site)?;
+            carried.render_files(&resolve, site)?;
+        }
+    }
+    site.setup(include_str!("setup.sh"));
+    Ok(())
+}
+
+/// No repository's owner can be `-`.
+fn own_prefix(upstream: &PublicUrl) -> String {
+    format!("{PREFIX}-/{}/{}", upstream.host(), upstream.path())
+}
+
+fn headers<const N: usize>(pairs: [(&str, &str); N]) -> Result<Headers> {
+    Ok(BTreeMap::from(pairs.map(|(name, value)| (name.to_owned(), value.to_owned()))).try_into()?)
+}
+
+/// Without `x-repo-commit`, which would let a client remember the miss after a later release has mended it.
+fn absent(code: &str, what: &str) -> Result<Headers> {
+    let message = format!("This offline mirror does not hold that {what}, and a retry will not help.");
+    headers([("x-error-code", code), ("x-error-message", &message)])
+}
+
+fn row(Fetched { facts, blob, .. }: &Fetched<'_, File>) -> Value {
+    let mut row = json!({"type": "file", "path": facts.path, "size": blob.size, "oid": facts.oid});
+    if facts.lfs {
+        // An LFS pointer is its version line, the digest and the size.
+        let pointer_size = 125 + blob.size.to_string().len();
+        row["lfs"] = json!({"oid": blob.sha256, "size": blob.size, "pointerSize": pointer_size});
+    }
+    row
+}
+
+fn folders_above(path: &str) -> impl Iterator<Item = &str> {
+    std::iter::once("").chain(path.match_indices('/').map(|(at, _)| &path[..at]))
+}
+
+impl Carried<'_> {
+    /// The listing of each folder. The depot ignores queries, so all are recursive.
+    fn trees(&self) -> BTreeMap<&str, Vec<Value>> {
+        let folders: BTreeSet<_> = self.files.keys().flat_map(|path| folders_above(path).skip(1)).collect();
+        let folders = folders.into_iter().map(|path| {
+            // Clients want an id, but a folder with files left out is no object of git's.
+            let id = Digest::of(format!("{}/{path}", self.commit.id).as_bytes()).to_string();
+            (path, json!({"type": "directory", "path": path, "size": 0, "oid": id[..40]}))
+        });
+        let mut trees: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (path, row) in folders.chain(self.files.iter().map(|(path, file)| (*path, row(file)))) {
+            folders_above(path).for_each(|folder| trees.entry(folder).or_default().push(row.clone()));
+        }
+        trees
+    }
+
+    /// If nothing was left out, the Hub would answer every miss in the same way.
+    fn probes(&self) -> &'static [&'static str] {
+        if self.is_whole { &[""] } else { OPTIONAL_FILES }
+    }
+
+    fn render_api(&self, repo: &Repo, api: &str, site: &mut Site<'_>) -> Result<()> {
+        let Commit { id, tags, pipeline, library, .. } = self.commit;
+        let siblings: Vec<_> = self.files.keys().map(|path| json!({"rfilename": path})).collect();
+        let info = json!({
+            "id": repo.id, "sha": id, "private": false, "gated": false, "siblings": siblings,
+            "tags": tags, "pipeline_tag": pipeline, "library_name": library,
+        });
+        let info = site.content(JSON, encode_line(&info))?;
+        if self.names.contains(MAIN) {
+            site.route(api, info.clone())?;
+        }
+        for name in &self.names {
+            site.route(&format!("{api}/revision/{name}"), info.clone())?;
+            site.misses(&format!("{api}/tree/{name}/"), absent("EntryNotFound", "folder")?, self.probes())?;
+        }
+        for (folder, rows) in self.trees() {
+            let tree = site.content(JSON, encode_line(&rows))?;
+            for name in &self.names {
+                site.route(format!("{api}/tree/{name}/{folder}").trim_end_matches('/'), tree.clone())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn render_files(&self, resolve: &str, site: &mut Site<'_>) -> Result<()> {
+        let commit = headers([("x-repo-commit", self.commit.id.as_str())])?;
+        for name in &self.names {
+            site.misses(&format!("{resolve}/{name}/"), absent("EntryNotFound", "file")?, self.probes())?;
+            for (path, file) in &self.files {
+                let route = site.artifact(&format!("{resolve}/{name}/{path}"), BINARY, file)?;
+                route.headers = commit.clone();
+                route.about.extend(self.commit.license.clone().map(|license| ("license".into(), Datum::Text(license))));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,136 @@
+//! Maven repositories, for Maven and Gradle: from Gradle's verification metadata, or from folders.
+
+mod folder;
+mod gradle;
+mod layout;
+mod render;
+mod resolve;
+mod upstream;
+mod xml;
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use toml::Spanned;
+
+use self::folder::Folder;
+use self::layout::Coordinates;
+use self::upstream::Upstreams;
+use crate::builder::ecosystem::{Ecosystem, Fetched, Handover, Pinned, Resolver};
+use crate::builder::fetch::{Fetcher, Request};
+use crate::builder::input::InputFile;
+use crate::builder::model::{Artifact, Checksum, PublicUrl, Purl};
+use crate::builder::project::Project;
+use crate::builder::rehearse::Install;
+use crate::builder::site::Site;
+use crate::console::Result;
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Section {
+    upstream: Option<Spanned<Urls>>,
+    #[serde(default)]
+    folders: Vec<Spanned<String>>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a URL, or a list of them")]
+enum Urls {
+    One(String),
+    Several(Vec<String>),
+}
+
+#[derive(Serialize)]
+pub struct Maven {
+    locks: Vec<gradle::Metadata>,
+    folders: Vec<Folder>,
+    upstream: Vec<PublicUrl>,
+    #[serde(skip)]
+    upstreams: Upstreams,
+}
+
+/// The addresses that the snapshot stands in for.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Repositories {
+    repositories: Vec<PublicUrl>,
+}
+
+fn admit(project: &Project, urls: Spanned<Urls>) -> Result<Vec<PublicUrl>> {
+    let span = urls.span();
+    let urls = match urls.into_inner() {
+        Urls::One(url) => vec![url],
+        Urls::Several(urls) => urls,
+    };
+    urls.into_iter().map(|url| project.url(&Spanned::new(span.clone(), url))).collect()
+}
+
+impl Ecosystem for Maven {
+    const NAME: &'static str = "maven";
+    type Facts = Coordinates;
+    type Shared = Repositories;
+
+    fn claims_name(name: &str) -> bool {
+        name == "verification-metadata.xml"
+    }
+
+    fn claims_text(text: &str) -> bool {
+        text.trim_start().starts_with('<') && text.contains("<verification-metadata")
+    }
+
+    fn pins(lock: &InputFile) -> Result<Vec<Purl>> {
+        gradle::read(lock)?.files.iter().map(|locked| locked.id.purl()).collect()
+    }
+
+    fn read(project: &Project, locks: &[InputFile], _handover: &mut Handover) -> Result<Option<Self>> {
+        let Section { upstream, folders: patterns } = project.manifest.get(Self::NAME)?.unwrap_or_default();
+        let upstream = upstream.map(|urls| admit(project, urls)).transpose()?.unwrap_or_default();
+        if locks.is_empty() && patterns.is_empty() {
+            return Ok(None);
+        }
+        let mut folders = Vec::new();
+        for pattern in &patterns {
+            for named in project.manifest.expand(pattern)? {
+                folders.push(Folder::scan(project, &named, project.manifest.place(pattern))?);
+            }
+        }
+        let upstreams = Upstreams::new(upstream.clone(), project.secrets.clone());
+        Ok(Some(Self { locks: locks.iter().map(gradle::read).collect::<Result<_>>()?, folders, upstream, upstreams }))
+    }
+
+    fn resolve(&self, resolver: &mut Resolver<'_>, previous: Pinned<Self>) -> Result<Pinned<Self>> {
+        resolve::resolve(self, resolver, &previous)
+    }
+
+    fn caches(&self, artifact: &Artifact, id: &Coordinates) -> Vec<PathBuf> {
+        self.copies(id, Some(artifact.checksum))
+    }
+
+    fn locate(&self, _artifact: &Artifact, id: &Coordinates, fetcher: &Fetcher<'_>) -> Result<Request> {
+        self.upstreams.request(id, fetcher)
+    }
+
+    fn render(shared: &Repositories, files: &[Fetched<'_, Coordinates>], site: &mut Site<'_>) -> Result<()> {
+        render::render(&shared.repositories, files, site)
+    }
+
+    fn install_lock(_project: &Project, lock: &InputFile) -> Result<Install> {
+        Ok(Install::of_lock(lock).with("gradle", "cd ..\ngradle --no-daemon --dependency-verification strict build"))
+    }
+
+    /// A repository folder does not say which project filled it.
+    fn install_section(project: &Project) -> Result<Vec<Install>> {
+        let Section { folders, .. } = project.manifest.get(Self::NAME)?.unwrap_or_default();
+        Ok(folders.first().map(|_| Install::of_section("[maven] folders")).into_iter().collect())
+    }
+}
+
+impl Maven {
+    /// The files on this machine that may be this one. Without a checksum, only its name can tell.
+    fn copies(&self, id: &Coordinates, checksum: Option<Checksum>) -> Vec<PathBuf> {
+        let paths = self.folders.iter().map(|folder| folder.top.join(id.path())).chain(upstream::caches(id));
+        let is_like = |path: &PathBuf| {
+            path.ends_with(&id.file) || (checksum.is_some() && path.extension() == Path::new(&id.file).extension())
+        };
+        paths.filter(|path| is_like(path) && path.is_file()).collect()
+    }
+}

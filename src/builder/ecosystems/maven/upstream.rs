@@ -1,0 +1,107 @@
+//! Where artifacts come from: Maven's and Gradle's caches, and the repository that Maven itself would ask.
+
+use std::cell::OnceCell;
+use std::env;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::layout::Coordinates;
+use super::xml;
+use crate::builder::fetch::{Fetcher, Request, Secrets};
+use crate::builder::input::InputFile;
+use crate::builder::model::PublicUrl;
+use crate::builder::tool;
+use crate::console::{Error, Result};
+
+pub struct Upstreams {
+    chosen: Vec<PublicUrl>,
+    secrets: Secrets,
+    default: OnceCell<Result<Option<PublicUrl>>>,
+}
+
+fn home() -> PathBuf {
+    env::home_dir().unwrap_or_default()
+}
+
+fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// The mirror that a settings file gives the default repository. One that names it wins over a pattern.
+fn mirror_in(settings: &Path) -> Result<Option<String>> {
+    if !settings.is_file() {
+        return Ok(None);
+    }
+    let file = InputFile::named(settings);
+    let text = file.read()?;
+    let document = xml::parse(&text).map_err(|cause| file.error(None, format!("it is not XML: {cause}")))?;
+    let mirrors = xml::all(document.root_element(), "mirrors/mirror");
+    let rules = || mirrors.iter().filter_map(|node| Some((xml::text(*node, "mirrorOf")?, xml::text(*node, "url")?)));
+    let covers = |rule: &str| {
+        let names: Vec<_> = rule.split(',').map(str::trim).collect();
+        !names.contains(&"!central") && ["central", "*", "external:*"].iter().any(|name| names.contains(name))
+    };
+    let found = rules().find(|(rule, _)| *rule == "central").or_else(|| rules().find(|(rule, _)| covers(rule)));
+    Ok(found.map(|(_, url)| url.into()))
+}
+
+fn maven_home() -> Option<PathBuf> {
+    let scratch = tool::scratch().ok()?;
+    let mut mvn = Command::new("mvn");
+    mvn.args(["--batch-mode", "--version"]).current_dir(scratch.path()).env("MAVEN_BASEDIR", scratch.path());
+    let said = tool::run(&mut mvn, "find the default repository").ok()?;
+    String::from_utf8_lossy(&said).lines().find_map(|line| line.strip_prefix("Maven home: ")).map(PathBuf::from)
+}
+
+/// The repository of the POM that every project inherits from.
+fn built_in(maven: &Path) -> Option<String> {
+    let mut jars = children(&maven.join("lib")).filter(|jar| jar.to_string_lossy().contains("maven-model-builder"));
+    let text = jars.find_map(|jar| xml::read_in_jar(File::open(jar).ok()?, "org/apache/maven/model/pom-4.0.0.xml"))?;
+    xml::text(xml::parse(&text).ok()?.root_element(), "repositories/repository/url").map(Into::into)
+}
+
+/// The cached files of the same version. Gradle may have this one under another name.
+pub fn caches(id: &Coordinates) -> impl Iterator<Item = PathBuf> + use<> {
+    let gradle = env::var_os("GRADLE_USER_HOME").map_or_else(|| home().join(".gradle"), PathBuf::from);
+    let version = gradle.join("caches/modules-2/files-2.1").join(&id.group).join(&id.artifact).join(&id.version);
+    // Gradle keeps each file in a folder that is named by its SHA-1.
+    let in_gradle = children(&version).flat_map(|folder| children(&folder));
+    [home().join(".m2/repository").join(id.path())].into_iter().chain(in_gradle)
+}
+
+impl Upstreams {
+    pub fn new(chosen: Vec<PublicUrl>, secrets: Secrets) -> Self {
+        Self { chosen, secrets, default: OnceCell::new() }
+    }
+
+    fn ask_maven(&self) -> Result<Option<PublicUrl>> {
+        let mut url = mirror_in(&home().join(".m2/settings.xml"))?;
+        if let Some(maven) = url.is_none().then(maven_home).flatten() {
+            url = mirror_in(&maven.join("conf/settings.xml"))?.or_else(|| built_in(&maven));
+        }
+        Ok(url.and_then(|url| self.secrets.admit(&url).ok()))
+    }
+
+    pub fn repositories(&self) -> Result<Vec<PublicUrl>> {
+        if !self.chosen.is_empty() {
+            return Ok(self.chosen.clone());
+        }
+        self.default.get_or_init(|| self.ask_maven()).clone().map(Vec::from_iter)
+    }
+
+    /// Asks the first repository that has the version. Gradle's metadata does not say which that is.
+    pub fn request(&self, id: &Coordinates, fetcher: &Fetcher<'_>) -> Result<Request> {
+        let repositories = self.repositories()?;
+        let (last, others) = repositories.split_last().ok_or_else(|| {
+            Error::failed("it is in neither Maven's nor Gradle's cache, and no repository is known")
+                .hint("list the build's repositories as `upstream` under [maven]")
+        })?;
+        for repository in others {
+            if fetcher.document(&repository.below(&id.with_extension("pom").path()))?.is_some() {
+                return Ok((&repository.below(&id.path())).into());
+            }
+        }
+        Ok((&last.below(&id.path())).into())
+    }
+}

@@ -1,0 +1,183 @@
+//! Loose specs, which npm solves with scripts and git off.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::process::Command;
+use std::str::FromStr;
+use std::{fmt, fs};
+
+use nodejs_semver::{Range, Version};
+use serde_json::json;
+
+use super::entry::{Entry, Source, is_name, is_usual, split_name};
+use super::lockfile::{Text, package_lock};
+use super::settings::Settings;
+use super::upstream::{Upstreams, npm};
+use crate::builder::ecosystem::Resolver;
+use crate::builder::input::InputFile;
+use crate::builder::model::{Place, Policy, Purl};
+use crate::builder::tool;
+use crate::console::{Error, IoContext, Result};
+use crate::format::text_type;
+
+/// How often npm is asked again, each time without one more denied version.
+const MOST_ROUNDS: usize = 32;
+const PURPOSE: &str = "solve a loose package spec";
+const NEEDS_LOCK: &str = "a package with git dependencies needs a lock file";
+
+/// `name`, `name@range` or `name@tag`.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Spec {
+    pub name: String,
+    wanted: Option<String>,
+}
+
+impl FromStr for Spec {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (name, wanted) = split_name(text.trim()).unwrap_or((text, ""));
+        let wanted = Some(wanted.trim()).filter(|wanted| !wanted.is_empty());
+        let spec = Self { name: name.trim().into(), wanted: wanted.map(Into::into) };
+        let is_range = |text: &str| !text.contains([':', '/']) && Range::parse(text).is_ok();
+        if is_name(&spec.name) && (spec.tag().is_some() || wanted.is_none_or(is_range)) {
+            return Ok(spec);
+        }
+        Err(format!("`{text}` is not a package spec like esbuild, esbuild@^0.25 or @scope/name@next"))
+    }
+}
+
+impl fmt::Display for Spec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)?;
+        self.wanted.as_ref().map_or(Ok(()), |wanted| write!(f, "@{wanted}"))
+    }
+}
+
+text_type!(Spec);
+
+impl Spec {
+    pub fn tag(&self) -> Option<&str> {
+        self.wanted.as_deref().filter(|word| {
+            word.starts_with(|c: char| c.is_ascii_alphabetic())
+                && word.bytes().all(|b| b.is_ascii_alphanumeric() || b"-._".contains(&b))
+                && Range::parse(word).is_err()
+        })
+    }
+}
+
+pub fn is_denied(policy: &Policy, name: &str, version: &str) -> bool {
+    Purl::new("npm", name, version, &[]).is_ok_and(|purl| policy.deny.iter().any(|rule| rule.covers(&purl)))
+}
+
+pub struct Solver<'a> {
+    pub upstreams: &'a Upstreams,
+    /// Those beside the manifest.
+    pub settings: &'a Settings,
+}
+
+impl Solver<'_> {
+    /// Each spec is solved alone, as `npm install` or `npx` would meet it. The package itself comes first.
+    pub fn solve(&self, spec: &Spec, place: &Place, resolver: &Resolver<'_>) -> Result<Vec<Entry>> {
+        let policy = &resolver.project.policy;
+        let mut wanted = spec.wanted.clone().unwrap_or_else(|| "*".into());
+        let mut overrides = BTreeMap::new();
+        let mut entries = Vec::new();
+        for round in 0..MOST_ROUNDS {
+            let scratch = tool::scratch()?;
+            let manifest = scratch.path().join("package.json");
+            let text = json!({ "dependencies": { &spec.name: wanted }, "overrides": overrides });
+            fs::write(&manifest, text.to_string()).cannot("write", &manifest)?;
+            match tool::run(&mut self.command(scratch.path(), resolver)?, PURPOSE) {
+                Ok(_) => {}
+                // There is no way round the denied version, which the policy will now report.
+                Err(_) if round > 0 => break,
+                Err(error) if error.details().iter().any(|line| line.contains("git")) => {
+                    return Err(error.hint(NEEDS_LOCK));
+                }
+                Err(error) => return Err(error),
+            }
+            let lock = InputFile::named(&scratch.path().join("package-lock.json"));
+            let text = Text::read(&lock, &resolver.project.secrets)?;
+            entries = package_lock::read(&text)?;
+            entries.retain(|entry| !matches!(entry.source, Source::Included));
+            // npm writes the shallowest copy of a name first.
+            entries.sort_by_key(|entry| (entry.name != spec.name, entry.place.line));
+            let avoidable =
+                |one: &&Entry| is_denied(policy, &one.name, &one.version) && !is_denied(policy, &one.name, "");
+            let Some(denied) = entries.iter().find(avoidable) else { break };
+            let earlier = overrides
+                .iter()
+                .filter(|(key, _): &(&String, &String)| split_name(key).is_some_and(|(name, _)| name == denied.name));
+            let (keys, mut ranges): (Vec<_>, Vec<_>) = earlier.map(|(key, range)| (key.clone(), range.clone())).unzip();
+            ranges.extend(package_lock::ranges_for(&text, &denied.name)?);
+            let Some(narrower) = without(&denied.version, &ranges) else { break };
+            if denied.name == spec.name {
+                wanted = narrower;
+            } else {
+                let keys = keys.into_iter().chain([format!("{}@{}", denied.name, denied.version)]);
+                overrides.extend(keys.map(|key| (key, narrower.clone())));
+            }
+        }
+        entries.into_iter().map(|entry| portable(entry, place)).collect()
+    }
+
+    fn command(&self, folder: &Path, resolver: &Resolver<'_>) -> Result<Command> {
+        // npm runs a git dependency's `prepare` even with scripts off. Where it is too old to refuse
+        // those, it is kept from git, and from the forges' tarballs by asking only the registry.
+        let can_refuse = tool::run(npm().args(["config", "get", "allow-git"]), PURPOSE)?.trim_ascii() != b"undefined";
+        let mut npm = npm();
+        // `--force` lets it pick a package that is not for this machine.
+        npm.current_dir(folder)
+            .args([
+                "install",
+                "--package-lock-only",
+                "--workspaces=false",
+                "--force",
+                "--ignore-scripts",
+                "--git=false",
+            ])
+            .arg(if can_refuse { "--allow-git=none" } else { "--replace-registry-host=always" })
+            .args(["--package-lock=true", "--lockfile-version=3", "--omit-lockfile-registry-resolved=false"])
+            .args(["--global=false", "--legacy-peer-deps=false", "--audit=false", "--fund=false", "--loglevel=error"])
+            .args(resolver.fetcher.options.offline.then_some("--offline"))
+            .args(resolver.project.policy.released_before.map(|time| {
+                // npm allows the very moment that it is given.
+                format!("--before={}", jiff::Timestamp::from_second(time.unix().cast_signed() - 1).unwrap_or_default())
+            }));
+        let default = self.upstreams.default_registry(&self.settings.registry)?;
+        let scopes = self.upstreams.user_scopes().iter().chain(&self.settings.scopes).collect::<BTreeMap<_, _>>();
+        let scopes = scopes.into_iter().map(|(scope, url)| (format!("{scope}:registry"), url));
+        for (setting, url) in scopes.chain([("registry".into(), &default)]) {
+            npm.arg(format!("--{setting}={url}"));
+            // In a variable, since other users can read arguments.
+            let credential = resolver.project.secrets.authorization(url.as_url());
+            if let Some((kind, secret)) = credential.as_ref().and_then(|value| value.to_str().ok()?.split_once(' ')) {
+                let field = if kind == "Basic" { "_auth" } else { "_authToken" };
+                npm.env(format!("npm_config_//{}{}:{field}", url.host(), url.as_url().path()), secret);
+            }
+        }
+        Ok(npm)
+    }
+}
+
+/// What all the ranges that allow a version have in common, less that version. For a tag, it is all before it.
+fn without(version: &str, ranges: &[String]) -> Option<String> {
+    let denied = Version::parse(version).ok()?;
+    let ranges = ranges.iter().filter_map(|range| Range::parse(range).or(Range::parse(format!("<={denied}"))).ok());
+    let others = Range::parse(format!("<{denied} || >{denied}")).ok()?;
+    let common = ranges.filter(|range| range.satisfies(&denied)).try_fold(others, |all, range| all.intersect(&range));
+    common.map(|range| range.to_string())
+}
+
+/// Leaves out which mirror this machine solved with.
+fn portable(mut entry: Entry, place: &Place) -> Result<Entry> {
+    match &mut entry.source {
+        Source::Registry(url) => drop(url.take_if(|url| is_usual(url, &entry.name, &entry.version))),
+        Source::Git(_) => {
+            return Err(Error::failed(format!("it needs {} from git", entry.name)).hint(NEEDS_LOCK));
+        }
+        _ => {}
+    }
+    Ok(Entry { place: place.clone(), declared: None, ..entry })
+}

@@ -1,0 +1,144 @@
+//! What a registry says of a version, derived from its tarball.
+
+use std::io::{self, BufRead, BufReader, Read};
+
+use flate2::bufread::MultiGzDecoder;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::entry::Declared;
+use super::platform::Limits;
+use crate::console::{Error, Result};
+
+const MANIFEST_BYTES: u64 = 16 << 20;
+const INSTALL_SCRIPTS: [&str; 3] = ["preinstall", "install", "postinstall"];
+/// Maps from names to strings. Old packages have other things there, which strict clients cannot parse.
+const TABLES: [&str; 5] = ["dependencies", "optionalDependencies", "peerDependencies", "engines", "scripts"];
+
+pub struct Contents {
+    /// Its package.json.
+    manifest: Value,
+    /// Without the top folder, whatever that is called.
+    files: Vec<String>,
+}
+
+impl Contents {
+    pub fn read(tarball: impl Read) -> Result<Self> {
+        let (mut manifest, mut files) = (None, Vec::new());
+        let walked = walk(tarball, |path, file| {
+            if path == "package.json" {
+                file.take(MANIFEST_BYTES).read_to_end(manifest.insert(Vec::new()))?;
+            }
+            files.push(path);
+            Ok(())
+        });
+        // Like npm, this forgives what follows the files in a sloppy archive.
+        let bytes = manifest.ok_or_else(|| match walked {
+            Ok(()) => Error::failed("it holds no package.json"),
+            Err(cause) => Error::failed(format!("it is not a tarball: {cause}")),
+        })?;
+        let fields = serde_json::from_str(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}'))
+            .map_err(|cause| Error::failed(format!("its package.json is malformed: {cause}")))?;
+        Ok(Self { manifest: Value::Object(fields), files })
+    }
+
+    /// The name and version, as publishing would have tidied them.
+    pub fn id(&self) -> (&str, &str) {
+        let field = |key| self.manifest[key].as_str().unwrap_or_default().trim();
+        (field("name"), field("version").trim_start_matches(['v', '=']).split('+').next().unwrap_or_default())
+    }
+
+    fn has(&self, file: &str) -> bool {
+        self.files.iter().any(|path| path == file)
+    }
+
+    fn table(&self, key: &str) -> Map<String, Value> {
+        let pairs = self.manifest[key].as_object().into_iter().flatten().filter(|(_, value)| value.is_string());
+        let mut table: Map<_, _> = pairs.map(|(name, value)| (name.clone(), value.clone())).collect();
+        let is_built_by_default = key == "scripts"
+            && self.has("binding.gyp")
+            && self.manifest["gypfile"] != false
+            && !table.contains_key("preinstall");
+        if is_built_by_default {
+            table.entry("install").or_insert("node-gyp rebuild".into());
+        }
+        table
+    }
+
+    pub fn declared(&self) -> Declared {
+        let (scripts, optional) = (self.table("scripts"), self.table("optionalDependencies").into_iter());
+        Declared {
+            has_install_script: INSTALL_SCRIPTS.iter().any(|script| scripts.contains_key(*script)),
+            optional: optional.filter_map(|(name, range)| Some((name, range.as_str()?.into()))).collect(),
+            limits: Limits::deserialize(&self.manifest).unwrap_or_default(),
+        }
+    }
+
+    pub fn license(&self) -> Option<&str> {
+        let spellings = [&self.manifest["license"], &self.manifest["licenses"][0]];
+        spellings.into_iter().find_map(|license| license.as_str().or(license["type"].as_str()))
+    }
+
+    fn programs(&self, name: &str) -> Map<String, Value> {
+        let last = |path: &str| path.rsplit('/').next().unwrap_or_default().to_owned();
+        match (&self.manifest["bin"], self.manifest["directories"]["bin"].as_str()) {
+            (Value::String(path), _) => Map::from_iter([(last(name), path.as_str().into())]),
+            (Value::Array(paths), _) => {
+                paths.iter().filter_map(|path| Some((last(path.as_str()?), path.clone()))).collect()
+            }
+            (Value::Null, Some(folder)) => {
+                let folder = format!("{}/", folder.trim_start_matches("./").trim_end_matches('/'));
+                let inside = self.files.iter().filter(|path| path.starts_with(&folder) && !path.contains("/."));
+                inside.map(|path| (last(path), path.as_str().into())).collect()
+            }
+            _ => self.table("bin"),
+        }
+    }
+
+    fn bundled(&self) -> Value {
+        match self.manifest.get("bundleDependencies").unwrap_or(&self.manifest["bundledDependencies"]) {
+            Value::Bool(true) => self.table("dependencies").keys().cloned().collect(),
+            Value::Array(names) => names.iter().filter(|name| name.is_string()).cloned().collect(),
+            _ => Value::Null,
+        }
+    }
+
+    /// The version's object in a packument, without `dist`.
+    pub fn version_object(&self, name: &str, version: &str) -> Value {
+        let declared = self.declared();
+        let peers = self.manifest["peerDependenciesMeta"].as_object().into_iter().flatten();
+        let optional_peers = peers.filter(|(_, meta)| meta["optional"] == true);
+        let mut fields = Map::from_iter(TABLES.map(|key| (key.into(), self.table(key).into())));
+        let others = json!({
+            "name": name,
+            "version": version,
+            "description": self.manifest["description"].as_str(),
+            "license": self.license(),
+            "bin": self.programs(name),
+            "bundleDependencies": self.bundled(),
+            "peerDependenciesMeta": Value::from_iter(optional_peers.map(|(peer, _)| (peer, json!({ "optional": true })))),
+            "hasInstallScript": declared.has_install_script,
+            "_hasShrinkwrap": self.has("npm-shrinkwrap.json"),
+        });
+        for more in [others, json!(declared.limits)] {
+            fields.extend(more.as_object().cloned().unwrap_or_default());
+        }
+        fields.retain(|_, value| ![Value::Null, json!(false), json!([]), json!({})].contains(value));
+        fields.into()
+    }
+}
+
+fn walk(tarball: impl Read, mut visit: impl FnMut(String, &mut dyn Read) -> io::Result<()>) -> io::Result<()> {
+    let mut tarball = BufReader::new(tarball);
+    let is_gzip = tarball.fill_buf()?.starts_with(&[0x1f, 0x8b]);
+    let plain: Box<dyn Read> = if is_gzip { Box::new(MultiGzDecoder::new(tarball)) } else { Box::new(tarball) };
+    for file in tar::Archive::new(plain).entries()? {
+        let mut file = file?;
+        if file.header().entry_type().is_file() {
+            let path = String::from_utf8_lossy(&file.path_bytes()).replace('\\', "/");
+            let parts: Vec<_> = path.split('/').skip(1).filter(|part| !matches!(*part, "" | ".")).collect();
+            visit(parts.join("/"), &mut file)?;
+        }
+    }
+    Ok(())
+}

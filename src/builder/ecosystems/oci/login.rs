@@ -1,0 +1,131 @@
+//! The logins that podman, skopeo and docker have stored.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use base64::Engine;
+use serde::Deserialize;
+
+use super::Image;
+use crate::builder::input::InputFile;
+use crate::console;
+
+/// One `auth.json` or `config.json`.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct AuthFile {
+    auths: BTreeMap<String, Stored>,
+    cred_helpers: BTreeMap<String, String>,
+    creds_store: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Stored {
+    /// `USER:PASSWORD` in Base64.
+    auth: String,
+    identitytoken: String,
+}
+
+/// In the order in which they are searched.
+pub struct Logins(Vec<AuthFile>);
+
+fn paths() -> Vec<PathBuf> {
+    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let at_home = |name| Some(env::home_dir()?.join(name));
+    let paths = [
+        variable("REGISTRY_AUTH_FILE"),
+        variable("XDG_RUNTIME_DIR").map(|dir| dir.join("containers/auth.json")),
+        variable("XDG_CONFIG_HOME").or_else(|| at_home(".config")).map(|dir| dir.join("containers/auth.json")),
+        variable("DOCKER_CONFIG").or_else(|| at_home(".docker")).map(|dir| dir.join("config.json")),
+    ];
+    paths.into_iter().flatten().filter(|path| path.exists()).collect()
+}
+
+/// Docker writes some keys as URLs, of which only the host counts.
+fn scope(key: &str) -> &str {
+    key.split_once("://").map_or(key, |(_, rest)| rest.split('/').next().unwrap_or(rest))
+}
+
+/// The keys whose login an image's upstream may be sent, the most specific first.
+fn scopes(image: &Image) -> Vec<String> {
+    let (name, upstream) = (&image.reference.name, &image.registry);
+    let path = format!("{}/{}", upstream.host(), name.repository);
+    let ends = path.match_indices('/').map(|(at, _)| at).chain([path.len()]);
+    let mut scopes: Vec<_> = ends.map(|end| path[..end].to_owned()).collect();
+    scopes.reverse();
+    // A registry may answer on a subdomain of its name, and docker then files the login under `index.`.
+    if upstream.as_url().scheme() == "https" && upstream.host().ends_with(&format!(".{}", name.host)) {
+        scopes.extend([name.host.clone(), format!("index.{}", name.host)]);
+    }
+    scopes
+}
+
+impl Logins {
+    pub fn read() -> Self {
+        let read = |path: PathBuf| {
+            let file = InputFile::named(&path);
+            // The parser's own message could quote a password.
+            let invalid = |cause: serde_json::Error| file.error(Some(cause.line()), "it is not a valid file of logins");
+            let logins = file.read().and_then(|text| serde_json::from_str(&text).map_err(invalid));
+            logins.map_err(|error| console::warn(format_args!("{error}; its credentials are not used"))).ok()
+        };
+        Self(paths().into_iter().filter_map(read).collect())
+    }
+
+    /// An `Authorization` value.
+    pub fn of(&self, image: &Image) -> Option<String> {
+        let scopes = scopes(image);
+        let login = self.0.iter().find_map(|file| scopes.iter().find_map(|scope| file.login(scope)))?;
+        Some(format!("Basic {login}"))
+    }
+}
+
+impl AuthFile {
+    fn login(&self, wanted: &str) -> Option<String> {
+        if let Some((key, helper)) = self.cred_helpers.iter().find(|(key, _)| scope(key) == wanted) {
+            return ask_helper(helper, key);
+        }
+        let (key, stored) = self.auths.iter().find(|(key, _)| scope(key) == wanted)?;
+        match &self.creds_store {
+            _ if !stored.identitytoken.is_empty() => unusable(key, "it is an identity token, not a password"),
+            _ if !stored.auth.is_empty() => Some(stored.auth.trim().into()),
+            helper => ask_helper(helper.as_ref()?, key),
+        }
+    }
+}
+
+fn unusable(key: &str, reason: &str) -> Option<String> {
+    console::warn(format_args!("the stored login for {key} is not used: {reason}"));
+    None
+}
+
+fn ask_helper(helper: &str, key: &str) -> Option<String> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "PascalCase")]
+    struct Answer {
+        username: String,
+        secret: String,
+    }
+
+    let program = format!("docker-credential-{helper}");
+    let ask = || {
+        let mut child = Command::new(&program).arg("get").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        // A helper that does not read its question is judged by its answer.
+        drop(child.stdin.take().map(|mut question| question.write_all(key.as_bytes())));
+        child.wait_with_output()
+    };
+    match ask().map(|output| serde_json::from_slice::<Answer>(&output.stdout)) {
+        Ok(Ok(Answer { username, .. })) if username == "<token>" => {
+            unusable(key, "it is an identity token, not a password")
+        }
+        Ok(Ok(Answer { username, secret })) => {
+            Some(base64::engine::general_purpose::STANDARD.encode(format!("{username}:{secret}")))
+        }
+        Ok(Err(_)) => unusable(key, &format!("`{program}` gave none")),
+        Err(cause) => unusable(key, &format!("cannot run `{program}`: {cause}")),
+    }
+}

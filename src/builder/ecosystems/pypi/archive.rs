@@ -1,0 +1,191 @@
+//! Reads metadata out of wheels and sdists. Nothing is unpacked to disk, and nothing is run.
+
+use std::fs::File;
+use std::io::{self, BufReader, Read};
+use std::ops::ControlFlow;
+
+use super::pep::{self, FileName, Name, Version};
+use super::pyproject::{BuildSystem, Pyproject, under};
+use crate::console::{Error, Result};
+
+const MEMBER_BYTES: u64 = 16 << 20;
+/// How far an sdist is decompressed in search of its metadata.
+const SCANNED_BYTES: u64 = 8 << 30;
+
+/// Core metadata: a wheel's METADATA or an sdist's PKG-INFO, byte for byte.
+#[derive(Default)]
+pub struct Metadata(pub Vec<u8>);
+
+impl Metadata {
+    pub fn all(&self, field: &str) -> Vec<String> {
+        let mut values: Vec<String> = Vec::new();
+        let mut is_inside = false;
+        let lines = self.0.split(|byte| *byte == b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line));
+        for line in lines.take_while(|line| !line.is_empty()).map(String::from_utf8_lossy) {
+            if line.starts_with([' ', '\t']) {
+                values.last_mut().filter(|_| is_inside).into_iter().for_each(|value| value.extend([" ", line.trim()]));
+            } else {
+                let value = line.split_once(':').filter(|(name, _)| name.eq_ignore_ascii_case(field));
+                is_inside = value.is_some();
+                values.extend(value.map(|(_, value)| value.trim().to_owned()));
+            }
+        }
+        values
+    }
+
+    pub fn get(&self, field: &str) -> Option<String> {
+        self.all(field).into_iter().find(|value| !value.is_empty() && value != "UNKNOWN")
+    }
+
+    pub fn license(&self) -> Option<String> {
+        let classified = || {
+            let classifiers = self.all("Classifier");
+            let licenses = classifiers.iter().filter(|line| line.starts_with("License ::"));
+            licenses.filter_map(|line| line.rsplit(" :: ").next()).next_back().map(Into::into)
+        };
+        // Some projects put the licence's whole text in the field.
+        let named = || self.get("License").filter(|text| text.len() <= 200);
+        self.get("License-Expression").or_else(named).or_else(classified)
+    }
+
+    /// PEP 643: whether every wheel built from this sdist has the dependencies that are listed here.
+    fn has_final_dependencies(&self) -> bool {
+        let version = self.get("Metadata-Version").and_then(|text| pep::version(&text).ok());
+        version.is_some_and(|version| version >= Version::new([2, 2]))
+            && !self.all("Dynamic").iter().any(|field| field.eq_ignore_ascii_case("requires-dist"))
+    }
+}
+
+/// Shows `found` each member that `wants` picks by the parts of its path.
+fn members(
+    name: &str,
+    file: File,
+    wants: impl Fn(&[&str]) -> bool,
+    mut found: impl FnMut(&str, Vec<u8>) -> ControlFlow<()>,
+) -> io::Result<()> {
+    let wants = |path: &str| wants(&path.split('/').filter(|part| *part != ".").collect::<Vec<_>>());
+    let mut read = |path: &str, member: &mut dyn Read| {
+        let mut bytes = Vec::new();
+        if member.take(MEMBER_BYTES + 1).read_to_end(&mut bytes)? as u64 > MEMBER_BYTES {
+            return Err(io::Error::other(format!("{path} is too large")));
+        }
+        Ok(found(path.rsplit('/').next().unwrap_or(path), bytes).is_break())
+    };
+    if pep::is_wheel(name) || name.ends_with(".zip") {
+        let mut zip = zip::ZipArchive::new(BufReader::new(file))?;
+        let paths: Vec<_> = zip.file_names().flatten().filter(|path| wants(path)).map(String::from).collect();
+        for path in paths {
+            if read(&path, &mut zip.by_name(&path)?)? {
+                break;
+            }
+        }
+    } else if name.ends_with(".gz") || name.ends_with(".tgz") {
+        let mut tar = tar::Archive::new(flate2::read::MultiGzDecoder::new(file).take(SCANNED_BYTES));
+        for member in tar.entries()? {
+            let mut member = member?;
+            let path = String::from_utf8_lossy(&member.path_bytes()).into_owned();
+            if wants(&path) && read(&path, &mut member)? {
+                break;
+            }
+        }
+    } else {
+        return Err(io::Error::other("it is neither a zip nor a gzip archive"));
+    }
+    Ok(())
+}
+
+fn unreadable(name: &str, cause: impl std::fmt::Display) -> Error {
+    Error::failed(format!("cannot read the metadata of {name}: {cause}"))
+}
+
+/// An sdist may have none.
+pub fn metadata(name: &str, file: File) -> Result<Option<Metadata>> {
+    let project = FileName::read(name, None).map(|read| read.name);
+    let is_own = |folder: &str| {
+        let stem = folder.strip_suffix(".dist-info").and_then(|stem| stem.rsplit_once('-'));
+        stem.is_some_and(|(own, _)| own.parse::<Name>().ok() == project)
+    };
+    let wants = |path: &[&str]| match path {
+        [folder, "METADATA"] => pep::is_wheel(name) && is_own(folder),
+        [_, "PKG-INFO"] => !pep::is_wheel(name),
+        _ => false,
+    };
+    let mut metadata = None;
+    let keep = |_: &str, bytes| {
+        metadata = Some(Metadata(bytes));
+        ControlFlow::Break(())
+    };
+    members(name, file, wants, keep).map_err(|cause| unreadable(name, cause))?;
+    if metadata.is_none() && pep::is_wheel(name) {
+        return Err(unreadable(name, "it has no .dist-info/METADATA of that project"));
+    }
+    Ok(metadata)
+}
+
+/// What installing a file takes.
+#[derive(Clone)]
+pub struct Needs {
+    /// `Requires-Dist` lines.
+    pub requires: Vec<String>,
+    /// Whether running the package's code could give other ones.
+    pub are_guessed: bool,
+    pub build: Option<BuildSystem>,
+    /// Whether a setup.py could ask for more than `build` lists.
+    pub is_build_guessed: bool,
+}
+
+impl Needs {
+    pub fn of_wheel(metadata: &Metadata) -> Self {
+        Self { requires: metadata.all("Requires-Dist"), are_guessed: false, build: None, is_build_guessed: false }
+    }
+
+    pub fn read(name: &str, file: File) -> Result<Self> {
+        if pep::is_wheel(name) {
+            return Ok(Self::of_wheel(&metadata(name, file)?.unwrap_or_default()));
+        }
+        let wants = |path: &[&str]| match path {
+            [_, "PKG-INFO" | "pyproject.toml" | "setup.py" | "setup.cfg"] => true,
+            [_, folder, "requires.txt"] | [_, "src" | "lib", folder, "requires.txt"] => folder.ends_with(".egg-info"),
+            _ => false,
+        };
+        let (mut metadata, mut pyproject, mut egg, mut asks_more) =
+            (Metadata::default(), Pyproject::default(), None, false);
+        let outcome = members(name, file, wants, |member, bytes| {
+            let text = String::from_utf8_lossy(&bytes);
+            match member {
+                "PKG-INFO" => metadata = Metadata(bytes),
+                "pyproject.toml" => pyproject = Pyproject(text.parse().unwrap_or_default()),
+                "requires.txt" => egg = Some(egg_requirements(&text)),
+                _ => asks_more |= text.contains("setup_requires"),
+            }
+            ControlFlow::Continue(())
+        });
+        let listed = metadata.all("Requires-Dist");
+        let certain = metadata.has_final_dependencies().then(|| listed.clone()).or_else(|| pyproject.dependencies());
+        Ok(Self {
+            are_guessed: certain.is_none(),
+            requires: certain.or(egg.filter(|_| listed.is_empty())).unwrap_or(listed),
+            build: Some(pyproject.build_system()),
+            is_build_guessed: outcome.is_err()
+                || asks_more
+                || !(pyproject.has_build_system() || pyproject.names_its_backend()),
+        })
+    }
+}
+
+/// setuptools' requires.txt, whose sections are `[EXTRA]`, `[:MARKER]` or `[EXTRA:MARKER]`.
+fn egg_requirements(text: &str) -> Vec<String> {
+    let mut conditions = Vec::new();
+    let mut requirements = Vec::new();
+    for line in text.lines().map(str::trim).filter(|line| !line.is_empty()) {
+        if let Some(section) = line.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
+            let (extra, marker) = section.split_once(':').unwrap_or((section, ""));
+            conditions.clear();
+            conditions.extend((!extra.is_empty()).then(|| format!("extra == '{extra}'")));
+            conditions.extend((!marker.is_empty()).then(|| marker.to_owned()));
+        } else {
+            requirements.push(conditions.iter().fold(line.to_owned(), |line, condition| under(&line, condition)));
+        }
+    }
+    requirements
+}

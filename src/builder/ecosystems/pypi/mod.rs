@@ -1,0 +1,215 @@
+//! Python packages, served as a simple index.
+//!
+//! ```text
+//! read/ ─▶ wants: entries and loose specs ─resolve/─▶ files for each target ─render/─▶ pages, setup.sh
+//! ```
+
+mod archive;
+mod page;
+mod pep;
+mod pyproject;
+mod read;
+mod rehearse;
+mod render;
+mod resolve;
+mod shelf;
+mod target;
+mod upstream;
+mod wants;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use toml::Spanned;
+
+use self::pep::Name;
+use self::read::{Format, Reader};
+use self::shelf::Shelf;
+use self::target::{Python, Target, Targets};
+use self::upstream::Upstreams;
+use self::wants::{Entry, File, Files, Input, Source};
+use crate::builder::ecosystem::{Ecosystem, Fetched, Handover, Pinned, PypiPin, Resolver};
+use crate::builder::fetch::files_to_carry;
+use crate::builder::fetch::{Fetcher, Request};
+use crate::builder::input::InputFile;
+use crate::builder::model::{Artifact, Place, PublicUrl, Purl};
+use crate::builder::project::Project;
+use crate::builder::rehearse::{Install, Miss, Remedy};
+use crate::builder::site::Site;
+use crate::console::Result;
+use crate::format::Digest;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Section {
+    upstream: Option<Spanned<String>>,
+    python: Option<Spanned<Vec<Python>>>,
+    packages: Vec<Spanned<String>>,
+    folders: Vec<Spanned<String>>,
+}
+
+#[derive(Serialize)]
+pub struct Pypi {
+    inputs: Vec<Input>,
+    /// The manifest's Pythons on its platforms. If it names none, a Python that an input cannot serve is only left out.
+    required: Targets,
+    folders: Shelf,
+    manifest: Place,
+    upstreams: Upstreams,
+}
+
+/// Where one file belongs.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Facts {
+    project: Name,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    version: Option<String>,
+    #[serde(default, skip_serializing_if = "Listing::is_default")]
+    listing: Listing,
+    /// For a file without a URL. It gives the path that the public index has for the same bytes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    blake2b: Option<Digest>,
+}
+
+/// Which index lists a file.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Listing {
+    #[default]
+    Default,
+    Index(PublicUrl),
+    /// It is asked for by its URL.
+    Unlisted,
+}
+
+impl Listing {
+    fn is_default(&self) -> bool {
+        *self == Self::Default
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Shared {
+    /// The index that clients use when they are told of none, as one of them gave it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    public: Option<PublicUrl>,
+    /// Other addresses of the index that is served as `pypi/simple/`.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    main: BTreeSet<PublicUrl>,
+    /// By what was solved and then by target, the `NAME==VERSION` lines that a later solve starts from.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    solved: BTreeMap<String, BTreeMap<String, BTreeSet<String>>>,
+}
+
+impl Ecosystem for Pypi {
+    const NAME: &'static str = "pypi";
+    type Facts = Facts;
+    type Shared = Shared;
+
+    fn claims_name(name: &str) -> bool {
+        Format::by_name(name).is_some()
+    }
+
+    fn claims_text(text: &str) -> bool {
+        Format::by_text(text).is_some()
+    }
+
+    fn pins(lock: &InputFile) -> Result<Vec<Purl>> {
+        Reader::read(lock, None, &Targets::new())?.purls()
+    }
+
+    fn read(project: &Project, locks: &[InputFile], handover: &mut Handover) -> Result<Option<Self>> {
+        let manifest = &project.manifest;
+        let Section { upstream, python, packages, folders } = manifest.get(Self::NAME)?.unwrap_or_default();
+        let upstreams = Upstreams::new(project, upstream.map(|text| project.url(&text)).transpose()?);
+        if let Some(empty) = python.as_ref().filter(|list| list.get_ref().is_empty()) {
+            let error = manifest.file.error(manifest.place(empty).line, "`python` is empty");
+            return Err(error.hint("leave it out to mean every Python that the locks allow"));
+        }
+        let on_platforms = |pythons: Vec<Python>| -> Targets {
+            let on = |platform| pythons.iter().map(move |python| Target { platform, python: *python });
+            project.platforms.iter().copied().flat_map(on).collect()
+        };
+        let required = on_platforms(python.map(Spanned::into_inner).unwrap_or_default());
+        let targets = if required.is_empty() { on_platforms(Python::usual().collect()) } else { required.clone() };
+
+        let mut readers =
+            locks.iter().map(|lock| Reader::read(lock, Some(project), &targets)).collect::<Result<Vec<_>>>()?;
+        if !packages.is_empty() {
+            let mut reader = Reader::new(Some(project), manifest.file.place(None), &targets);
+            (reader.input.is_open, reader.input.is_list) = (true, true);
+            for line in &packages {
+                read::read_manifest_line(&mut reader, &manifest.file, line.get_ref(), &manifest.place(line))?;
+            }
+            readers.push(reader);
+        }
+        let mut inputs = Vec::new();
+        for Reader { input, git, .. } in readers {
+            handover.git.extend(git.into_iter().filter(|git| git.is_needed).map(|git| git.pin));
+            inputs.push(input);
+        }
+        for pin in handover.pypi.drain(..) {
+            let place = pin.place.clone();
+            inputs.push(handed_over(pin, &targets).map_err(|error| error.context(place))?);
+        }
+        if inputs.is_empty() && folders.is_empty() {
+            return Ok(None);
+        }
+        let mut paths = Vec::new();
+        for pattern in &folders {
+            paths.extend(manifest.expand(pattern)?.iter().map(|path| manifest.dir().join(path)));
+        }
+        paths.iter().try_for_each(|top| files_to_carry(manifest.dir(), top).map(drop))?;
+        let shelf = Shelf::of(&paths, Some(&project.hints))?;
+        if let Some(first) = folders.first().filter(|_| shelf.is_empty()) {
+            let error = manifest.file.error(manifest.place(first).line, "`folders` holds no wheel and no sdist");
+            return Err(error.hint("`pip download --dest FOLDER NAME` fills a folder"));
+        }
+        Ok(Some(Self { inputs, required, folders: shelf, manifest: manifest.file.place(None), upstreams }))
+    }
+
+    fn resolve(&self, resolver: &mut Resolver<'_>, previous: Pinned<Self>) -> Result<Pinned<Self>> {
+        resolve::resolve(self, resolver, &previous)
+    }
+
+    fn caches(&self, artifact: &Artifact, facts: &Facts) -> Vec<PathBuf> {
+        let linked = self.inputs.iter().flat_map(|input| &input.sources);
+        let linked = linked.filter_map(|source| if let Source::Folder(shelf) = source { Some(shelf) } else { None });
+        let files = linked.chain([&self.folders]).flat_map(|shelf| shelf.project(&facts.project));
+        let shelved = files.filter(|file| file.name == artifact.name).filter_map(|file| file.path.clone());
+        shelved.chain(artifact.url.as_ref().and_then(upstream::in_pips_cache)).collect()
+    }
+
+    fn locate(&self, artifact: &Artifact, facts: &Facts, fetcher: &Fetcher<'_>) -> Result<Request> {
+        self.upstreams.locate(&facts.project, &facts.listing, &File::of(artifact), fetcher)
+    }
+
+    fn render(shared: &Shared, artifacts: &[Fetched<'_, Facts>], site: &mut Site<'_>) -> Result<()> {
+        render::render(shared, artifacts, site)
+    }
+
+    fn install_lock(project: &Project, lock: &InputFile) -> Result<Install> {
+        rehearse::install_lock(project, lock)
+    }
+
+    fn install_section(project: &Project) -> Result<Vec<Install>> {
+        rehearse::install_section(project)
+    }
+
+    fn remedy(miss: &Miss) -> Option<Remedy> {
+        rehearse::remedy(miss)
+    }
+}
+
+/// A row of another ecosystem's lock.
+fn handed_over(PypiPin { name, version, url, checksum, place }: PypiPin, targets: &Targets) -> Result<Input> {
+    let (name, file) = (Name::read(&name)?, File { checksum, ..File::at(url) });
+    let (version, files) = match file.version(&name) {
+        Some(version) => (Some(version), Files::Chosen(file)),
+        None => (pep::version(&version).ok(), Files::Direct(file)),
+    };
+    let entries = vec![Entry::new(name, version, files, targets.clone(), place.clone())];
+    Ok(Input { entries, ..Input::new(place, targets.clone()) })
+}

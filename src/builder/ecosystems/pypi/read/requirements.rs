@@ -1,0 +1,272 @@
+//! pip's requirements files, and the manifest's `packages`, which are lines of one.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use super::lines::{logical_lines, split_options};
+use super::{Reader, checksum, expand, git_pin, is_remote, other_vcs};
+use crate::builder::ecosystems::pypi::archive::Needs;
+use crate::builder::ecosystems::pypi::pep::{self, FileName, Marker, Name, Requirement};
+use crate::builder::ecosystems::pypi::shelf::Shelf;
+use crate::builder::ecosystems::pypi::target::{Targets, narrow};
+use crate::builder::ecosystems::pypi::wants::{Build, Entry, File, Files, Loose, Source};
+use crate::builder::fetch::{Bounds, files_under};
+use crate::builder::input::InputFile;
+use crate::builder::model::{Checksum, Place};
+use crate::console::{Error, IoContext, Result};
+
+/// What holds across a file and those that it includes.
+struct Session<'r, 'a> {
+    reader: &'r mut Reader<'a>,
+    top: &'r InputFile,
+    seen: HashSet<(PathBuf, bool)>,
+    index: Option<Source>,
+    further: Vec<Source>,
+    links: Vec<Source>,
+}
+
+impl<'r, 'a> Session<'r, 'a> {
+    fn new(reader: &'r mut Reader<'a>, top: &'r InputFile) -> Self {
+        Self { reader, top, seen: HashSet::new(), index: Some(Source::Default), further: Vec::new(), links: Vec::new() }
+    }
+}
+
+pub fn read(reader: &mut Reader<'_>, file: &InputFile, text: &str) -> Result<()> {
+    let mut session = Session::new(reader, file);
+    session.file(file, text, false)?;
+    let Session { index, further, links, .. } = session;
+    let input = &mut reader.input;
+    input.sources =
+        links.into_iter().chain(index.map(|index| [further, vec![index]].concat()).unwrap_or_default()).collect();
+    // pip installs nothing but what a file with hashes lists.
+    let is_hashed = |entry: &Entry| matches!(&entry.files, Files::Hashed(hashes) if !hashes.is_empty());
+    input.is_open = !input.entries.iter().any(is_hashed);
+    if !input.is_open {
+        let pinned: HashSet<_> = input.entries.iter().map(|entry| &entry.name).collect();
+        input.loose.retain(|loose| !pinned.contains(&loose.requirement.name));
+        input.is_open = !input.loose.is_empty();
+    }
+    Ok(())
+}
+
+pub fn read_manifest_line(reader: &mut Reader<'_>, manifest: &InputFile, line: &str, place: &Place) -> Result<()> {
+    Session::new(reader, manifest).requirement(line.trim(), Vec::new(), place).map_err(|error| error.context(place))
+}
+
+impl Session<'_, '_> {
+    fn file(&mut self, file: &InputFile, text: &str, constrains: bool) -> Result<()> {
+        if !self.seen.insert((file.path.canonicalize().unwrap_or_else(|_| file.path.clone()), constrains)) {
+            return Ok(());
+        }
+        for (number, line) in logical_lines(text) {
+            let place = file.place(Some(number));
+            self.line(file, &expand(&line), constrains, &place).map_err(|error| error.context(place))?;
+        }
+        Ok(())
+    }
+
+    fn line(&mut self, file: &InputFile, line: &str, constrains: bool, place: &Place) -> Result<()> {
+        let (spec, options) = split_options(line)?;
+        let mut hashes = Vec::new();
+        for (option, value) in &options {
+            match *option {
+                "--requirement" | "--constraint" if is_remote(value) => {
+                    return Err(Error::bad_input("it includes a file by its URL, which could change unseen")
+                        .hint("save that file in the project, and include it by its path"));
+                }
+                "--requirement" | "--constraint" => {
+                    let included = file.sibling(value.replace('\\', "/"));
+                    self.file(&included, &included.read()?, *option == "--constraint")?;
+                }
+                "--editable" => self.requirement(value, Vec::new(), place)?,
+                "--index-url" => self.index = self.index.take().and(Some(Source::index(&self.reader.url(value)?))),
+                "--extra-index-url" => self.further.push(Source::index(&self.reader.url(value)?)),
+                "--no-index" => self.index = None,
+                "--find-links" if is_remote(value) => self.links.push(Source::Links(self.reader.url(value)?)),
+                "--find-links" => {
+                    let folder = file.sibling(value.trim_start_matches("file://")).path;
+                    // The project, not the manifest, chose this folder, so its links must stay in the project.
+                    if let Some(project) = self.reader.project {
+                        let bounds = Bounds::new(project.manifest.dir(), ".")?;
+                        files_under(&folder)?
+                            .iter()
+                            .filter(|path| path.is_symlink())
+                            .try_for_each(|link| bounds.check(link))?;
+                    }
+                    let shelf = self.reader.project.map(|project| Shelf::of(&[folder], Some(&project.hints)));
+                    self.links.extend(shelf.transpose()?.map(Source::Folder));
+                }
+                "--no-binary" => {
+                    for name in value.split(',').filter(|name| *name != ":none:") {
+                        self.reader.input.from_source.push(if name == ":all:" {
+                            None
+                        } else {
+                            Some(Name::read(name)?)
+                        });
+                    }
+                }
+                "--pre" => self.reader.input.allows_prereleases = true,
+                "--hash" if spec.is_empty() => {
+                    return Err(Error::bad_input("`--hash` follows no requirement")
+                        .hint("end the line before it with a backslash"));
+                }
+                "--hash" => hashes.extend(checksum(value)?),
+                _ => {}
+            }
+        }
+        if spec.is_empty() {
+            return Ok(());
+        }
+        if !constrains {
+            return self.requirement(spec, hashes, place);
+        }
+        let requirement = Requirement::read(spec)?;
+        if requirement.url.is_some() {
+            return Err(Error::bad_input("a constraint with a URL cannot be followed").hint("make it a requirement"));
+        }
+        let needed = narrow(&self.reader.input.targets, requirement.marker);
+        self.reader.input.constraints.push(Loose { requirement, needed, place: place.clone() });
+        Ok(())
+    }
+
+    fn requirement(&mut self, spec: &str, hashes: Vec<Checksum>, place: &Place) -> Result<()> {
+        let named = spec.split_once('@').and_then(|(name, rest)| Some((Requirement::read(name).ok()?, rest.trim())));
+        let head = spec.split([';', '[']).next().unwrap_or_default().trim();
+        let is_address = head.starts_with('.') || head.contains(['/', '\\']) || FileName::read(head, None).is_some();
+        if named.is_some() || is_address {
+            let (named, address) = named.map_or((None, spec), |(named, address)| (Some(named), address));
+            return self.address(named, address, &hashes, place);
+        }
+        let requirement = Requirement::read(spec)?;
+        let (needed, place) = (narrow(&self.reader.input.targets, requirement.marker), place.clone());
+        match requirement.pin().cloned() {
+            Some(version) => {
+                let entry = Entry::new(requirement.name, Some(version), Files::Hashed(hashes), needed, place);
+                self.reader.input.entries.push(Entry { extras: requirement.extras, ..entry });
+            }
+            None if !hashes.is_empty() => {
+                return Err(
+                    Error::bad_input(format!("{requirement} has hashes, but is not pinned")).hint("pin it with `==`")
+                );
+            }
+            None => self.reader.input.loose.push(Loose { requirement, needed, place }),
+        }
+        Ok(())
+    }
+
+    /// A URL or a path, perhaps with a marker.
+    fn address(&mut self, named: Option<Requirement>, text: &str, hashes: &[Checksum], place: &Place) -> Result<()> {
+        let (address, marker) = text
+            .split_once("; ")
+            .or(text.split_once(';').filter(|(_, rest)| Marker::read(rest).is_ok()))
+            .unwrap_or((text, ""));
+        let (address, needed) = (address.trim(), narrow(&self.reader.input.targets, Marker::read(marker)?));
+        let (bare, fragment) = address.split_once('#').unwrap_or((address, ""));
+        let egg = fragment.split('&').find_map(|pair| Requirement::read(pair.strip_prefix("egg=")?).ok());
+        let named = named.or(egg);
+        let (version, extras) =
+            named.as_ref().map(|named| (named.pin().cloned(), named.extras.clone())).unwrap_or_default();
+        let name_or = |last: &str| named.as_ref().map_or_else(|| Name::read(last), |named| Ok(named.name.clone()));
+        match bare.split_once("://").map(|(scheme, _)| scheme.split('+').next().unwrap_or(scheme)) {
+            Some("git") => {
+                // An `@` before the path belongs to the user's name.
+                let path = bare.match_indices('/').nth(2).map_or(bare.len(), |(at, _)| at);
+                let (url, revision) = bare[path..]
+                    .rsplit_once('@')
+                    .map_or((bare, None), |(own, revision)| (&bare[..path + own.len()], Some(revision.to_owned())));
+                let name =
+                    name_or(url.trim_end_matches('/').trim_end_matches(".git").rsplit('/').next().unwrap_or_default())?;
+                self.reader.add_git(name, version, git_pin(url, revision, place.clone()), &needed);
+            }
+            Some(kind @ ("hg" | "svn" | "bzr")) => return Err(other_vcs(kind)),
+            Some("file") | None => {
+                return self.local(
+                    bare.trim_start_matches("file://").trim_start_matches("file:"),
+                    named,
+                    &needed,
+                    place,
+                );
+            }
+            Some(_) => {
+                let file = self.reader.file(address)?;
+                let (name, version) = match FileName::read(&file.name, named.as_ref().map(|named| &named.name)) {
+                    Some(read) => (read.name, Some(read.version)),
+                    None => (name_or(file.name.trim_end_matches(".zip").trim_end_matches(".tar.gz"))?, version),
+                };
+                let files = Files::Direct(File { checksum: hashes.first().copied().or(file.checksum), ..file });
+                self.reader
+                    .input
+                    .entries
+                    .push(Entry { extras, ..Entry::new(name, version, files, needed, place.clone()) });
+            }
+        }
+        Ok(())
+    }
+
+    /// A folder or a file of the project's. It is not carried, but what it needs is.
+    fn local(&mut self, text: &str, named: Option<Requirement>, needed: &Targets, place: &Place) -> Result<()> {
+        let (path, extras) = text.strip_suffix(']').and_then(|rest| rest.rsplit_once('[')).unwrap_or((text, ""));
+        let mut extras =
+            extras.split(',').filter(|extra| !extra.trim().is_empty()).map(Name::read).collect::<Result<Vec<_>>>()?;
+        let path = path.trim().replace('\\', "/");
+        if needed.is_empty() {
+            return Ok(());
+        }
+        // pip takes a path from where it is run: beside the file, or in the folder above.
+        let path = [path.clone(), format!("../{path}")]
+            .into_iter()
+            .find(|path| {
+                let own = self.top.sibling(path).path;
+                own.is_file() || ["pyproject.toml", "setup.py"].iter().any(|sign| own.join(sign).is_file())
+            })
+            .ok_or_else(|| {
+                Error::bad_input(format!(
+                    "`{path}` is neither a package's file nor a folder with pyproject.toml or setup.py"
+                ))
+                .hint("if `pip freeze` wrote this line, write the file again with `pip list --format=freeze`")
+            })?;
+        let on_disk = self.top.sibling(&path);
+        let file_name = on_disk.path.file_name().unwrap_or_default().to_string_lossy();
+        let (name, requires) = if on_disk.path.is_file() {
+            let needs = Needs::read(&file_name, std::fs::File::open(&on_disk.path).cannot_use("read", &on_disk.path)?)?;
+            self.reader.input.builds.extend(needs.build.map(|system| Build { system, place: place.clone() }));
+            (FileName::read(&file_name, None).map(|read| read.name), (!needs.are_guessed).then_some(needs.requires))
+        } else {
+            self.reader.build(self.top, &path)?;
+            let pyproject = self.reader.pyproject(self.top, &path)?.map(|(own, _)| own).unwrap_or_default();
+            (pyproject.get(&["project", "name"]).and_then(|name| name.as_str()?.parse().ok()), pyproject.dependencies())
+        };
+        extras.extend(named.iter().flat_map(|named| named.extras.clone()));
+        let name = name.or(named.map(|named| named.name));
+        self.reader.input.provided.extend(name.clone());
+        let Some(requires) = requires else {
+            let warning = format!(
+                "{} installs `{path}`, whose dependencies cannot be read without running it; list them in that file",
+                place.file
+            );
+            self.reader.input.warnings.push(warning);
+            return Ok(());
+        };
+        let requires = requires.iter().map(|line| Requirement::read(line)).collect::<Result<Vec<_>>>()?;
+        for target in needed {
+            for requirement in
+                pep::wanted(&requires, name.as_ref(), extras.clone(), |marker, extras| target.meets(marker, extras))
+            {
+                match &requirement.url {
+                    Some(url) => self.reader.input.warnings.push(format!(
+                        "`{path}` needs {} from a {} URL; list it in {}",
+                        requirement.name,
+                        url.scheme(),
+                        place.file
+                    )),
+                    None => self.reader.input.loose.push(Loose {
+                        requirement: requirement.clone(),
+                        needed: [*target].into(),
+                        place: place.clone(),
+                    }),
+                }
+            }
+        }
+        Ok(())
+    }
+}

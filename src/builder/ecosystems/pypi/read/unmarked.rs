@@ -1,0 +1,129 @@
+//! Works out where each package is needed in the older locks of Poetry and PDM, which give it no marker.
+
+use std::collections::{HashMap, HashSet};
+
+use toml::{Spanned, Table, Value};
+
+use super::graph::{self, Edge};
+use super::poetry::Package;
+use crate::builder::ecosystems::pypi::pep::{Marker, Name, Requirement};
+use crate::builder::ecosystems::pypi::pyproject::{Pyproject, strings};
+use crate::builder::ecosystems::pypi::target::{Python, Targets};
+
+/// Poetry's ranges are PEP 440's with `||`, `^`, `~`, spaces for commas, and bare versions.
+pub fn allows(range: &str, python: Python) -> bool {
+    let clause = |clause: &str| match clause.split_at(clause.find(|c: char| c.is_ascii_digit()).unwrap_or(0)) {
+        (_, "*") => String::new(),
+        ("^", version) => format!(">={version},=={}.*", version.split('.').next().unwrap_or(version)),
+        ("~", version) => format!(">={version},=={}.*", version.split('.').take(2).collect::<Vec<_>>().join(".")),
+        ("" | "=", version) => {
+            format!("=={}.*", version.split('.').take(2).filter(|part| *part != "*").collect::<Vec<_>>().join("."))
+        }
+        _ => clause.to_owned(),
+    };
+    range.replace("||", "|").split('|').any(|option| {
+        let tight = ["<", ">", "=", "^", "~"]
+            .iter()
+            .fold(option.to_owned(), |text, sign| text.replace(&format!("{sign} "), sign));
+        tight.split([',', ' ']).filter(|part| !part.is_empty()).all(|part| python.is_in(&clause(part)))
+    })
+}
+
+/// The names in a list of PEP 508 lines or in one of Poetry's tables. A condition that cannot be read counts as true.
+fn dependencies(list: &Value) -> Vec<(Name, Marker)> {
+    let lines = strings(Some(list)).into_iter().filter_map(|line| Requirement::read(&line).ok());
+    let mut found: Vec<_> = lines.map(|line| (line.name, line.marker)).collect();
+    for (name, value) in list.as_table().into_iter().flatten() {
+        for option in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
+            let text = |key: &str| option.get(key).and_then(Value::as_str);
+            let python = text("python").map(|range| {
+                let allowed = Python::usual().filter(|python| allows(range, *python));
+                allowed.fold("python_version < '3'".to_owned(), |any, python| {
+                    format!("{any} or python_version == '{python}'")
+                })
+            });
+            let conditions = [
+                text("markers").map(Into::into),
+                text("platform").map(|name| format!("sys_platform == '{name}'")),
+                python,
+            ];
+            let marker =
+                conditions.iter().flatten().map(|condition| format!("({condition})")).collect::<Vec<_>>().join(" and ");
+            found.extend(name.parse().ok().map(|name| (name, Marker::read(&marker).unwrap_or_default())));
+        }
+    }
+    found
+}
+
+fn own_dependencies(pyproject: &Pyproject) -> Vec<(Name, Marker)> {
+    let lists: [&[&str]; 3] =
+        [&["project", "dependencies"], &["tool", "poetry", "dependencies"], &["tool", "poetry", "dev-dependencies"]];
+    let groups: [&[&str]; 4] = [
+        &["project", "optional-dependencies"],
+        &["dependency-groups"],
+        &["tool", "pdm", "dev-dependencies"],
+        &["tool", "poetry", "group"],
+    ];
+    let groups = groups.iter().filter_map(|path| pyproject.get(path)?.as_table()).flat_map(Table::values);
+    let groups = groups.map(|group| group.get("dependencies").unwrap_or(group));
+    lists.iter().filter_map(|path| pyproject.get(path)).chain(groups).flat_map(dependencies).collect()
+}
+
+/// Where each package is needed, and where else it may be.
+pub fn follow(
+    packages: &[Spanned<Package>],
+    pyproject: Option<&Pyproject>,
+    targets: &Targets,
+) -> Vec<(Targets, Targets)> {
+    let packages: Vec<_> = packages.iter().map(Spanned::get_ref).collect();
+    let mut by_name = HashMap::<_, Vec<_>>::new();
+    packages.iter().enumerate().for_each(|(at, package)| by_name.entry(&package.name).or_default().push(at));
+    let edges_to = |wanted: Vec<(Name, Marker)>| -> Vec<Edge> {
+        wanted
+            .iter()
+            .flat_map(|(name, marker)| by_name.get(name).into_iter().flatten().map(|at| (*at, *marker)))
+            .collect()
+    };
+    let edges: Vec<_> =
+        packages.iter().map(|package| edges_to(package.dependencies.iter().flat_map(dependencies).collect())).collect();
+    let mut roots = edges_to(pyproject.map(own_dependencies).unwrap_or_default());
+    let from_others = edges.iter().enumerate().flat_map(|(from, edges)| edges.iter().map(move |(to, _)| (from, *to)));
+    let wanted: HashSet<_> = from_others
+        .filter(|(from, to)| packages[*from].name != packages[*to].name)
+        .map(|(_, to)| to)
+        .chain(roots.iter().map(|(at, _)| *at))
+        .collect();
+    roots.extend((0..packages.len()).filter(|at| !wanted.contains(at)).map(|at| (at, Marker::default())));
+
+    let reached = packages.iter().zip(graph::reach(&edges, &roots, targets));
+    reached
+        .map(|(package, reached)| {
+            let has_siblings = by_name[&package.name].iter().any(|at| packages[*at].version != package.version);
+            // Without the project's own list, any package may be on it.
+            let possible = if pyproject.is_some() { &reached } else { targets };
+            let possible = possible.iter().copied().filter(|target| allows(&package.python, target.python)).collect();
+            (if has_siblings { Targets::new() } else { reached }, possible)
+        })
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Python, allows};
+
+    #[test]
+    fn poetrys_ranges_allow_the_right_pythons() {
+        for (range, expected) in [
+            ("^3.13", "3.13 3.14 3.15"),
+            ("~3.9", "3.9"),
+            (">= 3.9 < 3.11", "3.9 3.10"),
+            ("~2.7 || >=3.10.2,!=3.11.*,<3.13", "3.10 3.12"),
+            ("3.11.4", "3.11"),
+            ("*", "3.8 3.9 3.10 3.11 3.12 3.13 3.14 3.15"),
+        ] {
+            let allowed: Vec<_> =
+                Python::usual().filter(|python| allows(range, *python)).map(|python| python.to_string()).collect();
+            assert_eq!(allowed.join(" "), expected, "{range}");
+        }
+    }
+}

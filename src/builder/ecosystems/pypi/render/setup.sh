@@ -1,0 +1,79 @@
+# shellcheck shell=sh
+# Python. Each function takes [FOLDER LABEL KEYS]...: for each original index, where its pages are
+# here, a name for it, and its keys in uv's settings.
+
+sealift_pip() (
+    file=${XDG_CONFIG_HOME:-${HOME:-}/.config}/pip/pip.conf
+    [ ! -f "${PIP_CONFIG_FILE:-}" ] || file=$PIP_CONFIG_FILE
+    further=
+    while [ "$#" -ge 3 ]; do
+        case $1 in pypi/indexes/*) further="$further $SEALIFT_URL$1" ;; esac
+        shift 3
+    done
+    # A file may have one [global], so the user's keys are moved up under ours.
+    # shellcheck disable=SC2016
+    {
+        echo '[global]'
+        if [ -z "${SEALIFT_STAND_IN:-}" ]; then
+            printf 'index-url = %s\nextra-index-url =%s\ntrusted-host = %s\n' "$PIP_INDEX_URL" "$further" "$PIP_TRUSTED_HOST"
+        fi
+    } | sealift_block "$file" '
+        { key = tolower($0); gsub(/_/, "-", key) }
+        /^\[/ { other = $0 !~ /^\[global\]/; aside = 0; if (!other) next }
+        /^[^ \t#;[]/ { aside = key ~ /^(index-url|extra-index-url|no-index)[ \t]*[=:]/ || (!other && key ~ /^trusted-host[ \t]*[=:]/) }
+        aside && /^[ \t]*[^ \t\r#;]/ { $0 = "#sealift# " $0 }
+        other { later = later $0 "\n"; next }
+        { print }
+        END { printf "%s", later }' top
+)
+
+# A proxy, unlike another index, leaves the addresses in uv.lock as they are.
+sealift_uv() (
+    file=${UV_CONFIG_FILE:-${XDG_CONFIG_HOME:-${HOME:-}/.config}/uv/uv.toml}
+    mode=$1
+    shift
+    indexes='' proxies=''
+    while [ "$#" -ge 3 ]; do
+        indexes="$indexes    { name = \"$2\", $3 },
+"
+        proxies="$proxies    { name = \"sealift-$2\", proxy-for = \"$2\", url = \"$SEALIFT_URL$1\", artifact-base-url = \"$SEALIFT_URL${1%/*/}/packages/\" },
+"
+        shift 3
+    done
+    if [ -z "${SEALIFT_STAND_IN:-}" ] && command -v uv >/dev/null &&
+        echo 'proxy-index = []' | uv --config-file /dev/stdin cache dir 2>&1 | grep -q proxy-index; then
+        sealift_warn "this uv has no proxy indexes, so it can install by name, but from a uv.lock only under stand-in"
+        mode=direct
+    fi
+    # shellcheck disable=SC2016
+    {
+        if [ -n "${SEALIFT_STAND_IN:-}" ]; then
+            :
+        elif [ "$mode" = direct ]; then
+            printf 'index = [{ url = "%spypi/simple/", default = true }]\n' "$SEALIFT_URL"
+        else
+            printf 'index = [\n%s]\nproxy-index = [\n%s]\n' "$indexes" "$proxies"
+            sed '/^# >>> sealift/,/^# <<< sealift/d' "$file" 2>/dev/null | grep -q '^ *preview' ||
+                echo 'preview-features = ["proxy-index"]'
+        fi
+    } | sealift_block "$file" '
+        { bare = $0; sub(/#.*/, "", bare); gsub(/"[^"]*"|\047[^\047]*\047|[ \t\r]/, "", bare) }
+        !depth && bare ~ /^\[/ { table = bare }
+        { aside = depth || table ~ /^\[\[(index|proxy-index|pip\.index)\]\]$/ }
+        (table == "" || table == "[pip]") && bare ~ /^(index|proxy-index|no-index|index-url|extra-index-url)=/ { aside = 1 }
+        aside { depth += gsub(/\[/, "", bare) - gsub(/\]/, "", bare); if ($0 !~ /^[ \t\r]*(#|$)/) $0 = "#sealift# " $0 }
+        { print }' top
+)
+
+sealift_pypi() {
+    unset PIP_INDEX_URL PIP_EXTRA_INDEX_URL PIP_NO_INDEX PIP_TRUSTED_HOST PIPENV_PYPI_MIRROR PDM_PYPI_URL \
+        UV_INDEX UV_INDEX_URL UV_EXTRA_INDEX_URL UV_DEFAULT_INDEX
+    if [ -z "${SEALIFT_STAND_IN:-}" ]; then
+        PIP_TRUSTED_HOST=${SEALIFT_URL#*://}
+        export PIP_INDEX_URL="${SEALIFT_URL}pypi/simple/" PIP_TRUSTED_HOST="${PIP_TRUSTED_HOST%%/*}"
+        export PIPENV_PYPI_MIRROR="$PIP_INDEX_URL" PDM_PYPI_URL="$PIP_INDEX_URL"
+    fi
+    sealift_uv "$@"
+    shift
+    sealift_pip "$@"
+}

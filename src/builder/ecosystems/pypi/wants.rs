@@ -1,0 +1,211 @@
+//! What an input asks for, whichever format it has.
+
+use std::mem::discriminant;
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::pep::{FileName, Name, Requirement, Version};
+use super::pyproject::BuildSystem;
+use super::shelf::Shelf;
+use super::target::Targets;
+use crate::builder::model::{Artifact, Checksum, Place, PublicUrl};
+use crate::format::Time;
+
+/// A wheel or an sdist, with as much as a lock, an index or a folder says about it.
+#[derive(Clone, Default, Serialize)]
+pub struct File {
+    pub name: String,
+    pub url: Option<PublicUrl>,
+    pub checksum: Option<Checksum>,
+    pub size: Option<u64>,
+    pub released: Option<Time>,
+    pub requires_python: Option<String>,
+    /// Whether its index serves its metadata apart.
+    pub has_metadata: bool,
+    #[serde(skip)]
+    pub path: Option<PathBuf>,
+}
+
+impl File {
+    pub fn at(url: PublicUrl) -> Self {
+        Self { name: url.file_name(), url: Some(url), ..Self::default() }
+    }
+
+    pub fn of(artifact: &Artifact) -> Self {
+        let Artifact { name, url, checksum, size, released, .. } = artifact.clone();
+        Self { name, url, checksum: Some(checksum), size, released, ..Self::default() }
+    }
+
+    pub fn version(&self, project: &Name) -> Option<Version> {
+        FileName::read(&self.name, Some(project)).map(|read| read.version)
+    }
+}
+
+/// Reads an upload time, with any offset or fraction.
+pub fn time(text: &str) -> Option<Time> {
+    let stamp: jiff::Timestamp = text.parse().or_else(|_| format!("{text}Z").parse()).ok()?;
+    stamp.as_second().try_into().ok().map(Time::from_unix)
+}
+
+/// Where packages are looked for.
+#[derive(Clone, Serialize)]
+pub enum Source {
+    /// The manifest's `upstream`, or else the index that the clients would use.
+    Default,
+    Index(PublicUrl),
+    /// One page of links to files.
+    Links(PublicUrl),
+    Folder(Shelf),
+}
+
+impl Source {
+    pub fn index(url: &PublicUrl) -> Self {
+        Self::Index(url.below(""))
+    }
+}
+
+/// What an input knows about a package's files.
+#[derive(Clone, Serialize)]
+pub enum Files {
+    /// All of them, with their addresses.
+    Located(Vec<File>),
+    /// All of them, with their checksums.
+    Named(Vec<File>),
+    /// Those that have one of these checksums, or any if there are none.
+    Hashed(Vec<Checksum>),
+    /// One file that is on no index.
+    Direct(File),
+    /// One file on the default index, which another tool has picked for the target.
+    Chosen(File),
+}
+
+impl Files {
+    /// A listed file, unless it is known not to be one of these.
+    pub fn admit(&self, file: File) -> Option<File> {
+        match self {
+            Self::Named(named) => {
+                let pin = named.iter().find(|own| own.name == file.name)?.checksum;
+                // An index's file is fetched against the lock's checksum, so that a changed one is refused.
+                let is_other = file.path.is_some() && pin.is_some() && pin != file.checksum;
+                (!is_other).then(|| File { checksum: pin.or(file.checksum), ..file })
+            }
+            Self::Hashed(hashes) => {
+                let rules_out =
+                    |own: Checksum| hashes.iter().all(|hash| discriminant(hash) == discriminant(&own) && *hash != own);
+                (hashes.is_empty() || !file.checksum.is_some_and(rules_out)).then_some(file)
+            }
+            _ => Some(file),
+        }
+    }
+}
+
+/// One version of one package.
+#[derive(Clone, Serialize)]
+pub struct Entry {
+    pub name: Name,
+    /// Only an archive that is asked for by its URL has none.
+    pub version: Option<Version>,
+    pub extras: Vec<Name>,
+    /// `None` means its input's sources.
+    pub source: Option<Source>,
+    pub files: Files,
+    pub needed: Targets,
+    /// Where the lock does not tell whether it is needed. It is carried there if it has a file.
+    pub possible: Targets,
+    pub place: Place,
+}
+
+impl Entry {
+    pub fn new(name: Name, version: Option<Version>, files: Files, needed: Targets, place: Place) -> Self {
+        Self { name, version, extras: Vec::new(), source: None, files, needed, possible: Targets::new(), place }
+    }
+
+    pub fn sources<'a>(&'a self, of_input: &'a [Source]) -> &'a [Source] {
+        self.source.as_ref().map_or(of_input, std::slice::from_ref)
+    }
+
+    pub fn has_hashes(&self) -> bool {
+        match &self.files {
+            Files::Hashed(hashes) => !hashes.is_empty(),
+            Files::Located(files) | Files::Named(files) => files.iter().all(|file| file.checksum.is_some()),
+            Files::Direct(file) | Files::Chosen(file) => file.checksum.is_some(),
+        }
+    }
+
+    /// In the list, `None` means every package.
+    pub fn is_among(&self, names: &[Option<Name>]) -> bool {
+        names.iter().any(|name| name.as_ref().is_none_or(|name| *name == self.name))
+    }
+
+    pub fn label(&self) -> String {
+        self.version.as_ref().map_or_else(|| self.name.to_string(), |version| format!("{} {version}", self.name))
+    }
+}
+
+#[derive(Clone, Serialize)]
+pub struct Loose {
+    pub requirement: Requirement,
+    pub needed: Targets,
+    pub place: Place,
+}
+
+/// A project on disk that its installer will build.
+#[derive(Clone, Serialize)]
+pub struct Build {
+    pub system: BuildSystem,
+    pub place: Place,
+}
+
+/// One lock file, or the manifest's `packages`.
+#[derive(Clone, Serialize)]
+pub struct Input {
+    pub place: Place,
+    /// Those of the manifest that it allows.
+    pub targets: Targets,
+    /// In the order in which they are tried.
+    pub sources: Vec<Source>,
+    pub entries: Vec<Entry>,
+    pub loose: Vec<Loose>,
+    pub constraints: Vec<Loose>,
+    /// Packages that come from git or from the project's own folders.
+    pub provided: Vec<Name>,
+    pub builds: Vec<Build>,
+    /// Packages that are to be built from their sdists. `None` means all.
+    pub from_source: Vec<Option<Name>>,
+    pub allows_prereleases: bool,
+    /// Whether it may leave out what its entries depend on.
+    pub is_open: bool,
+    /// Whether its requirements need not be installable together.
+    pub is_list: bool,
+    pub warnings: Vec<String>,
+}
+
+impl Input {
+    pub fn new(place: Place, targets: Targets) -> Self {
+        let (entries, loose, constraints, provided, builds, from_source, warnings) = Default::default();
+        let sources = vec![Source::Default];
+        Self {
+            place,
+            targets,
+            sources,
+            entries,
+            loose,
+            constraints,
+            provided,
+            builds,
+            from_source,
+            allows_prereleases: false,
+            is_open: false,
+            is_list: false,
+            warnings,
+        }
+    }
+
+    /// One input for each requirement.
+    pub fn split(&self) -> Vec<Self> {
+        let empty = || Self { is_open: self.is_open, ..Self::new(self.place.clone(), self.targets.clone()) };
+        let pinned = self.entries.iter().map(|entry| Self { entries: vec![entry.clone()], ..empty() });
+        pinned.chain(self.loose.iter().map(|loose| Self { loose: vec![loose.clone()], ..empty() })).collect()
+    }
+}

@@ -1,0 +1,250 @@
+//! One request, through its redirects, and the rules for trying it again.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
+use reqwest::{Client, Response, StatusCode};
+use url::{Origin, Url};
+
+use super::bearer::{self, Tokens};
+use super::status::{Failure, MOST_REDIRECTS, credentials_hint, endless, redirect, refusal, shown};
+use super::{Options, Secrets};
+use crate::builder::model::PublicUrl;
+use crate::console::{Error, Result, units};
+
+const LONGEST_WAIT: Duration = Duration::from_secs(120);
+const DOCUMENT_BYTES: usize = 512 << 20;
+const TOKEN_BYTES: usize = 1 << 20;
+
+/// A GET. Credentials are added by the fetcher, for each host on its own.
+#[derive(Clone)]
+pub struct Request {
+    url: Url,
+    headers: HeaderMap,
+}
+
+/// A URL as an upstream gave it, perhaps with a query. It is never shown as it is.
+impl From<Url> for Request {
+    fn from(url: Url) -> Self {
+        Self { url, headers: HeaderMap::new() }
+    }
+}
+
+impl From<&PublicUrl> for Request {
+    fn from(url: &PublicUrl) -> Self {
+        url.as_url().clone().into()
+    }
+}
+
+impl Request {
+    /// Sent to every host on the way, so never a credential.
+    pub fn header(mut self, name: HeaderName, value: HeaderValue) -> Self {
+        self.headers.insert(name, value);
+        self
+    }
+
+    pub(super) fn url(&self) -> &Url {
+        &self.url
+    }
+}
+
+pub struct Answer {
+    pub body: Vec<u8>,
+    pub headers: HeaderMap,
+    /// After redirects: what links in the body are relative to.
+    pub url: Url,
+}
+
+pub(super) struct Http {
+    client: Client,
+    secrets: Secrets,
+    tokens: Tokens,
+    options: Options,
+    /// Hosts that never answered. The other requests for them fail at once.
+    dead: Mutex<HashMap<Origin, Error>>,
+}
+
+fn causes(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let chain = std::iter::successors(Some(&error as &dyn std::error::Error), |cause| cause.source());
+    chain.last().map(ToString::to_string).unwrap_or_default()
+}
+
+impl Http {
+    pub fn new(secrets: Secrets, options: Options) -> Result<Self> {
+        // It fails only if a provider is already installed.
+        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with only a C compiler")]
+        drop(rustls::crypto::ring::default_provider().install_default());
+        let client = Client::builder()
+            .user_agent(concat!("sealift/", env!("CARGO_PKG_VERSION")))
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(options.timeout)
+            .read_timeout(options.timeout)
+            .http2_adaptive_window(true)
+            .build()
+            .map_err(|cause| {
+                Error::failed(format!("cannot set up HTTP: {}", causes(cause)))
+                    .hint("check the proxy variables, and that the system's CA certificates or SSL_CERT_FILE exist")
+            })?;
+        Ok(Self { client, secrets, tokens: Tokens::default(), options, dead: Mutex::default() })
+    }
+
+    /// Follows redirects to a 2xx answer, or to a 416, which only the caller can judge.
+    pub async fn send(&self, request: &Request) -> Result<Response, Failure> {
+        let mut url = request.url.clone();
+        if let (None, Ok(public)) = (url.query(), PublicUrl::of(&url)) {
+            url.set_query(self.secrets.query(&public).as_deref());
+        }
+        for _ in 0..=MOST_REDIRECTS {
+            let response = self.send_authorized(&url, &request.headers).await?;
+            match redirect(&url, &response)? {
+                Some(next) => url = next,
+                None => return Ok(response),
+            }
+        }
+        Err(endless(&request.url))
+    }
+
+    /// One hop, with this host's own credential, or with a token if the host asks for one.
+    async fn send_authorized(&self, url: &Url, headers: &HeaderMap) -> Result<Response, Failure> {
+        let credential = self.secrets.authorization(url);
+        let mut token = self.tokens.known(url).await;
+        let (mut is_fresh, mut has_borrowed) = (false, false);
+        loop {
+            let response = self.send_once(url, headers, token.as_ref().or(credential.as_ref())).await?;
+            if response.status() != StatusCode::UNAUTHORIZED || is_fresh {
+                return Ok(response);
+            }
+            let Some(realm) = bearer::realm(url, response.headers())? else { return Ok(response) };
+            let slot = self.tokens.slot(url, &realm, credential.as_ref());
+            let mut latest = slot.lock().await;
+            // Another request may have renewed it meanwhile, which is worth one try.
+            is_fresh = latest.is_none() || *latest == token || has_borrowed;
+            has_borrowed = true;
+            if is_fresh {
+                *latest = Some(self.log_in(url, &realm, credential.as_ref()).await?);
+            }
+            token = latest.clone();
+        }
+    }
+
+    /// The realm gets the credential of the host that named it, and never one of its own:
+    /// otherwise any host could name another's realm, and be sent a token for that other.
+    async fn log_in(&self, host: &Url, realm: &Url, credential: Option<&HeaderValue>) -> Result<HeaderValue, Failure> {
+        let mut url = realm.clone();
+        let failed = |what: &str| {
+            Error::failed(format!("{}, which gives out tokens for {}, {what}", shown(realm), host.authority()))
+        };
+        for _ in 0..=MOST_REDIRECTS {
+            let credential = credential.filter(|_| url.origin() == realm.origin());
+            let response = self.send_once(&url, &HeaderMap::new(), credential).await?;
+            if matches!(response.status().as_u16(), 401 | 403 | 404 | 410) {
+                return Err(failed(&format!("answered {}", response.status())).hint(credentials_hint(host)).into());
+            }
+            match redirect(&url, &response)? {
+                Some(next) => url = next,
+                None => {
+                    let answer = self.read_body(&url, response, TOKEN_BYTES).await?;
+                    return Ok(bearer::granted(&answer.body).ok_or_else(|| failed("sent no token"))?);
+                }
+            }
+        }
+        Err(endless(realm))
+    }
+
+    async fn send_once(
+        &self,
+        url: &Url,
+        headers: &HeaderMap,
+        authorization: Option<&HeaderValue>,
+    ) -> Result<Response, Failure> {
+        let mut bare = PublicUrl::of(url).map_err(Error::failed)?.as_url().clone();
+        bare.set_query(url.query());
+        if let Some(error) = self.dead.lock().unwrap_or_else(PoisonError::into_inner).get(&url.origin()) {
+            return Err(error.clone().into());
+        }
+        let mut headers = headers.clone();
+        headers.extend(authorization.map(|value| (header::AUTHORIZATION, value.clone())));
+        self.client.get(bare).headers(headers).send().await.map_err(|cause| {
+            if !cause.is_connect() {
+                return self.interrupted(url, cause);
+            }
+            let cause = causes(cause);
+            let error = Error::failed(format!("cannot connect to {}: {cause}", url.origin().ascii_serialization()));
+            if cause.contains("certificate") {
+                return error
+                    .hint("add the issuer to the system's trust store, or name its file in SSL_CERT_FILE")
+                    .into();
+            }
+            Failure::Unreachable(
+                error.hint("check the address, the network, and HTTPS_PROXY and NO_PROXY"),
+                url.origin().into(),
+            )
+        })
+    }
+
+    pub fn interrupted(&self, url: &Url, cause: reqwest::Error) -> Failure {
+        let error = if cause.is_timeout() {
+            Error::failed(format!("{} stalled for {:?}", shown(url), self.options.timeout))
+                .hint("`--timeout` allows longer silences")
+        } else {
+            Error::failed(format!("{} broke off: {}", shown(url), causes(cause)))
+        };
+        Failure::Passing(error.hint("run the same command again: what has arrived is kept"), None)
+    }
+
+    pub fn backoff(&self) -> ExponentialBackoff {
+        let builder = ExponentialBuilder::new()
+            .with_min_delay(Duration::from_millis(200))
+            .with_max_delay(Duration::from_secs(20));
+        builder.with_jitter().with_max_times(self.options.retries.into()).build()
+    }
+
+    /// Waits for the next attempt, or gives the error if there is to be none.
+    pub async fn wait(&self, failure: Failure, backoff: &mut ExponentialBackoff) -> Result<()> {
+        let delay = match (failure, backoff.next()) {
+            (Failure::Passing(error, Some(asked)), _) if asked > LONGEST_WAIT => {
+                return Err(error.detail(format_args!("it asks to be left alone for {}", units::duration(asked))));
+            }
+            (Failure::Passing(_, asked), Some(delay)) => delay.max(asked.unwrap_or_default()),
+            (Failure::Unreachable(..), Some(delay)) => delay,
+            (Failure::Unreachable(error, origin), None) => {
+                self.dead.lock().unwrap_or_else(PoisonError::into_inner).insert(*origin, error.clone());
+                return Err(error);
+            }
+            (Failure::Absent(error) | Failure::Final(error) | Failure::Passing(error, _), _) => return Err(error),
+        };
+        tokio::time::sleep(delay).await;
+        Ok(())
+    }
+
+    pub async fn document(&self, request: &Request) -> Result<Option<Answer>> {
+        let mut backoff = self.backoff();
+        loop {
+            let read = async { self.read_body(&request.url, self.send(request).await?, DOCUMENT_BYTES).await };
+            match read.await {
+                Ok(answer) => return Ok(Some(answer)),
+                Err(Failure::Absent(_)) => return Ok(None),
+                Err(failure) => self.wait(failure, &mut backoff).await?,
+            }
+        }
+    }
+
+    async fn read_body(&self, url: &Url, mut response: Response, limit: usize) -> Result<Answer, Failure> {
+        if !response.status().is_success() {
+            return Err(refusal(url, &response));
+        }
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(|cause| self.interrupted(url, cause))? {
+            if body.len() + chunk.len() > limit {
+                let limit = units::bytes(limit as u64);
+                return Err(Error::failed(format!("{} is over the limit of {limit} for an index", shown(url))).into());
+            }
+            body.extend_from_slice(&chunk);
+        }
+        Ok(Answer { body, url: response.url().clone(), headers: std::mem::take(response.headers_mut()) })
+    }
+}

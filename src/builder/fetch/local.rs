@@ -1,0 +1,144 @@
+//! Finds wanted files on this machine, and copies them into staging.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use super::{Arrived, Hints, Wanted};
+use crate::builder::model::Summer;
+use crate::builder::parallel;
+use crate::builder::project::Project;
+use crate::console::{self, Error, IoContext, Progress, Result, units};
+use crate::format::BlobRef;
+use crate::store::Writer;
+use crate::store::durable::{WriteBehind, settle};
+
+/// How many files are staged before they are handed on.
+const ROUND: usize = 4096;
+
+pub(super) struct Local<'a> {
+    writer: &'a Writer,
+    hints: &'a Hints,
+    from: &'a [PathBuf],
+    by_name: OnceLock<Result<HashMap<String, Vec<PathBuf>>>>,
+}
+
+/// The files under a folder, or the file itself, in order. Links are followed.
+pub fn files_under(top: &Path) -> Result<Vec<PathBuf>> {
+    if top.is_file() {
+        return Ok(vec![top.to_owned()]);
+    }
+    let mut files = Vec::new();
+    for entry in walkdir::WalkDir::new(top).follow_links(true) {
+        let entry = entry.map_err(|cause| Error::bad_input(format!("cannot list {}: {cause}", top.display())))?;
+        if entry.file_type().is_file() {
+            files.push(entry.into_path());
+        } else if !entry.file_type().is_dir() {
+            console::warn(format_args!(
+                "{} is left out, since it is neither a file nor a folder",
+                entry.path().display()
+            ));
+        }
+    }
+    files.sort_unstable();
+    Ok(files)
+}
+
+impl<'a> Local<'a> {
+    pub fn new(writer: &'a Writer, project: &'a Project) -> Self {
+        Self { writer, hints: &project.hints, from: &project.from, by_name: OnceLock::new() }
+    }
+
+    pub fn in_store(&self, wanted: &Wanted) -> Option<BlobRef> {
+        self.writer.find_blob(self.hints.sha256_of(wanted.checksum.as_ref()?)?)
+    }
+
+    fn by_name(&self) -> Result<&HashMap<String, Vec<PathBuf>>> {
+        let list = || {
+            let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
+            for path in self.from.iter().map(|top| files_under(top)).collect::<Result<Vec<_>>>()?.concat() {
+                by_name
+                    .entry(path.file_name().unwrap_or_default().to_string_lossy().into_owned())
+                    .or_default()
+                    .push(path);
+            }
+            Ok(by_name)
+        };
+        self.by_name.get_or_init(list).as_ref().map_err(Error::clone)
+    }
+
+    /// Looks for the wanted files at these indices: under their names first, and only then among all that `from` holds.
+    pub fn search(
+        &self,
+        wanted: &[Wanted],
+        absent: Vec<usize>,
+        mut found: impl FnMut(usize, Arrived) -> Result<()>,
+    ) -> Result<()> {
+        if absent.is_empty() {
+            return Ok(());
+        }
+        let by_name = self.by_name()?;
+        let mut absent = self.copy_all(wanted, absent, &mut found, |one| {
+            let named = by_name.get(&one.name).filter(|_| one.checksum.is_some());
+            named.into_iter().flatten().chain(&one.local).cloned().collect()
+        })?;
+        absent.retain(|index| wanted[*index].checksum.is_some());
+        if absent.is_empty() || by_name.is_empty() {
+            return Ok(());
+        }
+        let all_sums = absent.iter().any(|index| wanted[*index].checksum.is_some_and(|pin| pin.sha256().is_none()));
+        let files: Vec<_> = by_name.values().flatten().collect();
+        let scanned = parallel::map(&files, |path| Ok((self.hints.scan(path, all_sums)?.sha256, *path)));
+        let by_digest = scanned.into_iter().collect::<Result<HashMap<_, _>>>()?;
+        self.copy_all(wanted, absent, &mut found, |one| {
+            let digest = one.checksum.and_then(|pin| self.hints.sha256_of(&pin));
+            digest.and_then(|digest| by_digest.get(&digest)).map(|path| (*path).clone()).into_iter().collect()
+        })
+        .map(drop)
+    }
+
+    /// Gives the indices for which no candidate matched.
+    fn copy_all(
+        &self,
+        wanted: &[Wanted],
+        absent: Vec<usize>,
+        found: &mut impl FnMut(usize, Arrived) -> Result<()>,
+        candidates: impl Fn(&Wanted) -> Vec<PathBuf> + Sync,
+    ) -> Result<Vec<usize>> {
+        let known_bytes = absent.iter().filter_map(|index| wanted[*index].size).fold(0, u64::saturating_add);
+        let progress =
+            Progress::new(&format!("looking on this machine for {}", units::count(absent.len(), "file")), known_bytes);
+        let mut still_absent = Vec::new();
+        for round in absent.chunks(ROUND) {
+            let copies = parallel::map(round, |index| {
+                let one = &wanted[*index];
+                candidates(one).iter().find_map(|path| self.copy(path, one, &progress).transpose()).transpose()
+            });
+            for (index, copy) in round.iter().zip(copies) {
+                match copy? {
+                    Some(arrived) => found(*index, arrived)?,
+                    None => still_absent.push(*index),
+                }
+            }
+        }
+        Ok(still_absent)
+    }
+
+    /// Hashes the very bytes that it copies. `None` if the file is absent, unreadable or another.
+    fn copy(&self, path: &Path, wanted: &Wanted, progress: &Progress) -> Result<Option<Arrived>> {
+        let Some(source) = path.is_file().then(|| File::open(path).ok()).flatten() else { return Ok(None) };
+        let (file, staged) = self.writer.stage()?;
+        let mut output = WriteBehind::new(&staged);
+        let mut summer = Summer::like(wanted.checksum.as_ref());
+        let copied = summer.read_all(source, |chunk| {
+            progress.advance(chunk.len() as u64);
+            output.write_all(chunk)
+        });
+        copied.cannot("copy into the store", path)?;
+        settle(&staged, file.path())?;
+        let sums = summer.finish();
+        Ok(wanted.accepts(&sums).then_some(Arrived { file, sums }))
+    }
+}

@@ -1,0 +1,247 @@
+//! Gets bytes into the store: from the store itself, `from` folders, clients' caches, and last the upstream.
+//!
+//! Every byte is checked against its pin, wherever it came from. The interface is blocking; the
+//! downloads behind it run side by side.
+
+mod bearer;
+mod bounds;
+mod download;
+mod hints;
+mod http;
+mod local;
+mod secrets;
+mod status;
+
+use std::cell::OnceCell;
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::{StreamExt, stream};
+use tokio::runtime::Runtime;
+
+pub use bounds::{Bounds, files_to_carry};
+pub use hints::Hints;
+pub use http::{Answer, Request};
+pub use local::files_under;
+pub use secrets::{Secrets, is_loopback, project_variable};
+
+use self::download::Download;
+use self::http::Http;
+use self::local::Local;
+use super::model::{Artifact, Checksum, Sums};
+use super::project::Project;
+use crate::console::{Error, IoContext, Progress, Result, units};
+use crate::format::BlobRef;
+use crate::store::durable::Pending;
+use crate::store::{Batch, Writer};
+
+/// The folder of the store for unfinished downloads, which a later run resumes.
+pub const DOWNLOADS: &str = "downloads";
+
+#[derive(clap::Args, Clone, Copy)]
+#[command(next_help_heading = "Fetching")]
+#[group(id = "fetching")]
+pub struct Options {
+    /// Use only the store, `from` folders and the clients' caches
+    #[arg(long)]
+    pub offline: bool,
+
+    /// How many downloads run at once
+    #[arg(long, value_name = "N", default_value_t = 64, value_parser = clap::value_parser!(u16).range(1..=256))]
+    jobs: u16,
+
+    /// How often a request that fails without progress is tried again
+    #[arg(long, value_name = "N", default_value_t = 5)]
+    retries: u8,
+
+    /// How long an upstream may stay silent
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = units::parse_duration)]
+    pub timeout: Duration,
+}
+
+/// A file to get.
+#[derive(Clone, Debug, Default)]
+pub struct Wanted {
+    /// Its usual file name.
+    pub name: String,
+    /// Without one, the first of `local` that exists, or else what the upstream sends, is taken as it is.
+    pub checksum: Option<Checksum>,
+    pub size: Option<u64>,
+    /// Files that may be it.
+    pub local: Vec<PathBuf>,
+}
+
+impl From<&Artifact> for Wanted {
+    fn from(artifact: &Artifact) -> Self {
+        Self { name: artifact.name.clone(), checksum: Some(artifact.checksum), size: artifact.size, local: Vec::new() }
+    }
+}
+
+impl Wanted {
+    fn accepts(&self, sums: &Sums) -> bool {
+        self.checksum.is_none_or(|pin| sums.like(&pin) == pin)
+    }
+}
+
+/// A checked file that is not yet a blob.
+struct Arrived {
+    file: Pending,
+    sums: Sums,
+}
+
+pub struct Fetcher<'a> {
+    pub writer: &'a Writer,
+    pub options: Options,
+    project: &'a Project,
+    local: Local<'a>,
+    /// Made on first use, so that a build with nothing to download opens no socket.
+    network: OnceCell<Result<(Runtime, Arc<Http>)>>,
+}
+
+impl<'a> Fetcher<'a> {
+    pub fn new(writer: &'a Writer, project: &'a Project, options: Options) -> Self {
+        Self { writer, options, project, local: Local::new(writer, project), network: OnceCell::new() }
+    }
+
+    fn network(&self) -> Result<&(Runtime, Arc<Http>)> {
+        if self.options.offline {
+            return Err(Error::failed("it is not on this machine, and `--offline` forbids asking the upstream")
+                .hint("run this without `--offline`, or fill the client's cache or a `from` folder first"));
+        }
+        let start = || {
+            let runtime =
+                Runtime::new().map_err(|cause| Error::failed(format!("cannot start the fetcher: {cause}")))?;
+            Ok((runtime, Arc::new(Http::new(self.project.secrets.clone(), self.options)?)))
+        };
+        self.network.get_or_init(start).as_ref().map_err(Error::clone)
+    }
+
+    /// Asks for a small document, such as an index page. `None` if the upstream does not have it.
+    pub fn document(&self, request: impl Into<Request>) -> Result<Option<Answer>> {
+        self.documents([request.into()], |_, answer| answer).pop().unwrap_or(Ok(None))
+    }
+
+    /// Asks for many at once. `digest` sees each, with its index, as it comes, so that they need not all fit in memory.
+    pub fn documents<T>(
+        &self,
+        requests: impl IntoIterator<Item = Request>,
+        mut digest: impl FnMut(usize, Result<Option<Answer>>) -> T,
+    ) -> Vec<T> {
+        let requests: Vec<_> = requests.into_iter().collect();
+        let mut results = Vec::with_capacity(requests.len());
+        self.side_by_side(
+            requests.into_iter().enumerate(),
+            |http, request| async move { http.document(&request).await },
+            |index, answer| results.push((index, digest(index, answer))),
+        );
+        results.sort_by_key(|(index, _)| *index);
+        results.into_iter().map(|(_, result)| result).collect()
+    }
+
+    /// Runs tasks on the fetcher's threads, and gives their outcomes to `done` on this one, as they end.
+    fn side_by_side<Task, T, Work>(
+        &self,
+        tasks: impl Iterator<Item = (usize, Task)>,
+        work: impl Fn(Arc<Http>, Task) -> Work,
+        mut done: impl FnMut(usize, Result<T>),
+    ) where
+        T: Send + 'static,
+        Work: Future<Output = Result<T>> + Send + 'static,
+    {
+        let mut tasks = tasks.peekable();
+        if tasks.peek().is_none() {
+            return;
+        }
+        let (runtime, http) = match self.network() {
+            Ok(network) => network,
+            Err(error) => return tasks.for_each(|(index, _)| done(index, Err(error.clone()))),
+        };
+        let spawned = stream::iter(tasks).map(|(index, task)| {
+            let running = runtime.spawn(work(http.clone(), task));
+            async move { (index, running.await.unwrap_or_else(|cause| Err(Error::failed(cause)))) }
+        });
+        let mut outcomes = spawned.buffer_unordered(self.options.jobs.into());
+        // `done` runs outside the runtime, so it may fetch in its turn.
+        while let Some((index, outcome)) = runtime.block_on(outcomes.next()) {
+            done(index, outcome);
+        }
+    }
+
+    /// The size of a file if it can be told without fetching it.
+    pub fn size_of(&self, wanted: &Wanted) -> Option<u64> {
+        let cached = || wanted.local.iter().find_map(|path| Some(std::fs::metadata(path).ok()?.len()));
+        wanted.size.or_else(|| self.local.in_store(wanted).map(|blob| blob.size)).or_else(cached)
+    }
+
+    /// Puts each wanted file in the store. `locate` is asked, by index, only about those that must be downloaded.
+    ///
+    /// The outer error is a fault of the store; an inner one says why that file could not be had.
+    pub fn obtain(
+        &self,
+        wanted: &[Wanted],
+        mut locate: impl FnMut(usize) -> Result<Request>,
+    ) -> Result<Vec<Result<BlobRef>>> {
+        let mut found: Vec<_> = wanted.iter().map(|one| self.local.in_store(one).map(Ok)).collect();
+        let mut batch = self.writer.batch();
+        let absent = |found: &[Option<Result<BlobRef>>]| -> Vec<usize> {
+            (0..wanted.len()).filter(|index| found[*index].is_none()).collect()
+        };
+        let sizes = absent(&found).into_iter().filter_map(|index| Some((wanted[index].checksum?, wanted[index].size?)));
+        self.writer
+            .ensure_room(sizes.collect::<HashMap<_, _>>().values().fold(0, |sum, size| sum.saturating_add(*size)))?;
+        self.local.search(wanted, absent(&found), |index, arrived| {
+            found[index] = Some(Ok(self.keep(&mut batch, arrived)?));
+            Ok(())
+        })?;
+
+        let folder = self.writer.dir().join(DOWNLOADS);
+        let mut downloads = Vec::new();
+        // Files with one pin, or without pins and at one address, are downloaded once.
+        let mut first_with = HashMap::new();
+        let mut twins = Vec::new();
+        for index in absent(&found) {
+            match self.network().and_then(|_| locate(index)) {
+                Ok(request) => {
+                    let download = Download::new(&folder, request, wanted[index].clone());
+                    match *first_with.entry(download.path().to_owned()).or_insert(index) {
+                        first if first == index => downloads.push((index, download)),
+                        first => twins.push((index, first)),
+                    }
+                }
+                Err(reason) => found[index] = Some(Err(reason)),
+            }
+        }
+        let mut kept = Ok(());
+        if !downloads.is_empty() {
+            std::fs::create_dir_all(&folder).cannot("create", &folder)?;
+            let known_bytes =
+                downloads.iter().filter_map(|(index, _)| wanted[*index].size).fold(0, u64::saturating_add);
+            let progress =
+                Arc::new(Progress::new(&format!("fetching {}", units::count(downloads.len(), "file")), known_bytes));
+            self.side_by_side(
+                downloads.into_iter(),
+                |http, download| download.run(http, progress.clone()),
+                |index, outcome| match outcome.map(|arrived| self.keep(&mut batch, arrived)) {
+                    Ok(Err(fault)) => kept = Err(fault),
+                    outcome => found[index] = Some(outcome.flatten()),
+                },
+            );
+        }
+        kept.and(batch.commit())?;
+        self.project.hints.save();
+        for (twin, first) in twins {
+            found[twin] = found[first].clone();
+        }
+        Ok(found
+            .into_iter()
+            .map(|outcome| outcome.unwrap_or_else(|| Err(Error::failed("it was not fetched"))))
+            .collect())
+    }
+
+    fn keep(&self, batch: &mut Batch<'_>, Arrived { file, sums }: Arrived) -> Result<BlobRef> {
+        self.project.hints.learn(&sums);
+        batch.add(sums.blob, file).map(|()| sums.blob)
+    }
+}

@@ -1,0 +1,31 @@
+//! The connected side: from lock files to signed bundles.
+//!
+//! ```text
+//! manifest ─read─▶ wants ─resolve─▶ sealift.lock ─fetch─▶ blobs ─render─▶ snapshot ─sign─▶ release ─pack─▶ bundles
+//! ```
+
+mod cli;
+mod commands;
+mod ecosystem;
+mod ecosystems;
+mod examples;
+mod fetch;
+mod input;
+mod job;
+mod keys;
+mod lock;
+mod manifest;
+mod model;
+mod outbox;
+mod page;
+mod pipeline;
+mod project;
+mod rehearse;
+mod send;
+mod setup;
+mod site;
+mod tool;
+
+pub use cli::main;
+
+use crate::parallel;

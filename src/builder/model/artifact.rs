@@ -1,0 +1,74 @@
+//! A pinned file, and the places that ask for things.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Checksum, PublicUrl, Purl};
+use crate::format::Time;
+
+/// A file and a line that asked for something.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    /// As the user would name it from the manifest's folder.
+    pub file: Arc<str>,
+    pub line: Option<usize>,
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.file)?;
+        self.line.map_or(Ok(()), |line| write!(f, ":{line}"))
+    }
+}
+
+/// The file alone, so that a new comment or blank line does not make `sealift.lock` stale.
+impl Serialize for Place {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.file)
+    }
+}
+
+/// One file to carry: a line of `sealift.lock`. The order of the fields is the order of the lines.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Artifact {
+    pub purl: Purl,
+    /// Its usual file name, by which it is first looked for in `from` folders.
+    pub name: String,
+    pub checksum: Checksum,
+    /// Only if an input or the upstream states it, so that a lock does not depend on a store.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub size: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub url: Option<PublicUrl>,
+    /// When the upstream published it, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub released: Option<Time>,
+    /// The files that asked for it.
+    pub by: BTreeSet<String>,
+    /// Why it was added, if none of those files names it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub why: Option<String>,
+}
+
+impl Artifact {
+    pub fn new(purl: Purl, name: impl Into<String>, checksum: Checksum, asked_at: &Place) -> Self {
+        let by = BTreeSet::from([asked_at.file.to_string()]);
+        Self { purl, name: name.into(), checksum, size: None, url: None, released: None, by, why: None }
+    }
+
+    /// Two artifacts with one identity are one line of the lock.
+    pub fn identity(&self) -> impl Ord + '_ {
+        (&self.purl, &self.name, &self.checksum, &self.url)
+    }
+
+    /// Takes in what a second request for the same file knows.
+    pub fn absorb(&mut self, other: &mut Self) {
+        self.by.append(&mut other.by);
+        self.size = self.size.or(other.size);
+        self.released = self.released.or(other.released);
+        self.why = self.why.take().zip(other.why.take()).map(|(ours, theirs)| ours.min(theirs));
+    }
+}

@@ -1,0 +1,42 @@
+//! What cannot be carried. A build gathers all of it before it fails.
+
+use std::fmt::Display;
+
+use serde::Serialize;
+
+use crate::console::{Error, Status, units};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Missing {
+    pub what: String,
+    /// The files, with lines where known, that asked for it.
+    pub by: Vec<String>,
+    #[serde(serialize_with = "as_text")]
+    pub reason: Error,
+}
+
+fn as_text<S: serde::Serializer>(error: &Error, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(error)
+}
+
+impl Missing {
+    pub fn new(what: impl Display, by: impl IntoIterator<Item: Display>, reason: Error) -> Self {
+        Self { what: what.to_string(), by: by.into_iter().map(|place| place.to_string()).collect(), reason }
+    }
+
+    /// Fails with one error that lists every item, unless there are none.
+    pub fn none_of(missing: &[Self]) -> Result<(), Error> {
+        if missing.is_empty() {
+            return Ok(());
+        }
+        let is_refusal = missing.iter().any(|item| item.reason.status() == Status::Refused);
+        let status = if is_refusal { Status::Refused } else { Status::Failed };
+        let mut error = Error::new(status, format!("{} cannot be carried", units::count(missing.len(), "item")));
+        for Self { what, by, reason } in missing {
+            error = error.detail(format_args!("{what}, asked for by {}: {reason}", by.join(", ")));
+            error = reason.details().iter().fold(error, |error, line| error.detail(format_args!("  {line}")));
+            error = reason.hints().iter().fold(error, Error::hint);
+        }
+        Err(error)
+    }
+}

@@ -1,0 +1,77 @@
+//! Addresses that are safe to write down.
+
+use std::fmt;
+use std::str::FromStr;
+
+use percent_encoding::percent_decode_str;
+use url::Url;
+
+use crate::format::text_type;
+
+/// An http or https URL without the parts that can hold a secret: user, password, query and fragment.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PublicUrl(Url);
+
+impl PublicUrl {
+    /// Drops the secret parts. `Secrets::admit` does the same, and remembers them for fetching.
+    pub fn of(url: &Url) -> Result<Self, String> {
+        let mut public = url.clone();
+        public.set_query(None);
+        public.set_fragment(None);
+        let has_host = public.set_username("").and(public.set_password(None)).is_ok();
+        if !has_host || !matches!(url.scheme(), "http" | "https") {
+            return Err(format!("only http and https URLs can be fetched, not `{}:`", url.scheme()));
+        }
+        Ok(Self(public))
+    }
+
+    pub fn as_url(&self) -> &Url {
+        &self.0
+    }
+
+    /// With its port, unless that is the usual one.
+    pub fn host(&self) -> &str {
+        self.0.authority()
+    }
+
+    /// As the depot sees it: decoded, and without its first slash.
+    pub fn path(&self) -> String {
+        percent_decode_str(self.0.path().trim_start_matches('/')).decode_utf8_lossy().into_owned()
+    }
+
+    pub fn file_name(&self) -> String {
+        self.path().trim_end_matches('/').rsplit('/').next().unwrap_or_default().to_owned()
+    }
+
+    /// `SCHEME://HOST/`.
+    pub fn root(&self) -> Self {
+        let mut root = self.0.clone();
+        root.set_path("/");
+        Self(root)
+    }
+
+    /// Appends a path, encoding each part of it. An empty one only adds the final slash.
+    pub fn below(&self, path: &str) -> Self {
+        let mut url = self.0.clone();
+        if let Ok(mut parts) = url.path_segments_mut() {
+            parts.pop_if_empty().extend(path.split('/'));
+        }
+        Self(url)
+    }
+}
+
+impl FromStr for PublicUrl {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        Self::of(&Url::parse(text.trim()).map_err(|cause| format!("not a URL: {cause}"))?)
+    }
+}
+
+impl fmt::Display for PublicUrl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+text_type!(PublicUrl);

@@ -1,0 +1,120 @@
+//! Copies of what checks may read and change, without secrets or what an earlier install left.
+
+use std::fs::{self, File, Metadata};
+use std::io::Read;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use super::{Check, real_path};
+use crate::builder::ecosystems;
+use crate::builder::keys;
+use crate::builder::project::Project;
+use crate::console::{self, IoContext, Result};
+
+/// Any of these in a folder marks it as an environment or a cache, as in `.venv` and cargo's `target`.
+const INSTALLED_MARKS: [&str; 3] = ["pyvenv.cfg", "CACHEDIR.TAG", "conda-meta"];
+const INSTALLED_NAMES: [&str; 3] = ["node_modules", ".pixi", "__pycache__"];
+const OPENSSH_KEY: &[u8] = b"-----BEGIN OPENSSH PRIVATE KEY-----";
+
+/// Copies the folders, files and links that `keeps` accepts. A link is not followed.
+pub fn tree(from: &Path, to: &Path, keeps: &dyn Fn(&Path, &Metadata) -> bool) -> Result<()> {
+    fs::create_dir_all(to).cannot("create", to)?;
+    for entry in fs::read_dir(from).cannot_use("list", from)? {
+        let entry = entry.cannot_use("list", from)?;
+        let (from, to) = (entry.path(), to.join(entry.file_name()));
+        match entry.metadata().cannot_use("read", &from)? {
+            found if !keeps(&from, &found) => {}
+            found if found.is_dir() => tree(&from, &to, keeps)?,
+            found if found.is_symlink() => {
+                fs::read_link(&from).and_then(|to_where| symlink(to_where, to)).cannot("copy", &from)?
+            }
+            found if found.is_file() => drop(fs::copy(&from, to).cannot("copy", &from)?),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn is_signing_key(path: &Path, found: &Metadata) -> bool {
+    let mut start = [0; OPENSSH_KEY.len()];
+    found.is_file()
+        && (keys::is_private(path)
+            || (found.len() < 16 << 10
+                && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+                && start == OPENSSH_KEY))
+}
+
+fn is_installed(path: &Path, found: &Metadata) -> bool {
+    INSTALLED_NAMES.iter().any(|name| path.ends_with(name))
+        || (found.is_dir() && INSTALLED_MARKS.iter().any(|mark| path.join(mark).exists()))
+}
+
+/// The folders of packages that the snapshot is filled from. A client must not find them except at the depot.
+fn package_folders(project: &Project) -> Result<Vec<PathBuf>> {
+    #[derive(serde::Deserialize)]
+    struct Section {
+        folders: Vec<toml::Spanned<String>>,
+    }
+
+    let manifest = &project.manifest;
+    let sections = ecosystems::ALL.iter().filter_map(|kind| manifest.get::<Section>(kind.name).ok()?);
+    let mut folders = project.from.clone();
+    for pattern in sections.flat_map(|section| section.folders) {
+        folders.extend(manifest.expand(&pattern)?.iter().map(|folder| manifest.dir().join(folder)));
+    }
+    folders.iter().map(|folder| real_path(folder)).collect()
+}
+
+/// The manifest's folder, and every folder outside it in which a check runs, each where it was in relation to the rest.
+pub struct ProjectCopy {
+    pub dir: PathBuf,
+    /// The real folder that `dir` stands for.
+    top: PathBuf,
+}
+
+impl ProjectCopy {
+    pub fn make(project: &Project, checks: &[Check], secret: &[PathBuf], dir: PathBuf) -> Result<Self> {
+        let steps = checks.iter().filter(|check| check.obstacle.is_none()).flat_map(|check| &check.steps);
+        let mut roots: Vec<_> = steps.filter_map(|step| step.dir.clone()).collect();
+        let needed = roots.clone();
+        roots.extend(needed.first().map(|_| real_path(project.manifest.dir())).transpose()?);
+        roots.sort();
+        roots.dedup_by(|later, first| later.starts_with(first));
+        let holds_all = |dir: &&Path| roots.iter().all(|root| root.starts_with(dir));
+        let top = roots.first().and_then(|root| root.ancestors().find(holds_all)).unwrap_or(Path::new("/"));
+        let copy = Self { dir, top: top.into() };
+        let left_out = [secret, &package_folders(project)?].concat();
+        fs::create_dir_all(&copy.dir).cannot("create", &copy.dir)?;
+        for root in &roots {
+            let is_secret = secret.contains(root);
+            if is_secret {
+                console::warn(format_args!(
+                    "the project is {} itself, so of its folders only those in which a check runs are copied",
+                    root.display()
+                ));
+            }
+            let keeps = |path: &Path, found: &Metadata| {
+                let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+                let is_private = is_secret && path.parent() == Some(root) && (found.is_dir() || is_hidden);
+                // Its remotes may hold credentials.
+                let is_git_settings = path.ends_with(".git/config");
+                needed.iter().any(|dir| dir.starts_with(path))
+                    || !(is_private
+                        || is_git_settings
+                        || left_out.iter().any(|dir| dir == path)
+                        || path.extension().is_some_and(|end| end == crate::bundle::EXTENSION)
+                        || (found.is_dir() && keys::is_private(&path.join("any")))
+                        || is_installed(path, found)
+                        || is_signing_key(path, found))
+            };
+            tree(root, &copy.dir.join(copy.place_of(root)), &keeps)
+                .map_err(|error| error.hint("`--hide PATH` leaves something out of the project's copy"))?;
+        }
+        Ok(copy)
+    }
+
+    /// Of a real folder, relative to the copy.
+    pub fn place_of<'a>(&self, real: &'a Path) -> &'a Path {
+        real.strip_prefix(&self.top).unwrap_or(Path::new(""))
+    }
+}

@@ -1,0 +1,149 @@
+//! A rehearsal: real clients install from a real depot, with empty caches and no network.
+//!
+//! ```text
+//! snapshot ─crossing─▶ a depot's store ─┐
+//! project ────copy───▶ a clean copy ────┼─ for each check: stage (depot, resolver) ─▶ jail (client) ─▶ misses ─▶ remedy
+//! this host ──host───▶ its programs ────┘
+//! ```
+//!
+//! This is the only place where the builder runs a package's or a project's code.
+
+mod check;
+mod copy;
+mod crossing;
+mod host;
+mod jail;
+mod remedy;
+mod resolver;
+pub mod stage;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use serde::Serialize;
+use tempfile::TempDir;
+
+pub use check::{Check, Install, KEY, plan};
+pub use crossing::Crossing;
+pub use remedy::{Miss, Remedy, fix};
+
+use self::copy::ProjectCopy;
+use self::host::Host;
+use super::project::Project;
+use super::tool;
+use crate::console::{IoContext, Result};
+use crate::store::Store;
+
+#[derive(clap::Args)]
+#[group(id = "rehearsal")]
+pub struct Options {
+    /// Rehearse only against `serve --stand-in`, instead of trying without it first
+    #[arg(long)]
+    stand_in: bool,
+
+    /// Let the checks read this file or folder too, such as a toolchain
+    #[arg(long, value_name = "PATH")]
+    share: Vec<PathBuf>,
+
+    /// Keep this folder from the checks too, even if it is in the project or under /usr
+    #[arg(long, value_name = "PATH")]
+    hide: Vec<PathBuf>,
+
+    /// How long one check may take
+    #[arg(long, value_name = "DURATION", default_value = "30m", value_parser = crate::console::units::parse_duration)]
+    time_limit: Duration,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Outcome {
+    Passed,
+    Failed,
+    NotRehearsed,
+}
+
+#[derive(Serialize)]
+pub struct Verdict {
+    pub check: String,
+    pub outcome: Outcome,
+    /// Whether the run that decided it was under stand-in.
+    pub stand_in: bool,
+    pub reason: Option<String>,
+    pub misses: Vec<Miss>,
+    /// The last lines of a check that failed.
+    pub output: Vec<String>,
+}
+
+impl Verdict {
+    pub fn new(check: &str, outcome: Outcome, reason: Option<String>) -> Self {
+        Self { check: check.into(), outcome, stand_in: false, reason, misses: Vec::new(), output: Vec::new() }
+    }
+}
+
+/// A temporary folder that is removed even if a client has left parts of it read-only.
+pub struct Scratch(TempDir);
+
+impl Scratch {
+    pub fn new() -> Result<Self> {
+        tool::scratch().map(Self)
+    }
+
+    fn join(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        drop(Command::new("chmod").args(["-R", "u+rwX", "--"]).arg(self.0.path()).output());
+    }
+}
+
+fn real_path(path: &Path) -> Result<PathBuf> {
+    path.canonicalize().cannot_use("find", path)
+}
+
+/// What every check starts from.
+pub struct Rehearsal {
+    options: Options,
+    crossing: Crossing,
+    host: Host,
+    project: ProjectCopy,
+}
+
+impl Rehearsal {
+    pub fn new(
+        options: Options,
+        crossing: Crossing,
+        project: &Project,
+        store: &Store,
+        checks: &[Check],
+    ) -> Result<Self> {
+        let named = options.hide.iter().map(PathBuf::as_path).chain([store.dir(), crossing.scratch.0.path()]);
+        let mut secret = named.map(real_path).collect::<Result<Vec<_>>>()?;
+        secret.extend(std::env::home_dir().and_then(|home| home.canonicalize().ok()));
+        let copy = ProjectCopy::make(project, checks, &secret, crossing.scratch.join("project"))?;
+        secret.push(real_path(project.manifest.dir())?);
+        let host = Host::survey(secret, &options.share, crossing.scratch.join("etc"))?;
+        Ok(Self { options, crossing, host, project: copy })
+    }
+
+    /// Each run is one real way to deploy. Only stand-in sees what is asked of other hosts, so it explains a failure.
+    pub fn run(&self, check: &Check) -> Result<Verdict> {
+        if let Some(obstacle) = &check.obstacle {
+            return Ok(Verdict::new(&check.name, Outcome::NotRehearsed, Some(obstacle.clone())));
+        }
+        if !self.options.stand_in && !check.steps.iter().any(|step| step.needs_stand_in) {
+            let plain = jail::run(self, check, false)?;
+            if plain.outcome != Outcome::Failed {
+                return Ok(plain);
+            }
+        }
+        let mut verdict = jail::run(self, check, true)?;
+        if verdict.outcome == Outcome::Passed && !self.options.stand_in {
+            verdict.reason = Some("only with `serve --stand-in`".into());
+        }
+        Ok(verdict)
+    }
+}

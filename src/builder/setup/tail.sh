@@ -1,0 +1,2 @@
+# shellcheck shell=sh
+unset -f sealift_warn sealift_write sealift_block

@@ -1,0 +1,140 @@
+//! What follows a verified release. Each member must be listed by the one above it:
+//! the release lists the snapshot, the snapshot its pages, and the pages in this bundle its blobs.
+
+use std::collections::HashSet;
+use std::io::Read;
+
+use super::Donor;
+use super::archive::{Archive, Header};
+use super::head::out_of_place;
+use super::payload::{self, unlisted};
+use crate::console::{Error, Result};
+use crate::format::{BlobRef, Digest, Document, Member, Payload, Snapshot, page};
+use crate::trust::VerifiedRelease;
+
+pub struct Contents<R> {
+    archive: Archive<R>,
+    snapshot: Snapshot,
+    /// What the pages read so far list, by digest, with whether each has come.
+    listing: Vec<(BlobRef, bool)>,
+    pieces: HashSet<(Digest, u32)>,
+    /// A blob that was announced, and whose bytes are still to be read.
+    unread: Option<(Header, BlobRef)>,
+}
+
+/// A blob, or a piece of one, that the bundle's pages list.
+pub enum Item {
+    /// Its bytes follow, through [`Contents::copy_blob`].
+    Blob(BlobRef),
+    /// Checked against accidents only, until its blob is whole.
+    Piece { blob: BlobRef, index: u32, bytes: Vec<u8> },
+}
+
+/// The first of the two stages of [`Contents`]: the snapshot and its pages.
+pub struct Indexes<R> {
+    contents: Contents<R>,
+    snapshot: BlobRef,
+}
+
+impl<R: Read> Indexes<R> {
+    pub(super) fn new(archive: Archive<R>, verified: &VerifiedRelease) -> Self {
+        let contents = Contents {
+            archive,
+            snapshot: Snapshot::default(),
+            listing: Vec::new(),
+            pieces: HashSet::new(),
+            unread: None,
+        };
+        Self { contents, snapshot: verified.release().snapshot }
+    }
+
+    /// For a release that does not count.
+    pub fn into_donor(self) -> Donor<R> {
+        Donor::new(self.contents.archive)
+    }
+
+    /// Verifies and parses the snapshot and pages that the bundle has, and hands each to `take`.
+    pub fn read(self, mut take: impl FnMut(BlobRef, &[u8]) -> Result<()>) -> Result<Contents<R>> {
+        let Self { mut contents, snapshot } = self;
+        if let Some((header, Payload::Snapshot(digest))) = contents.peek()? {
+            if digest != snapshot.sha256 {
+                return Err(unlisted(header));
+            }
+            let bytes = payload::read_index(&mut contents.archive, header, snapshot)?;
+            contents.snapshot = Snapshot::decode(&bytes)?;
+            take(snapshot, &bytes)?;
+        }
+        let mut next_page = 0;
+        while let Some((header, Payload::Page(digest))) = contents.peek()? {
+            let pages = &contents.snapshot.pages;
+            let Some(index) = (next_page..pages.len()).find(|index| pages[*index].blob.sha256 == digest) else {
+                let is_listed = pages.iter().any(|page| page.blob.sha256 == digest);
+                return Err(if is_listed { out_of_place(header) } else { unlisted(header) });
+            };
+            next_page = index + 1;
+            let blob = pages[index].blob;
+            let bytes = payload::read_index(&mut contents.archive, header, blob)?;
+            for route in page::routes(&bytes, &contents.snapshot, index) {
+                contents.listing.extend(route?.blobs().map(|blob| (blob, false)));
+            }
+            take(blob, &bytes)?;
+        }
+        contents.listing.sort_unstable();
+        contents.listing.dedup();
+        if let Some(pair) = contents.listing.windows(2).find(|pair| pair[0].0.sha256 == pair[1].0.sha256) {
+            return Err(Error::refused(format!("the snapshot gives blob {} two sizes", pair[0].0.sha256)));
+        }
+        Ok(contents)
+    }
+}
+
+impl<R: Read> Contents<R> {
+    /// The blobs that this bundle may carry, in order of digest.
+    pub fn listed(&self) -> impl Iterator<Item = BlobRef> {
+        self.listing.iter().map(|(blob, _)| *blob)
+    }
+
+    fn peek(&mut self) -> Result<Option<(Header, Payload)>> {
+        match self.archive.peek()? {
+            Some(header @ Header { member: Member::Payload(payload, _), .. }) => Ok(Some((header, payload))),
+            Some(header) => Err(out_of_place(header)),
+            None => Ok(None),
+        }
+    }
+
+    fn position(&self, header: Header, digest: Digest) -> Result<usize> {
+        self.listing.binary_search_by_key(&digest, |(blob, _)| blob.sha256).map_err(|_| unlisted(header))
+    }
+
+    /// The next blob or piece; `None` once the file has ended soundly. A blob that the caller
+    /// did not copy is still verified.
+    pub fn next(&mut self) -> Result<Option<Item>> {
+        self.copy_blob(|_| Ok(()))?;
+        let Some((header, payload)) = self.peek()? else { return Ok(None) };
+        match payload {
+            Payload::Snapshot(_) | Payload::Page(_) => Err(unlisted(header).detail("it may be out of order")),
+            Payload::Blob(digest) => {
+                let position = self.position(header, digest)?;
+                let (blob, has_come) = &mut self.listing[position];
+                if std::mem::replace(has_come, true) {
+                    return Err(out_of_place(header));
+                }
+                self.unread = Some((header, *blob));
+                Ok(Some(Item::Blob(*blob)))
+            }
+            Payload::Piece { blob, index, checksum } => {
+                let (blob, _) = self.listing[self.position(header, blob)?];
+                if !self.pieces.insert((blob.sha256, index)) {
+                    return Err(out_of_place(header));
+                }
+                let bytes = payload::read_piece(&mut self.archive, header, blob, index, checksum)?;
+                Ok(Some(Item::Piece { blob, index, bytes }))
+            }
+        }
+    }
+
+    /// Streams the blob that [`Contents::next`] announced. Its bytes count only if this returns `Ok`.
+    pub fn copy_blob(&mut self, emit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        self.unread.take().map_or(Ok(()), |(header, blob)| payload::copy_blob(&mut self.archive, header, blob, emit))
+    }
+}

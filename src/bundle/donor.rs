@@ -1,0 +1,85 @@
+//! A bundle whose release does not count, read only for blobs that other releases list.
+//!
+//! Its signer may be a key that is no longer trusted, so nothing in it is parsed: a member is
+//! read only if a trusted release gives its digest and size, and the rest are passed over.
+
+use std::collections::HashMap;
+use std::io::Read;
+
+use super::archive::{Archive, Header};
+use super::head::out_of_place;
+use super::payload;
+use crate::console::Result;
+use crate::format::{BlobRef, Digest, Member, Payload, Release};
+use crate::store::Store;
+
+pub struct Donor<R> {
+    archive: Archive<R>,
+    /// Snapshots, pages and blobs come in that order, and each level can show more of what is lacking.
+    level: Option<u8>,
+    lacking: HashMap<Digest, u64>,
+}
+
+/// A member that some release lacks.
+pub struct Gift {
+    header: Header,
+    pub blob: BlobRef,
+}
+
+impl Gift {
+    pub fn is_whole(&self) -> bool {
+        !matches!(self.header.member, Member::Payload(Payload::Piece { .. }, _))
+    }
+}
+
+impl<R: Read> Donor<R> {
+    pub(super) fn new(archive: Archive<R>) -> Self {
+        Self { archive, level: None, lacking: HashMap::new() }
+    }
+
+    /// The next member that `held` list and the store lacks. It must be read before this is called again.
+    /// `between_levels` runs before the store is asked anew.
+    pub fn next(
+        &mut self,
+        store: &Store,
+        held: &[Release],
+        mut between_levels: impl FnMut() -> Result<()>,
+    ) -> Result<Option<Gift>> {
+        while let Some(header) = self.archive.peek()? {
+            let (level, sha256) = match header.member {
+                Member::Payload(Payload::Snapshot(digest), _) => (0, digest),
+                Member::Payload(Payload::Page(digest), _) => (1, digest),
+                Member::Payload(Payload::Blob(digest) | Payload::Piece { blob: digest, .. }, _) => (2, digest),
+                _ => return Err(out_of_place(header)),
+            };
+            match self.level.replace(level) {
+                Some(last) if last == level => {}
+                Some(last) if last > level => return Err(out_of_place(header)),
+                _ => {
+                    between_levels()?;
+                    self.lacking.clear();
+                    store.each_listed(held, |blob| {
+                        self.lacking.extend((!store.has_blob(blob)).then_some((blob.sha256, blob.size)))
+                    })?;
+                }
+            }
+            let is_piece = matches!(header.member, Member::Payload(Payload::Piece { .. }, _));
+            match if is_piece { self.lacking.get(&sha256).copied() } else { self.lacking.remove(&sha256) } {
+                Some(size) => return Ok(Some(Gift { header, blob: BlobRef { sha256, size } })),
+                None => self.archive.skip(header)?,
+            }
+        }
+        Ok(None)
+    }
+
+    /// Gives a piece with its index, or streams a whole blob to `emit`. The bytes count only if this returns `Ok`.
+    pub fn read(&mut self, gift: &Gift, emit: impl FnMut(&[u8]) -> Result<()>) -> Result<Option<(u32, Vec<u8>)>> {
+        match gift.header.member {
+            Member::Payload(Payload::Piece { index, checksum, .. }, _) => {
+                payload::read_piece(&mut self.archive, gift.header, gift.blob, index, checksum)
+                    .map(|bytes| Some((index, bytes)))
+            }
+            _ => payload::copy_blob(&mut self.archive, gift.header, gift.blob, emit).map(|()| None),
+        }
+    }
+}

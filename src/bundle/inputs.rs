@@ -1,0 +1,68 @@
+//! The bundles that a command was given, in the order that suits them.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use super::{EXTENSION, Opened};
+use crate::console::{Error, IoContext, Progress, Result};
+
+/// Expands folders, and fails if a path gives nothing. It reads no bundle.
+pub fn list(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for path in paths {
+        if !fs::metadata(path).cannot_use("read", path)?.is_dir() {
+            files.push(path.clone());
+            continue;
+        }
+        let found = in_folder(path)?;
+        if found.is_empty() {
+            return Err(Error::bad_input(format!("{} holds no *.{EXTENSION} file", path.display()))
+                .hint("name the folder that the bundles are in; its subfolders are not searched"));
+        }
+        files.extend(found);
+    }
+    Ok(files)
+}
+
+/// The bundles directly in a folder. Hidden files are unfinished, or another system's metadata.
+pub fn in_folder(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries = fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>).cannot_use("list", folder)?;
+    let visible = entries.iter().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    let is_bundle =
+        |path: &PathBuf| path.extension().is_some_and(|end| end.eq_ignore_ascii_case(EXTENSION)) && path.is_file();
+    Ok(visible.map(fs::DirEntry::path).filter(is_bundle).collect())
+}
+
+/// Oldest first by their labels, so that no bundle of a batch makes another look like a rollback.
+/// The order is only a courtesy: each file is then verified from its first byte.
+pub fn in_order(mut files: Vec<PathBuf>) -> Vec<PathBuf> {
+    files.sort();
+    files.dedup();
+    files.sort_by_cached_key(|path| {
+        // A pipe can be read only once.
+        let file = path.is_file().then(|| File::open(path).ok())??;
+        let label = Opened::new(file).ok()?.label().clone();
+        Some((label.roots, label.release, label.part.pack, label.part.number))
+    });
+    files
+}
+
+/// A file that shows progress as it is read.
+pub struct Input {
+    file: File,
+    progress: Progress,
+}
+
+pub fn open(path: &Path, job: &str) -> Result<Opened<Input>> {
+    let file = File::open(path).cannot("open", path)?;
+    let size = file.metadata().cannot("open", path)?.len();
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    Opened::new(Input { file, progress: Progress::new(&format!("{job} {name}"), size) })
+}
+
+impl Read for Input {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.file.read(buffer).inspect(|length| self.progress.advance(*length as u64))
+    }
+}

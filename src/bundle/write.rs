@@ -1,0 +1,179 @@
+//! Writes one planned part, compressing each blob alone and only where that pays.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use zstd::zstd_safe::CParameter;
+
+use super::plan::Cargo;
+use super::{BLOCK, Pack, PlannedPart};
+use crate::console::{IoContext, Progress, Result};
+use crate::format::{BlobRef, Encoding, Hasher, Member, Payload, PieceChecksum, limits, piece_count, piece_length};
+use crate::store::Store;
+
+const LEVEL: i32 = 3;
+const CHUNK_BYTES: usize = 256 << 10;
+/// How much of a blob is tried before the whole is compressed. Most packages already are.
+const SAMPLE_BYTES: usize = 32 << 10;
+
+/// Writes the parts of one pack, in order.
+pub struct Packer<'a> {
+    pack: &'a Pack,
+    store: &'a Store,
+    progress: &'a Progress,
+    compressor: zstd::bulk::Compressor<'static>,
+    /// The blob whose pieces are being written, which may go on in the next part.
+    pieces: Hasher,
+}
+
+struct Output<'a> {
+    file: BufWriter<&'a File>,
+    path: &'a Path,
+}
+
+fn pays(compressed: usize, plain: usize) -> bool {
+    compressed < plain - plain / 16
+}
+
+impl<'a> Packer<'a> {
+    pub fn new(pack: &'a Pack, store: &'a Store, progress: &'a Progress) -> Result<Self> {
+        let compressor = zstd::bulk::Compressor::new(LEVEL).cannot("start zstd for", store.dir())?;
+        Ok(Self { pack, store, progress, compressor, pieces: Hasher::default() })
+    }
+
+    /// Every blob is checked against its digest on the way, so a damaged store makes no bundle.
+    pub fn write(&mut self, part: &PlannedPart, file: &File, path: &Path) -> Result<()> {
+        let mut output = Output { file: BufWriter::with_capacity(CHUNK_BYTES, file), path };
+        output.member(Member::Label, &part.label.with_checksum()?)?;
+        self.pack.head.members.iter().try_for_each(|(member, bytes)| output.member(*member, bytes))?;
+        if let Some(snapshot) = part.load.snapshot {
+            self.blob(&mut output, Payload::Snapshot(snapshot.sha256), snapshot)?;
+        }
+        part.load.pages.iter().try_for_each(|page| self.blob(&mut output, Payload::Page(page.sha256), *page))?;
+        for cargo in &part.load.cargo {
+            match *cargo {
+                Cargo::Blob(blob) => self.blob(&mut output, Payload::Blob(blob.sha256), blob)?,
+                Cargo::Piece(blob, index) => self.piece(&mut output, blob, index)?,
+            }
+        }
+        output.put(&[0; 2 * BLOCK])?;
+        output.file.flush().and_then(|()| file.sync_all()).cannot("write", path)
+    }
+
+    fn blob(&mut self, output: &mut Output<'_>, payload: Payload, blob: BlobRef) -> Result<()> {
+        if blob.size <= limits::PIECE_BYTES {
+            return self.in_memory(output, payload, &self.store.read_blob(blob)?);
+        }
+        let sample = self.read_at(blob, blob.size / 2, SAMPLE_BYTES)?;
+        if self.compress(&sample).is_some() && self.stream_compressed(output, payload, blob)? {
+            return Ok(());
+        }
+        output.put(header(Member::Payload(payload, Encoding::Plain), blob.size).as_bytes())?;
+        self.stream(blob, |chunk| output.put(chunk))?;
+        output.pad(blob.size)
+    }
+
+    fn piece(&mut self, output: &mut Output<'_>, blob: BlobRef, index: u32) -> Result<()> {
+        let bytes =
+            self.read_at(blob, u64::from(index) * limits::PIECE_BYTES, piece_length(blob.size, index) as usize)?;
+        self.pieces.update(&bytes);
+        if index + 1 == piece_count(blob.size) && std::mem::take(&mut self.pieces).finish() != blob {
+            return Err(self.store.damaged_blob(blob));
+        }
+        self.in_memory(output, Payload::Piece { blob: blob.sha256, index, checksum: PieceChecksum::of(&bytes) }, &bytes)
+    }
+
+    fn read_at(&self, blob: BlobRef, offset: u64, length: usize) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; length];
+        self.store
+            .open_blob(blob)?
+            .read_exact_at(&mut bytes, offset)
+            .cannot("read", &self.store.blob_path(blob.sha256))?;
+        Ok(bytes)
+    }
+
+    fn compress(&mut self, bytes: &[u8]) -> Option<Vec<u8>> {
+        if let Some(sample) = bytes.get(bytes.len() / 2..).and_then(|half| half.get(..SAMPLE_BYTES)) {
+            self.compress(sample)?;
+        }
+        self.compressor.compress(bytes).ok().filter(|compressed| pays(compressed.len(), bytes.len()))
+    }
+
+    fn in_memory(&mut self, output: &mut Output<'_>, payload: Payload, bytes: &[u8]) -> Result<()> {
+        self.progress.advance(bytes.len() as u64);
+        match self.compress(bytes) {
+            Some(compressed) => output.member(Member::Payload(payload, Encoding::Zstd), &compressed),
+            None => output.member(Member::Payload(payload, Encoding::Plain), bytes),
+        }
+    }
+
+    /// Compresses a large blob and then fills in its header. If it grew after all, takes it back.
+    fn stream_compressed(&self, output: &mut Output<'_>, payload: Payload, blob: BlobRef) -> Result<bool> {
+        let path = output.path;
+        let start = output.file.stream_position().cannot("write", path)?;
+        output.put(&[0; BLOCK])?;
+        let mut encoder = zstd::stream::Encoder::new(&mut output.file, LEVEL).cannot("write", path)?;
+        encoder.set_parameter(CParameter::WindowLog(limits::ZSTD_WINDOW_LOG)).cannot("write", path)?;
+        self.stream(blob, |chunk| encoder.write_all(chunk).cannot("write", path))?;
+        let end = encoder.finish().and_then(Seek::stream_position).cannot("write", path)?;
+        let stored = end - start - BLOCK as u64;
+        let file = *output.file.get_ref();
+        if stored >= blob.size {
+            output.file.seek(SeekFrom::Start(start)).and_then(|_| file.set_len(start)).cannot("write", path)?;
+            return Ok(false);
+        }
+        let header = header(Member::Payload(payload, Encoding::Zstd), stored);
+        output.file.flush().and_then(|()| file.write_all_at(header.as_bytes(), start)).cannot("write", path)?;
+        output.pad(stored).map(|()| true)
+    }
+
+    fn stream(&self, blob: BlobRef, mut emit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        let mut file = self.store.open_blob(blob)?;
+        let mut hasher = Hasher::default();
+        let mut chunk = vec![0; CHUNK_BYTES];
+        loop {
+            let length = match file.read(&mut chunk) {
+                Ok(0) => break,
+                Err(cause) if cause.kind() == io::ErrorKind::Interrupted => continue,
+                read => read.cannot("read", &self.store.blob_path(blob.sha256))?,
+            };
+            hasher.update(&chunk[..length]);
+            emit(&chunk[..length])?;
+            self.progress.advance(length as u64);
+        }
+        if hasher.finish() == blob { Ok(()) } else { Err(self.store.damaged_blob(blob)) }
+    }
+}
+
+impl Output<'_> {
+    fn put(&mut self, bytes: &[u8]) -> Result<()> {
+        self.file.write_all(bytes).cannot("write", self.path)
+    }
+
+    fn pad(&mut self, size: u64) -> Result<()> {
+        self.put(&[0; BLOCK][..size.wrapping_neg() as usize % BLOCK])
+    }
+
+    fn member(&mut self, member: Member, bytes: &[u8]) -> Result<()> {
+        self.put(header(member, bytes.len() as u64).as_bytes())?;
+        self.put(bytes)?;
+        self.pad(bytes.len() as u64)
+    }
+}
+
+/// A header with no owner and no time, so that packing twice gives the same bytes.
+fn header(member: Member, size: u64) -> tar::Header {
+    let mut header = tar::Header::new_gnu();
+    // The longest name, a piece's, has 99 bytes.
+    header.as_old_mut().name.iter_mut().zip(member.to_string().bytes()).for_each(|(field, byte)| *field = byte);
+    header.set_entry_type(tar::EntryType::Regular);
+    header.set_mode(0o644);
+    header.set_uid(0);
+    header.set_gid(0);
+    header.set_mtime(0);
+    header.set_size(size);
+    header.set_cksum();
+    header
+}

@@ -1,0 +1,18 @@
+//! What people and scripts see: errors with hints, progress, tables and escaping.
+//!
+//! Data goes to stdout and everything else to stderr. Every line passes through
+//! [`escape`], so text from a package or a bundle cannot drive a terminal.
+
+mod error;
+mod escape;
+pub mod help;
+mod output;
+mod progress;
+mod table;
+pub mod units;
+
+pub use error::{Error, IoContext, Result, Status};
+pub use escape::escape;
+pub use output::{exit_code, note, print, print_json, print_raw, report, to_json, warn};
+pub use progress::Progress;
+pub use table::Table;

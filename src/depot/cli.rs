@@ -1,0 +1,101 @@
+//! `sealift-depot`'s command line.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use super::examples::EXAMPLES;
+use super::{audit, import, misses, operate, receive, serve, status, verify};
+use crate::console::{self, Result, Status, help};
+use crate::review::sbom;
+use crate::store::{Store, check, collect, interrupt};
+
+/// Imports signed bundles, and serves them from local disk with no upstream
+#[derive(Parser)]
+#[command(
+    name = "sealift-depot",
+    version,
+    max_term_width = 100,
+    after_help = "\
+Examples:
+  sealift-depot init --trust /media/usb/trust   make a store that trusts these keys, once
+  sealift-depot import /media/usb               verify and import the bundles there
+  sealift-depot serve --listen 0.0.0.0:8080     serve every channel
+
+Exit status: 0 done, 1 failed, 2 bad usage or input, 3 refused, 4 accepted but incomplete."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+
+    /// The depot's store
+    #[arg(long, global = true, env = "SEALIFT_STORE", value_name = "DIR", default_value = "/var/lib/sealift")]
+    #[arg(hide_env_values = true, display_order = 100)]
+    store: PathBuf,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Make a store that trusts a root chain
+    Init(operate::InitArgs),
+    /// Check bundles and show what they would do, changing nothing
+    Verify(verify::Args),
+    /// Verify bundles, store them, and activate what is complete
+    Import(import::Args),
+    /// Rebuild the files that `sealift send` sends one way over UDP
+    Receive(receive::Args),
+    /// Serve the store over HTTP
+    Serve(serve::Args),
+    /// Show each channel's release, what is waiting, and disk use
+    Status(status::Args),
+    /// Rank what clients asked for and did not get
+    Misses(misses::Args),
+    /// Print a release's setup.sh, for an image that is built without the server
+    Setup(operate::SetupArgs),
+    /// Print a release's packages as a CycloneDX 1.6 bill of materials
+    Sbom(sbom::Args),
+    /// Serve a kept release as its channel's current one
+    Activate(operate::ReleaseArgs),
+    /// Stop keeping a release, so that `gc` can remove its files
+    Forget(operate::ForgetArgs),
+    /// Remove what no kept or waiting release needs
+    Gc(collect::Options),
+    /// Check every blob, and name what is damaged
+    Fsck(check::Options),
+    Audit(audit::Args),
+    #[command(flatten)]
+    Documents(help::Documents),
+}
+
+fn run(Cli { command, store: dir }: Cli) -> Result<Status> {
+    let store = || Store::open_depot(&dir);
+    match command {
+        Command::Init(args) => operate::init(args, &dir),
+        Command::Verify(args) => verify::run(args, &store()?),
+        Command::Import(args) => import::run(args, &store()?),
+        Command::Receive(args) => receive::run(args),
+        Command::Serve(args) => serve::run(args, store()?),
+        Command::Status(args) => status::run(args, &dir),
+        Command::Misses(args) => misses::run(args),
+        Command::Setup(args) => operate::setup(args, &store()?),
+        Command::Sbom(args) => sbom::run(args, &store()?),
+        Command::Activate(args) => operate::activate(args, &store()?),
+        Command::Forget(args) => operate::forget(args, &store()?),
+        Command::Gc(options) => collect::run(&store()?, &options, &[]).map(|()| Status::Done),
+        Command::Fsck(options) => check::run(&store()?, &options).map(|()| Status::Done),
+        Command::Audit(args) => audit::run(args),
+        Command::Documents(which) => which.run::<Cli>(EXAMPLES),
+    }
+}
+
+pub fn main() -> ExitCode {
+    let outcome = run(help::parse(EXAMPLES));
+    interrupt::obey();
+    console::exit_code(outcome)
+}
+
+#[test]
+fn every_example_parses() {
+    help::assert_examples_parse::<Cli>(EXAMPLES);
+}

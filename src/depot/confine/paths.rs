@@ -1,0 +1,79 @@
+//! Landlock: the files that a job may touch. Newer kernels also refuse it ports and signals here,
+//! which `calls` refuses on every kernel.
+
+use std::io;
+use std::path::Path;
+
+use landlock::{
+    ABI, Access, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr,
+    RulesetCreated, RulesetCreatedAttr, RulesetError, RulesetStatus, Scope, make_bitflags,
+};
+use rustix::fs::{Mode, OFlags};
+
+use super::{Outcome, Policy};
+use crate::console::{Error, IoContext, Result};
+
+/// The rights of this version are all denied, as far as the kernel knows them, unless granted below.
+const NEWEST: ABI = ABI::V10;
+const READ: BitFlags<AccessFs> = make_bitflags!(AccessFs::{ReadFile | ReadDir});
+/// Plain files and folders only: no links, devices or sockets.
+const WRITE: BitFlags<AccessFs> = make_bitflags!(AccessFs::{
+    ReadFile | ReadDir | WriteFile | Truncate | MakeReg | MakeDir | RemoveFile | RemoveDir | Refer
+});
+
+pub fn restrict(policy: Policy) -> Result<Outcome> {
+    let (folders, inputs) = match policy {
+        Policy::Serve { store } => (vec![(store, READ)], &[][..]),
+        Policy::Receive { spool } => (vec![(spool, WRITE)], &[][..]),
+        Policy::Import { store, inputs, spool } => {
+            ([store].into_iter().chain(spool).map(|folder| (folder, WRITE)).collect(), inputs)
+        }
+        Policy::Verify { store, inputs } => (vec![(store, READ)], inputs),
+    };
+    let writes = folders.iter().any(|&(_, rights)| rights == WRITE);
+    let mut ruleset = match deny_everything(writes) {
+        Ok(ruleset) => ruleset,
+        Err(why) => return Ok(Outcome::Missing(why)),
+    };
+    for (folder, rights) in folders {
+        grant(&mut ruleset, folder, rights).cannot("confine this process to", folder)?;
+    }
+    for input in inputs {
+        // Landlock has no rules for a pipe, which needs none. Any other input that fails here
+        // stays unreadable, and is reported in its turn while the rest are imported.
+        drop(grant(&mut ruleset, input, READ));
+    }
+    // No-new-privs is a layer of its own.
+    match ruleset.no_new_privs(false).restrict_self() {
+        Ok(status) if status.ruleset != RulesetStatus::NotEnforced => Ok(Outcome::InForce),
+        Ok(_) => Err(Error::failed("the kernel has Landlock, but did not enforce it")),
+        Err(cause) => Ok(Outcome::Missing(cause.to_string())),
+    }
+}
+
+fn deny_everything(writes: bool) -> Result<RulesetCreated, String> {
+    // Left to itself, the crate would do as much as it can and say nothing.
+    let mut ruleset = Ruleset::default()
+        .set_compatibility(CompatLevel::HardRequirement)
+        .handle_access(AccessFs::from_all(ABI::V1))
+        .map_err(|_| "this kernel lacks it, or has it turned off")?;
+    if writes {
+        ruleset = ruleset
+            .handle_access(AccessFs::Refer)
+            .map_err(|_| "this kernel's version of it cannot allow a file to move between folders")?;
+    }
+    let with_the_rest = || -> Result<RulesetCreated, RulesetError> {
+        ruleset
+            .set_compatibility(CompatLevel::BestEffort)
+            .handle_access(AccessFs::from_all(NEWEST))?
+            .handle_access(AccessNet::from_all(NEWEST))?
+            .scope(Scope::from_all(NEWEST))?
+            .create()
+    };
+    with_the_rest().map_err(|cause| cause.to_string())
+}
+
+fn grant(ruleset: &mut RulesetCreated, path: &Path, rights: BitFlags<AccessFs>) -> io::Result<()> {
+    let place = rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+    ruleset.add_rule(PathBeneath::new(place, rights)).map(drop).map_err(io::Error::other)
+}

@@ -1,0 +1,113 @@
+//! `import --watch`: imports what arrives in a spool, clears it, and sets refused files aside.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime};
+
+use crate::bundle::{EXTENSION, inputs};
+use crate::console::{self, Error, IoContext, Result, Status};
+use crate::depot::confine::{self, Policy};
+use crate::store::{Store, durable, interrupt};
+
+const POLL: Duration = Duration::from_millis(250);
+/// After a failure that is not the file's fault, such as a full disk.
+const RETRY: Duration = Duration::from_secs(30);
+const REFUSED: &str = "refused";
+/// Whoever can reach the link could otherwise fill the disk. The journal keeps every reason.
+const REFUSED_KEPT: usize = 16;
+/// Together they take at most this fraction of the space that is still free.
+const REFUSED_SHARE: u64 = 8;
+
+struct Sighting {
+    size: u64,
+    modified: Option<SystemTime>,
+    not_before: Instant,
+}
+
+pub fn run(store: &Store, spool: &Path, json: bool, confinement: &confine::Options) -> Result<Status> {
+    let refused = spool.join(REFUSED);
+    fs::create_dir_all(&refused).cannot_use("create", &refused)?;
+    confinement.confine(Policy::Import { store: store.dir(), inputs: &[], spool: Some(spool) })?;
+    interrupt::watch()?;
+    if let Err(error) = super::import(store, &[], None, false) {
+        console::report(&error);
+    }
+    console::note(format_args!("watching {}", spool.display()));
+    let mut seen = HashMap::new();
+    loop {
+        let ready = inputs::in_order(settled_files(spool, &mut seen)?);
+        if !ready.is_empty() {
+            // Whatever is still there afterwards has failed.
+            seen.iter_mut()
+                .filter(|(path, _)| ready.contains(path))
+                .for_each(|(_, sighting)| sighting.not_before = Instant::now() + RETRY);
+            if let Err(error) = import_and_clear(store, &ready, &refused, json) {
+                console::report(&error);
+            }
+        }
+        std::thread::sleep(POLL);
+    }
+}
+
+/// The bundles that have not changed since the last look, in case one is being copied in.
+fn settled_files(spool: &Path, seen: &mut HashMap<PathBuf, Sighting>) -> Result<Vec<PathBuf>> {
+    let mut earlier = std::mem::take(seen);
+    let mut ready = Vec::new();
+    for path in inputs::in_folder(spool)? {
+        let Ok(file) = fs::metadata(&path) else { continue };
+        let (size, modified) = (file.len(), file.modified().ok());
+        let same = earlier.remove(&path).filter(|before| (before.size, before.modified) == (size, modified));
+        ready.extend(same.as_ref().filter(|before| before.not_before <= Instant::now()).map(|_| path.clone()));
+        seen.insert(path, same.unwrap_or(Sighting { size, modified, not_before: Instant::now() }));
+    }
+    Ok(ready)
+}
+
+fn import_and_clear(store: &Store, files: &[PathBuf], refused: &Path, json: bool) -> Result<()> {
+    let report = super::import(store, files, None, false)?;
+    report.show(json)?;
+    for (path, file) in files.iter().zip(&report.files) {
+        match &file.error {
+            None => fs::remove_file(path).cannot("clear", path)?,
+            Some(error) if error.status() == Status::Refused => set_aside(path, error, refused)?,
+            Some(_) => console::note(format_args!("{} stays, and is tried again in {RETRY:?}", path.display())),
+        }
+    }
+    Ok(())
+}
+
+fn set_aside(path: &Path, error: &Error, refused: &Path) -> Result<()> {
+    let place = refused.join(path.file_name().unwrap_or_default()).with_extension(EXTENSION);
+    let hints = error.hints().iter().map(|hint| format!("hint: {hint}"));
+    let lines = std::iter::once(error.to_string()).chain(error.details().iter().cloned()).chain(hints);
+    let reason: String = lines.map(|line| format!("{}\n", console::escape(&line))).collect();
+    durable::write(&place.with_extension("reason"), reason.as_bytes(), durable::READ_ONLY)?;
+    fs::rename(path, &place).cannot("set aside", path)?;
+    console::note(format_args!("moved it to {}", place.display()));
+
+    prune(refused)
+}
+
+/// Keeps the newest reasons, and of their files those that fit.
+fn prune(refused: &Path) -> Result<()> {
+    let entries = fs::read_dir(refused).cannot("list", refused)?.flatten().map(|entry| entry.path());
+    let mut reasons: Vec<_> = entries.filter(|path| path.extension().is_some_and(|end| end == "reason")).collect();
+    reasons.sort_by_cached_key(|path| std::cmp::Reverse(fs::metadata(path).and_then(|file| file.modified()).ok()));
+    let mut room = durable::free_bytes(refused)? / REFUSED_SHARE;
+    for (age, reason) in reasons.iter().enumerate() {
+        let file = reason.with_extension(EXTENSION);
+        match fs::metadata(&file).map(|file| room.checked_sub(file.len()).filter(|_| age < REFUSED_KEPT)) {
+            Ok(Some(left)) => room = left,
+            Ok(None) => {
+                fs::remove_file(&file).cannot("remove", &file)?;
+                console::note(format_args!("removed {}, to leave room for what comes next", file.display()));
+            }
+            Err(_) => {}
+        }
+        if age >= REFUSED_KEPT {
+            fs::remove_file(reason).cannot("remove", reason)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,166 @@
+//! The miss log: what clients asked for and did not get. `serve` appends to it, and `misses` ranks it.
+//!
+//! Agents choose this text. It is cut short, reduced to printable ASCII, never served and never fetched from.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::console::{self, Error, IoContext, Result, Status, Table, units};
+use crate::format::{Channel, Digest, Time, encode_line};
+
+const TEXT_BYTES: usize = 1024;
+const LINE_BYTES: u64 = 8 << 10;
+/// Ends a text that was cut. Its space cannot come from a client.
+const CUT: &str = " (cut)";
+const AWKWARD: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'\\').add(b'`').add(b'<').add(b'>');
+
+/// One line of the log.
+#[derive(Serialize, Deserialize)]
+pub struct Miss {
+    pub time: Time,
+    pub client: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub snapshot: Option<Digest>,
+    #[serde(flatten)]
+    pub wanted: Wanted,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Wanted {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub channel: Option<Channel>,
+    /// Below the channel; or, with a first slash, a path that names no release.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    /// The original URL, under stand-in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+    /// Unless it was GET or HEAD.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub method: Option<String>,
+}
+
+fn inert(text: &str) -> String {
+    let mut inert = utf8_percent_encode(text, AWKWARD).to_string();
+    if inert.len() > TEXT_BYTES {
+        inert.replace_range(TEXT_BYTES.., CUT);
+    }
+    inert
+}
+
+pub struct Log {
+    path: PathBuf,
+    most_bytes: u64,
+    /// With whether the operator has been told that lines are being lost.
+    file: Mutex<(File, bool)>,
+}
+
+impl Log {
+    pub fn open(path: &Path, most_bytes: u64) -> Result<Self> {
+        let file = File::options().append(true).create(true).mode(0o600).open(path).cannot_use("write", path)?;
+        Ok(Self { path: path.into(), most_bytes, file: Mutex::new((file, false)) })
+    }
+
+    /// Whether this works never shows in a response.
+    pub fn record(&self, mut miss: Miss) {
+        let Wanted { path, url, method, channel: _ } = &mut miss.wanted;
+        [path, url, method].into_iter().flatten().for_each(|text| *text = inert(text));
+        let line = encode_line(&miss);
+        let (file, has_warned) = &mut *self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        // The length is asked each time, so that emptying the file starts it again.
+        let written = file.metadata().and_then(|now| match now.len() + line.len() as u64 > self.most_bytes {
+            true => Err(std::io::Error::other("it has reached `--miss-log-size`; copy it and empty it")),
+            false => file.write_all(&line),
+        });
+        if let (Err(cause), false) = (&written, *has_warned) {
+            console::warn(format_args!("misses are not being logged in {}: {cause}", self.path.display()));
+        }
+        *has_warned = written.is_err();
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// What `serve --miss-log` wrote
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+
+    /// Show only this many
+    #[arg(long, value_name = "N")]
+    top: Option<usize>,
+
+    /// Report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+struct Tally {
+    requests: u64,
+    clients: BTreeSet<String>,
+    last: Time,
+}
+
+fn tally(path: &Path, tallies: &mut BTreeMap<Wanted, Tally>) -> Result<()> {
+    let mut reader = BufReader::new(File::open(path).cannot_use("read", path)?);
+    let (mut line, mut good, mut bad) = (Vec::new(), 0_u64, 0_u64);
+    while (&mut reader).take(LINE_BYTES).read_until(b'\n', &mut line).cannot_use("read", path)? > 0 {
+        if !line.ends_with(b"\n") {
+            reader.skip_until(b'\n').cannot_use("read", path)?;
+        }
+        match serde_json::from_slice(&line) {
+            Ok(Miss { time, client, wanted, .. }) => {
+                let tally =
+                    tallies.entry(wanted).or_insert(Tally { requests: 0, clients: BTreeSet::new(), last: time });
+                (tally.requests, tally.last, good) = (tally.requests + 1, tally.last.max(time), good + 1);
+                tally.clients.insert(client);
+            }
+            Err(_) => bad += 1,
+        }
+        line.clear();
+    }
+    if bad > 0 && good == 0 {
+        return Err(Error::bad_input(format!("{} is not a miss log", path.display()))
+            .hint("name the file that `serve --miss-log FILE` writes"));
+    }
+    if bad > 0 {
+        console::warn(format_args!("{}: left out {}", path.display(), units::count(bad, "damaged line")));
+    }
+    Ok(())
+}
+
+pub fn run(args: Args) -> Result<Status> {
+    let mut tallies = BTreeMap::new();
+    args.files.iter().try_for_each(|path| tally(path, &mut tallies))?;
+    let mut ranked: Vec<_> = tallies.into_iter().collect();
+    // Clients count first, so that one agent in a loop does not top the list.
+    ranked.sort_by_key(|(_, tally)| std::cmp::Reverse((tally.clients.len(), tally.requests)));
+    let distinct = ranked.len();
+    ranked.truncate(args.top.unwrap_or(usize::MAX));
+    if args.json {
+        let row = |(Wanted { channel, path, url, method }, tally): &(Wanted, Tally)| {
+            json!({ "clients": tally.clients.len(), "requests": tally.requests, "last": tally.last,
+                "channel": channel, "path": path, "url": url, "method": method })
+        };
+        console::print_json(&json!({ "distinct": distinct, "misses": ranked.iter().map(row).collect::<Vec<_>>() }))?;
+    } else if distinct == 0 {
+        console::note("no misses");
+    } else {
+        let mut table = Table::new(["CLIENTS", "REQUESTS", "LAST", "CHANNEL", "WANTED"]);
+        for (Wanted { channel, path, url, method }, Tally { requests, clients, last }) in ranked {
+            let channel = channel.map_or("-".into(), |channel| channel.to_string());
+            let wanted = method.into_iter().chain(url.or(path)).collect::<Vec<_>>().join(" ");
+            table.row([clients.len().to_string(), requests.to_string(), last.to_string(), channel, wanted]);
+        }
+        table.print()?;
+        console::note("agents wrote these names: check each one before you add it to a manifest");
+    }
+    Ok(Status::Done)
+}

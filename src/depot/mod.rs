@@ -1,0 +1,19 @@
+//! The isolated side: import bundles, and serve a table of routes.
+//!
+//! Nothing here can open a connection or resolve a name, and nothing here knows an ecosystem.
+
+mod audit;
+mod cli;
+mod confine;
+mod examples;
+mod import;
+mod link_status;
+mod misses;
+mod operate;
+mod preview;
+mod receive;
+mod serve;
+mod status;
+mod verify;
+
+pub use cli::main;

@@ -1,0 +1,55 @@
+//! Verified snapshots, pages and small blobs, in bounded memory. It changes timing, never answers.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+
+use crate::format::BlobRef;
+
+/// Two generations: when the young one is full it becomes the old one, and what was old is dropped.
+pub struct Cache<T> {
+    generation_bytes: u64,
+    generations: Mutex<Generations<T>>,
+}
+
+struct Generations<T> {
+    young: HashMap<BlobRef, (T, u64)>,
+    young_bytes: u64,
+    old: HashMap<BlobRef, (T, u64)>,
+}
+
+/// What an entry costs beyond its blob's bytes.
+const OVERHEAD: u64 = 160;
+
+impl<T: Clone> Cache<T> {
+    pub fn new(most_bytes: u64) -> Self {
+        let generations = Generations { young: HashMap::new(), young_bytes: 0, old: HashMap::new() };
+        Self { generation_bytes: most_bytes / 2, generations: Mutex::new(generations) }
+    }
+
+    pub fn get(&self, blob: BlobRef) -> Option<T> {
+        let mut generations = self.generations.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((value, _)) = generations.young.get(&blob) {
+            return Some(value.clone());
+        }
+        let (value, bytes) = generations.old.remove(&blob)?;
+        drop(generations);
+        Some(self.insert_sized(blob, value, bytes))
+    }
+
+    pub fn insert(&self, blob: BlobRef, value: T) -> T {
+        self.insert_sized(blob, value, blob.size)
+    }
+
+    /// For a value whose size is not its key's.
+    pub fn insert_sized(&self, blob: BlobRef, value: T, bytes: u64) -> T {
+        let mut generations = self.generations.lock().unwrap_or_else(PoisonError::into_inner);
+        if generations.young_bytes + bytes > self.generation_bytes {
+            generations.old = std::mem::take(&mut generations.young);
+            generations.young_bytes = 0;
+        }
+        if generations.young.insert(blob, (value.clone(), bytes)).is_none() {
+            generations.young_bytes += bytes + OVERHEAD;
+        }
+        value
+    }
+}

@@ -1,0 +1,210 @@
+//! Bounds on connections, so that one client cannot starve the rest: how many, how large a
+//! request's head is, and how long a client may keep the server waiting.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::io::{self, IoSlice};
+use std::net::IpAddr;
+use std::os::fd::AsFd;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::sync::watch;
+use tokio::time::Sleep;
+
+use super::converse::Conversation;
+use super::view::View;
+use crate::console::{self, units};
+
+const BUSY: &[u8] =
+    b"HTTP/1.1 503 Service Unavailable\r\nretry-after: 1\r\nconnection: close\r\ncontent-length: 0\r\n\r\n";
+/// Descriptors for listeners, logs and reading the store.
+const SPARE_DESCRIPTORS: u64 = 128;
+
+#[derive(clap::Args, Clone, Copy)]
+#[command(next_help_heading = "Limits")]
+pub struct Limits {
+    /// Open connections in all
+    #[arg(long, value_name = "N", default_value_t = 16_384, value_parser = clap::value_parser!(u64).range(1..))]
+    max_connections: u64,
+
+    /// Open connections from one address, or one user of a Unix socket. Raise it behind a proxy
+    #[arg(long, value_name = "N", default_value_t = 512, value_parser = clap::value_parser!(u64).range(1..))]
+    max_client_connections: u64,
+
+    /// How long a client may take to send a request's head or to go on reading, and how long a stop waits
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = units::parse_duration)]
+    timeout: Duration,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Client {
+    Host(IpAddr),
+    Local { listener: usize, user: Option<u32> },
+}
+
+impl fmt::Display for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Host(address) => address.fmt(f),
+            Self::Local { listener, user: Some(user) } => write!(f, "unix{listener}:{user}"),
+            Self::Local { listener, user: None } => write!(f, "unix{listener}"),
+        }
+    }
+}
+
+/// Who asks, and through what.
+#[derive(Clone, Copy)]
+pub struct Peer {
+    pub client: Client,
+    pub is_tls: bool,
+    pub is_tunnelled: bool,
+}
+
+pub struct Gate {
+    limits: Limits,
+    counts: Mutex<Counts>,
+    /// Each connection holds a receiver, so the channel closes when the last one ends.
+    stopping: watch::Sender<()>,
+}
+
+#[derive(Default)]
+struct Counts {
+    all: u64,
+    by_client: HashMap<Client, u64>,
+}
+
+/// One connection's place in the counts.
+struct Slot(Arc<Gate>, Client);
+
+impl Gate {
+    /// Raises the limit on descriptors as far as it goes, and fits the limit on connections to it.
+    pub fn new(mut limits: Limits) -> Self {
+        let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+        let descriptors =
+            if setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).is_ok() { maximum } else { current };
+        // A connection holds its socket and the file that it is being sent.
+        let room = (descriptors.unwrap_or(u64::MAX).saturating_sub(SPARE_DESCRIPTORS) / 2).max(1);
+        if room < limits.max_connections {
+            console::note(format_args!(
+                "at most {room} connections, for want of file descriptors; `ulimit -Hn` sets that"
+            ));
+            limits.max_connections = room;
+        }
+        // Unless the operator has lifted it, one client never gets every place.
+        if limits.max_client_connections < 1024 {
+            limits.max_client_connections = limits.max_client_connections.min(limits.max_connections.div_ceil(2));
+        }
+        Self { limits, counts: Mutex::default(), stopping: watch::Sender::new(()) }
+    }
+
+    fn counts(&self) -> MutexGuard<'_, Counts> {
+        self.counts.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn open(&self) -> u64 {
+        self.counts().all
+    }
+
+    fn slot(self: &Arc<Self>, client: Client) -> Option<Slot> {
+        let mut counts = self.counts();
+        let own = counts.by_client.get(&client).copied().unwrap_or(0);
+        (counts.all < self.limits.max_connections && own < self.limits.max_client_connections).then(|| {
+            counts.all += 1;
+            counts.by_client.insert(client, own + 1);
+            Slot(self.clone(), client)
+        })
+    }
+
+    /// Serves a connection on a task of its own, or turns it away.
+    pub fn admit<S>(self: &Arc<Self>, stream: S, client: Client, view: &Arc<View>)
+    where
+        S: AsyncRead + AsyncWrite + AsFd + Unpin + Send + 'static,
+    {
+        let Some(slot) = self.slot(client) else {
+            // A courtesy: the connection closes whether or not this is written.
+            let _ = rustix::io::write(&stream, BUSY);
+            return;
+        };
+        let (view, stopping, timeout) = (view.clone(), self.stopping.subscribe(), self.limits.timeout);
+        tokio::spawn(async move {
+            // The receiver outlives the slot, so that a stop sees the final count.
+            let conversation = Conversation { view, client, timeout, stopping: stopping.clone() };
+            conversation.hold(Impatient { stream, timeout, blocked: None }).await;
+            drop((slot, stopping));
+        });
+    }
+
+    /// Closes idle connections, and waits for the responses that are under way.
+    pub async fn drain(&self) {
+        self.stopping.send_replace(());
+        if tokio::time::timeout(self.limits.timeout, self.stopping.closed()).await.is_err() {
+            console::warn(format_args!("cut off {}", units::count(self.open(), "connection")));
+        }
+    }
+}
+
+impl Drop for Slot {
+    fn drop(&mut self) {
+        let mut counts = self.0.counts();
+        counts.all -= 1;
+        match counts.by_client.get_mut(&self.1) {
+            Some(own @ 2..) => *own -= 1,
+            _ => drop(counts.by_client.remove(&self.1)),
+        }
+    }
+}
+
+/// Fails a write that stays blocked. The kernel unblocks one only when a good part of its buffer
+/// has drained, so a client cannot hold on by reading a byte now and then.
+struct Impatient<S> {
+    stream: S,
+    timeout: Duration,
+    blocked: Option<Pin<Box<Sleep>>>,
+}
+
+impl<S: AsyncRead + Unpin> AsyncRead for Impatient<S> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_read(context, buffer)
+    }
+}
+
+impl<S: AsyncWrite + Unpin> AsyncWrite for Impatient<S> {
+    fn poll_write(self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        self.poll_write_vectored(context, &[IoSlice::new(bytes)])
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        slices: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        if let Poll::Ready(written) = Pin::new(&mut self.stream).poll_write_vectored(context, slices) {
+            self.blocked = None;
+            return Poll::Ready(written);
+        }
+        let timeout = self.timeout;
+        ready!(self.blocked.get_or_insert_with(|| Box::pin(tokio::time::sleep(timeout))).as_mut().poll(context));
+        Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_flush(context)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(context)
+    }
+}

@@ -1,0 +1,118 @@
+//! What is spoken on one connection: HTTP, and under stand-in also TLS and one proxy tunnel.
+
+use std::convert::Infallible;
+use std::io::{self, ErrorKind};
+use std::pin::pin;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use hyper::body::Incoming;
+use hyper::http::uri::Authority as Destination;
+use hyper::server::conn::http1;
+use hyper::upgrade::OnUpgrade;
+use hyper::{Method, Request};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, BufReader};
+use tokio::sync::watch;
+use tokio::time::timeout;
+
+use super::connection::{Client, Peer};
+use super::stand_in::{Authority, Site};
+use super::view::View;
+use crate::format::limits;
+
+/// The first byte of a TLS connection, which starts no HTTP method.
+const TLS_HANDSHAKE: u8 = 22;
+
+pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send + 'static {}
+impl<S: AsyncRead + AsyncWrite + Unpin + Send + 'static> Stream for S {}
+
+pub struct Conversation {
+    pub view: Arc<View>,
+    pub client: Client,
+    pub timeout: Duration,
+    pub stopping: watch::Receiver<()>,
+}
+
+/// A CONNECT that was granted.
+type Tunnel = (Destination, OnUpgrade);
+
+impl Conversation {
+    /// A client's faults are its own affair, and logging them would let it fill the log.
+    pub async fn hold(self, stream: impl Stream) {
+        match &self.view.shared.authority {
+            None => drop(self.http(stream, Peer { client: self.client, is_tls: false, is_tunnelled: false }).await),
+            // Boxed, so that an ordinary connection does not set aside room for TLS.
+            Some(authority) => drop(Box::pin(self.stand_in(stream, authority)).await),
+        }
+    }
+
+    async fn stand_in(&self, stream: impl Stream, authority: &Authority) -> Option<()> {
+        let (destination, upgrade) = self.either(stream, authority, None).await.ok()??;
+        let tunnel = TokioIo::new(upgrade.await.ok()?);
+        if self.either(tunnel, authority, Some(destination.host())).await.is_err() {
+            self.view.log_unused_tunnel(&Site::new(true, &destination), self.client);
+        }
+        Some(())
+    }
+
+    /// Speaks TLS or plain HTTP, whichever the client starts. Fails if it gets no further than that.
+    async fn either(
+        &self,
+        stream: impl Stream,
+        authority: &Authority,
+        tunnel_host: Option<&str>,
+    ) -> io::Result<Option<Tunnel>> {
+        let mut stream = BufReader::with_capacity(1, stream);
+        let is_tls = *self.promptly(stream.fill_buf()).await?.first().ok_or(ErrorKind::UnexpectedEof)? == TLS_HANDSHAKE;
+        let peer = Peer { client: self.client, is_tls, is_tunnelled: tunnel_host.is_some() };
+        Ok(if is_tls {
+            self.http(self.promptly(authority.acceptor(tunnel_host).accept(stream)).await?, peer).await
+        } else {
+            self.http(stream, peer).await
+        })
+    }
+
+    async fn promptly<T>(&self, step: impl Future<Output = io::Result<T>>) -> io::Result<T> {
+        let mut stopping = self.stopping.clone();
+        tokio::select! {
+            done = timeout(self.timeout, step) => done?,
+            _ = stopping.changed() => Err(ErrorKind::Interrupted.into()),
+        }
+    }
+
+    async fn http(&self, stream: impl Stream, peer: Peer) -> Option<Tunnel> {
+        let (tunnel, mut stopping) = (Mutex::new(None), self.stopping.clone());
+        let may_tunnel = self.view.shared.authority.is_some() && !peer.is_tunnelled;
+        let answer = hyper::service::service_fn(|request: Request<Incoming>| async {
+            let (mut request, _) = request.into_parts();
+            if may_tunnel
+                && request.method == Method::CONNECT
+                && let Some(asked) = request.uri.authority().cloned().zip(request.extensions.remove::<OnUpgrade>())
+            {
+                *tunnel.lock().unwrap_or_else(PoisonError::into_inner) = Some(asked);
+                return Ok::<_, Infallible>(self.view.open_tunnel());
+            }
+            Ok(self.view.respond(&request, peer).await)
+        });
+        let mut connection = pin!(
+            http1::Builder::new()
+                .timer(TokioTimer::new())
+                .header_read_timeout(self.timeout)
+                .max_buf_size(limits::REQUEST_HEAD_BYTES)
+                .half_close(true)
+                .writev(true)
+                .serve_connection(TokioIo::new(stream), answer)
+                .with_upgrades()
+        );
+        tokio::select! {
+            biased;
+            _ = connection.as_mut() => {}
+            _ = stopping.changed() => {
+                connection.as_mut().graceful_shutdown();
+                drop(connection.await);
+            }
+        }
+        tunnel.lock().unwrap_or_else(PoisonError::into_inner).take()
+    }
+}

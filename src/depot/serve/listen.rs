@@ -1,0 +1,193 @@
+//! Listening sockets: TCP, Unix, and those that systemd hands over.
+
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::os::fd::{FromRawFd, OwnedFd, RawFd};
+use std::os::unix::fs::FileTypeExt;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{env, fs, io};
+
+use super::connection::{Client, Gate};
+use super::view::View;
+use crate::console::{Error, IoContext, Result};
+use crate::format::Reference;
+
+/// The kernel lowers it to its own limit.
+const BACKLOG: i32 = 65_535;
+const FIRST_INHERITED: RawFd = 3;
+
+/// One `--listen`.
+#[derive(Clone)]
+pub struct Listen {
+    address: Address,
+    only: Option<Reference>,
+}
+
+#[derive(Clone)]
+enum Address {
+    Tcp(SocketAddr),
+    Unix(PathBuf),
+}
+
+impl FromStr for Listen {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (address, only) = match text.rsplit_once('=').filter(|(_, only)| !only.contains('/')) {
+            Some((address, only)) => (address, Some(only.parse::<Reference>().map_err(|cause| cause.to_string())?)),
+            None => (text, None),
+        };
+        let port = |prefix| address.strip_prefix(prefix)?.parse().ok();
+        // The depot has no resolver, so it knows one name only.
+        let tcp = address.parse().ok().or_else(|| Some(SocketAddr::from((Ipv4Addr::LOCALHOST, port("localhost:")?))));
+        let tcp = tcp.or_else(|| Some(SocketAddr::from((Ipv4Addr::UNSPECIFIED, port(":")?))));
+        let unix = address.strip_prefix("unix:").filter(|path| !path.is_empty()).map(|path| Address::Unix(path.into()));
+        let address = tcp
+            .map(Address::Tcp)
+            .or(unix)
+            .ok_or("write it like 0.0.0.0:8080, [::1]:8080 or unix:/run/depot.sock; names are not resolved")?;
+        Ok(Self { address, only })
+    }
+}
+
+pub struct Socket {
+    pub listener: Bound,
+    pub name: String,
+    pub only: Option<Reference>,
+}
+
+pub enum Bound {
+    Tcp(std::net::TcpListener),
+    Unix(UnixListener),
+}
+
+pub enum Listener {
+    Tcp(tokio::net::TcpListener),
+    Unix(tokio::net::UnixListener),
+}
+
+pub fn open(asked: &[Listen], only: Option<&Reference>) -> Result<Vec<Socket>> {
+    let mut bound: Vec<_> = inherited()?.into_iter().map(|listener| (listener, None)).collect();
+    for Listen { address, only } in asked {
+        let listener = match address {
+            Address::Tcp(address) => bind_tcp(*address)?,
+            Address::Unix(path) => bind_unix(path)?,
+        };
+        bound.push((listener, only.clone()));
+    }
+    if bound.is_empty() {
+        return Err(Error::bad_input("there is nothing to listen on")
+            .hint("add `--listen 0.0.0.0:8080`, or the sandbox port's own address"));
+    }
+    let socket = |(listener, own): (Bound, Option<Reference>)| Socket {
+        name: listener.name(),
+        listener,
+        only: own.or_else(|| only.cloned()),
+    };
+    Ok(bound.into_iter().map(socket).collect())
+}
+
+fn bind_tcp(address: SocketAddr) -> Result<Bound> {
+    let listener = std::net::TcpListener::bind(address)
+        .and_then(|listener| Ok(rustix::net::listen(&listener, BACKLOG).map(|()| listener)?));
+    listener.map(Bound::Tcp).map_err(|cause| {
+        Error::failed(format!("cannot listen on {address}: {cause}")).hint(match cause.kind() {
+            io::ErrorKind::AddrInUse => "stop the program that has that port, or choose another",
+            io::ErrorKind::PermissionDenied => {
+                "ports below 1024 need root or socket activation; choose one such as 8080"
+            }
+            _ => "`ip address` lists the addresses of this host",
+        })
+    })
+}
+
+fn bind_unix(path: &Path) -> Result<Bound> {
+    let is_socket = fs::symlink_metadata(path).is_ok_and(|file| file.file_type().is_socket());
+    // An earlier server cannot remove its socket when it ends, since it may write nowhere.
+    if is_socket && UnixStream::connect(path).is_err_and(|cause| cause.kind() == io::ErrorKind::ConnectionRefused) {
+        fs::remove_file(path).cannot("replace", path)?;
+    }
+    UnixListener::bind(path).map(Bound::Unix).cannot("listen on", path)
+}
+
+/// The sockets of systemd's activation protocol, sd_listen_fds(3).
+fn inherited() -> Result<Vec<Bound>> {
+    let number = |name| env::var(name).ok()?.parse::<u32>().ok();
+    let count = number("LISTEN_FDS").filter(|_| number("LISTEN_PID") == Some(std::process::id())).unwrap_or(0);
+    let adopt = |raw: RawFd| {
+        let unusable = || {
+            Error::bad_input(format!("LISTEN_FDS promises descriptor {raw}, which is not a listening stream socket"))
+        };
+        // SAFETY: F_GETFD only asks whether the number is open. If it is, the parent passed it for this purpose:
+        // this process holds no file of its own yet, and takes each number once.
+        #[allow(unsafe_code)]
+        let socket = unsafe { (libc::fcntl(raw, libc::F_GETFD) >= 0).then(|| OwnedFd::from_raw_fd(raw)) }
+            .ok_or_else(unusable)?;
+        let is_listening = rustix::net::sockopt::socket_acceptconn(&socket).unwrap_or(false);
+        match rustix::net::sockopt::socket_domain(&socket).ok().filter(|_| is_listening).ok_or_else(unusable)? {
+            rustix::net::AddressFamily::UNIX => Ok(Bound::Unix(socket.into())),
+            _ => Ok(Bound::Tcp(socket.into())),
+        }
+    };
+    (FIRST_INHERITED..).take(count as usize).map(adopt).collect()
+}
+
+impl Bound {
+    pub fn address(&self) -> Option<IpAddr> {
+        match self {
+            Self::Tcp(listener) => listener.local_addr().ok().map(|address| address.ip()),
+            Self::Unix(_) => None,
+        }
+    }
+
+    fn name(&self) -> String {
+        let name = match self {
+            Self::Tcp(listener) => listener.local_addr().ok().map(|address| format!("http://{address}")),
+            Self::Unix(listener) => listener
+                .local_addr()
+                .ok()
+                .and_then(|address| Some(format!("unix:{}", address.as_pathname()?.display()))),
+        };
+        name.unwrap_or_else(|| "an inherited socket".into())
+    }
+
+    /// Hands the socket to the running runtime.
+    pub fn register(self) -> io::Result<Listener> {
+        match self {
+            Self::Tcp(listener) => {
+                listener.set_nonblocking(true)?;
+                // Accepted connections inherit it.
+                rustix::net::sockopt::set_tcp_nodelay(&listener, true)?;
+                tokio::net::TcpListener::from_std(listener).map(Listener::Tcp)
+            }
+            Self::Unix(listener) => listener
+                .set_nonblocking(true)
+                .and_then(|()| tokio::net::UnixListener::from_std(listener))
+                .map(Listener::Unix),
+        }
+    }
+}
+
+impl Listener {
+    pub async fn accept_forever(self, index: usize, view: Arc<View>, gate: Arc<Gate>) {
+        loop {
+            let accepted = match &self {
+                Self::Tcp(listener) => listener
+                    .accept()
+                    .await
+                    .map(|(stream, peer)| gate.admit(stream, Client::Host(peer.ip().to_canonical()), &view)),
+                Self::Unix(listener) => listener.accept().await.map(|(stream, _)| {
+                    let user = stream.peer_cred().ok().map(|peer| peer.uid());
+                    gate.admit(stream, Client::Local { listener: index, user }, &view);
+                }),
+            };
+            // Out of descriptors or memory, for now.
+            if accepted.is_err_and(|cause| cause.kind() != io::ErrorKind::ConnectionAborted) {
+                tokio::time::sleep(Duration::from_millis(50)).await;
+            }
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! The certificate authority that is made inside the sandbox, and the TLS that it vouches for.
+
+use std::fmt::Display;
+use std::fs;
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use ring::rand::SystemRandom;
+use ring::signature::{ECDSA_P256_SHA256_ASN1_SIGNING as P256, EcdsaKeyPair, KeyPair};
+use rustls::ServerConfig;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer};
+use rustls::server::{ClientHello, NoServerSessionStorage, ResolvesServerCert};
+use rustls::sign::{CertifiedKey, SigningKey};
+use tokio_rustls::TlsAcceptor;
+
+use super::certificate;
+use crate::console::{self, Error, IoContext, Result};
+
+pub struct Authority {
+    /// In PEM.
+    pub certificate: String,
+    keys: Arc<Keys>,
+    config: ServerConfig,
+}
+
+#[derive(Debug)]
+struct Keys {
+    authority: EcdsaKeyPair,
+    server: EcdsaKeyPair,
+    /// The server's key again, as rustls wants it.
+    handshakes: Arc<dyn SigningKey>,
+}
+
+/// Certifies whichever host a client asks for, since only then does a miss show its whole URL.
+/// Nothing is kept, so no client can tell what another asked for.
+#[derive(Debug)]
+struct Issuer {
+    keys: Arc<Keys>,
+    /// For a client that sends no name, as when it wants an IP address.
+    tunnel_host: Option<String>,
+}
+
+impl ResolvesServerCert for Issuer {
+    fn resolve(&self, hello: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        let host = hello.server_name().or(self.tunnel_host.as_deref())?;
+        let issued = certificate::server(&self.keys.authority, &self.keys.server, host).ok()?;
+        Some(Arc::new(CertifiedKey::new(vec![issued.into()], self.keys.handshakes.clone())))
+    }
+}
+
+fn cannot_make(cause: impl Display) -> Error {
+    Error::failed(format!("cannot make the stand-in's keys: {cause}"))
+}
+
+fn pem(label: &str, der: &[u8]) -> String {
+    let lines: String = der.chunks(48).map(|line| BASE64_STANDARD.encode(line) + "\n").collect();
+    format!("-----BEGIN {label}-----\n{lines}-----END {label}-----\n")
+}
+
+fn new_key() -> Result<(EcdsaKeyPair, PrivatePkcs8KeyDer<'static>)> {
+    let encoded = EcdsaKeyPair::generate_pkcs8(&P256, &SystemRandom::new()).map_err(cannot_make)?;
+    let key = EcdsaKeyPair::from_pkcs8(&P256, encoded.as_ref(), &SystemRandom::new()).map_err(cannot_make)?;
+    Ok((key, encoded.as_ref().to_vec().into()))
+}
+
+/// A new authority, as the text of its file.
+fn generate() -> Result<Vec<u8>> {
+    let (key, encoded) = new_key()?;
+    let own = certificate::authority(&key).map_err(cannot_make)?;
+    Ok((pem("PRIVATE KEY", encoded.secret_pkcs8_der()) + &pem("CERTIFICATE", &own)).into())
+}
+
+fn parse(text: &[u8]) -> Option<(EcdsaKeyPair, String)> {
+    let encoded = PrivatePkcs8KeyDer::from_pem_slice(text).ok()?;
+    let key = EcdsaKeyPair::from_pkcs8(&P256, encoded.secret_pkcs8_der(), &SystemRandom::new()).ok()?;
+    let own = CertificateDer::from_pem_slice(text).ok()?;
+    let holds = |part: &[u8]| own.windows(part.len()).any(|window| window == part);
+    (holds(key.public_key().as_ref()) && holds(&certificate::name_of(&key))).then(|| (key, pem("CERTIFICATE", &own)))
+}
+
+fn read_or_create(path: &Path) -> Result<Vec<u8>> {
+    match fs::read(path) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => {}
+        read => return read.cannot_use("read", path),
+    }
+    let text = generate()?;
+    // A link appears whole and replaces nothing, so servers that start together agree on one authority.
+    let draft = path.with_added_extension(crate::format::Digest::of(&text).short());
+    let linked = (fs::File::options().write(true).create_new(true).mode(0o600).open(&draft))
+        .and_then(|mut file| file.write_all(&text).and_then(|()| file.sync_all()))
+        .and_then(|()| fs::hard_link(&draft, path));
+    drop(fs::remove_file(&draft));
+    match linked {
+        Ok(()) => console::note(format_args!("made a certificate authority in {}", path.display())),
+        Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => {}
+        Err(cause) => return Err(cause).cannot_use("write", path),
+    }
+    fs::read(path).cannot_use("read", path)
+}
+
+impl Authority {
+    /// Without a file, the key is only ever in this process's memory.
+    pub fn open(file: Option<&Path>) -> Result<Self> {
+        let (authority, certificate) = parse(&file.map_or_else(generate, read_or_create)?).ok_or_else(|| {
+            Error::bad_input(format!("{} is not an authority that `serve` made", file.unwrap_or("".as_ref()).display()))
+                .hint("give `--stand-in-key` a path that does not exist yet, and one is made there")
+        })?;
+        let (server, encoded) = new_key()?;
+        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, and no secret passes here")]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let handshakes = provider.key_provider.load_private_key(encoded.into()).map_err(cannot_make)?;
+        let keys = Arc::new(Keys { authority, server, handshakes });
+        let mut config = ServerConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()
+            .map_err(cannot_make)?
+            .with_no_client_auth()
+            .with_cert_resolver(Arc::new(Issuer { keys: keys.clone(), tunnel_host: None }));
+        // A store of sessions would be state that one client fills and another can probe.
+        config.session_storage = Arc::new(NoServerSessionStorage {});
+        config.send_tls13_tickets = 0;
+        Ok(Self { certificate, keys, config })
+    }
+
+    pub fn acceptor(&self, tunnel_host: Option<&str>) -> TlsAcceptor {
+        let mut config = self.config.clone();
+        config.cert_resolver = Arc::new(Issuer { keys: self.keys.clone(), tunnel_host: tunnel_host.map(Into::into) });
+        Arc::new(config).into()
+    }
+}

@@ -1,0 +1,36 @@
+//! `--stand-in`: the depot answers for a snapshot's original URLs, as the end of every proxy tunnel
+//! or under names that a hosts file sends here. It forwards nothing.
+
+mod authority;
+mod certificate;
+mod origins;
+
+use std::net::{IpAddr, Ipv4Addr};
+
+pub use authority::Authority;
+pub use origins::{Origins, Site};
+
+use super::BaseUrl;
+
+/// What goes in front of `setup.sh`, whose head reads these three variables. None of the values can hold a quote.
+pub fn preamble(authority: &Authority, origins: &Origins, base: &BaseUrl) -> String {
+    let names = origins.names();
+    let own = ["localhost", "127.0.0.1", "::1", origins::without_port(base.host())];
+    let direct: Vec<_> = own.into_iter().filter(|name| !names.contains(name)).collect();
+    format!(
+        "sealift_proxy='{}'\nsealift_direct='{}'\nsealift_authority='{}'\n",
+        base.root(),
+        direct.join(","),
+        authority.certificate.trim_end()
+    )
+}
+
+/// A hosts file that sends every original name to the depot: to the address in its URL, or else the one it listens on.
+pub fn hosts_file(origins: &Origins, base: Option<&BaseUrl>, listening: Option<IpAddr>) -> String {
+    let address = base.and_then(|base| origins::without_port(base.host()).parse().ok());
+    let address = address.or(listening.filter(|address| !address.is_unspecified()));
+    let address = address.unwrap_or(Ipv4Addr::LOCALHOST.into());
+    let names = origins.names().into_iter().filter(|name| name.parse::<IpAddr>().is_err() && *name != "localhost");
+    let lines: String = names.map(|name| format!("{address} {name}\n")).collect();
+    format!("# sealift stand-in: for these names, the depot must listen on ports 80 and 443 of {address}\n{lines}")
+}

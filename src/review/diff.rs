@@ -1,0 +1,201 @@
+//! Which packages one snapshot adds to another, removes and changes.
+
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::package::{Name, identity, license};
+use super::pages::{self, OwnRoutes, Source};
+use crate::console::Result;
+use crate::format::{BlobRef, Route, Snapshot, page};
+
+#[derive(Default, Serialize)]
+pub struct Diff {
+    pub(super) added: Vec<Package>,
+    pub(super) removed: Vec<Package>,
+    pub(super) changed: Vec<Change>,
+    /// Differing paths that are no package's file, such as indexes and `setup.sh`.
+    pub(super) other_paths: u64,
+    /// Pages that were not at hand. What they list is left out.
+    pub(super) unread_pages: u64,
+}
+
+#[derive(Serialize)]
+pub(super) struct Package {
+    pub purl: String,
+    pub files: u64,
+    pub bytes: u64,
+    pub licenses: Vec<String>,
+}
+
+/// Other files or licences under one version, or one version in place of another.
+#[derive(Serialize)]
+pub(super) struct Change {
+    pub from: Package,
+    pub to: Package,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct File {
+    blob: BlobRef,
+    /// They say where a file is from, which can change while its bytes stay.
+    qualifiers: Box<str>,
+    license: Option<Box<str>>,
+}
+
+const OLD: usize = 0;
+const NEW: usize = 1;
+
+/// The packages that differing pages mention, with their files on each side.
+#[derive(Default)]
+struct Touched(BTreeMap<String, [Vec<File>; 2]>);
+
+impl Touched {
+    fn add(&mut self, side: usize, route: &Route) {
+        let Some(purl) = &route.package else { return };
+        let package = identity(purl);
+        let files = &mut self.0.entry(package.to_owned()).or_default()[side];
+        if files.is_empty() {
+            // Most packages have one file, and there may be a million.
+            files.reserve_exact(1);
+        }
+        let (qualifiers, license) = (purl[package.len()..].into(), license(route).map(Into::into));
+        files.push(File { blob: route.content.blob, qualifiers, license });
+    }
+
+    fn has(&self, purl: &str) -> bool {
+        self.0.contains_key(identity(purl))
+    }
+
+    fn drop_equal(&mut self) {
+        self.0.retain(|_, sides| {
+            for files in sides.iter_mut() {
+                files.sort_unstable();
+                files.dedup();
+            }
+            sides[OLD] != sides[NEW]
+        });
+    }
+}
+
+impl Package {
+    /// `files` are sorted.
+    fn new(purl: String, files: &[File]) -> Self {
+        let sizes = files.chunk_by(|a, b| a.blob == b.blob).map(|same| same[0].blob.size);
+        let mut licenses: Vec<_> = files.iter().filter_map(|file| file.license.as_deref()).collect();
+        licenses.sort_unstable();
+        licenses.dedup();
+        let licenses = licenses.into_iter().map(Into::into).collect();
+        Self { purl, files: sizes.clone().count() as u64, bytes: sizes.fold(0, u64::saturating_add), licenses }
+    }
+
+    pub fn name(&self) -> Name<'_> {
+        Name::of(&self.purl)
+    }
+}
+
+impl Diff {
+    pub fn between(old: &Snapshot, new: &Snapshot, source: Source<'_>) -> Result<Self> {
+        let mut diff = Self::default();
+        let mut touched = diff.compare_own_pages(old, new, source)?;
+        touched.drop_equal();
+        if !touched.0.is_empty() {
+            diff.add_shared_files(&mut touched, old, new, source)?;
+            touched.drop_equal();
+        }
+        diff.sort_out(touched);
+        Ok(diff)
+    }
+
+    /// Walks both sides in order of path.
+    fn compare_own_pages(&mut self, old: &Snapshot, new: &Snapshot, source: Source<'_>) -> Result<Touched> {
+        let mut touched = Touched::default();
+        let mut sides = [OwnRoutes::new(old, new, source), OwnRoutes::new(new, old, source)];
+        let mut next = [sides[OLD].next()?, sides[NEW].next()?];
+        loop {
+            let at_path: &[usize] = match &next {
+                [None, None] => break,
+                [Some(_), None] => &[OLD],
+                [None, Some(_)] => &[NEW],
+                [Some(old), Some(new)] => match old.path.cmp(&new.path) {
+                    Ordering::Less => &[OLD],
+                    Ordering::Equal => &[OLD, NEW],
+                    Ordering::Greater => &[NEW],
+                },
+            };
+            let routes = at_path.iter().filter_map(|side| Some((*side, next[*side].as_ref()?)));
+            let routes = routes.filter(|(side, route)| !sides[1 - side].is_blind_to(route));
+            let mut is_other = false;
+            for (side, route) in routes {
+                touched.add(side, route);
+                is_other |= route.package.is_none();
+            }
+            self.other_paths += u64::from(is_other && next[OLD] != next[NEW]);
+            for side in at_path {
+                next[*side] = sides[*side].next()?;
+            }
+        }
+        self.unread_pages = sides.iter().map(|side| side.absent.len() as u64).sum();
+        Ok(touched)
+    }
+
+    /// A package's files can lie on many pages. Without this, one that lost a file could pass for removed.
+    fn add_shared_files(
+        &mut self,
+        touched: &mut Touched,
+        old: &Snapshot,
+        new: &Snapshot,
+        source: Source<'_>,
+    ) -> Result<()> {
+        for index in pages::split(new, old).0 {
+            let Some(bytes) = source(new.pages[index].blob)? else {
+                self.unread_pages += 1;
+                continue;
+            };
+            if str::from_utf8(&bytes).is_ok_and(|text| !pages::skim(text).any(|purl| touched.has(&purl))) {
+                continue;
+            }
+            for route in page::routes(&bytes, new, index) {
+                let route = route?;
+                if route.package.as_ref().is_some_and(|purl| touched.has(purl)) {
+                    touched.add(OLD, &route);
+                    touched.add(NEW, &route);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn sort_out(&mut self, touched: Touched) {
+        for (purl, [old, new]) in touched.0 {
+            match (old.is_empty(), new.is_empty()) {
+                (true, _) => self.added.push(Package::new(purl, &new)),
+                (_, true) => self.removed.push(Package::new(purl, &old)),
+                _ => self.changed.push(Change { from: Package::new(purl.clone(), &old), to: Package::new(purl, &new) }),
+            }
+        }
+        if !self.removed.is_empty() {
+            self.pair_versions();
+        }
+    }
+
+    /// Where one version of a name went and one came, that is a change.
+    fn pair_versions(&mut self) {
+        let unversioned = |package: &Package| {
+            let Name { ecosystem, path, .. } = package.name();
+            format!("{ecosystem}/{path}")
+        };
+        let mut counts = BTreeMap::<_, [usize; 2]>::new();
+        self.removed.iter().for_each(|package| counts.entry(unversioned(package)).or_default()[OLD] += 1);
+        for package in &self.added {
+            counts.entry(unversioned(package)).and_modify(|count| count[NEW] += 1);
+        }
+        let [went, came] = [&mut self.removed, &mut self.added].map(|packages| {
+            let paired = packages.extract_if(.., |package| counts.get(&unversioned(package)) == Some(&[1, 1]));
+            paired.map(|package| (unversioned(&package), package)).collect::<BTreeMap<_, _>>()
+        });
+        self.changed.extend(went.into_values().zip(came.into_values()).map(|(from, to)| Change { from, to }));
+        self.changed.sort_by(|a, b| a.to.purl.cmp(&b.to.purl));
+    }
+}

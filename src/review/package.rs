@@ -1,0 +1,52 @@
+//! What a route says about its package.
+
+use std::borrow::Cow;
+
+use percent_encoding::percent_decode_str;
+
+use crate::format::{Datum, Route};
+
+/// A purl without its qualifiers, which is what the files of one package have in common.
+pub fn identity(purl: &str) -> &str {
+    purl.split(['?', '#']).next().unwrap_or_default()
+}
+
+/// The parts of a purl, still percent-encoded. Any text has them, since a depot cannot insist on a spelling.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Name<'a> {
+    pub ecosystem: &'a str,
+    /// The name, after any namespace.
+    pub path: &'a str,
+    /// Empty if there is none.
+    pub version: &'a str,
+}
+
+impl<'a> Name<'a> {
+    pub fn of(purl: &'a str) -> Self {
+        let plain = identity(purl.strip_prefix("pkg:").unwrap_or(purl));
+        let (ecosystem, rest) = plain.split_once('/').unwrap_or(("", plain));
+        let (path, version) = rest.rsplit_once('@').filter(|(path, _)| !path.is_empty()).unwrap_or((rest, ""));
+        Self { ecosystem, path, version }
+    }
+
+    /// The ecosystem, name and version as people write them.
+    pub fn decoded(self) -> [Cow<'a, str>; 3] {
+        [self.ecosystem, self.path, self.version].map(|part| percent_decode_str(part).decode_utf8_lossy())
+    }
+}
+
+fn text<'a>(route: &'a Route, key: &str) -> Option<&'a str> {
+    match route.about.get(key)? {
+        Datum::Text(text) if !text.is_empty() => Some(text),
+        _ => None,
+    }
+}
+
+/// As the package declares it.
+pub fn license(route: &Route) -> Option<&str> {
+    text(route, "license")
+}
+
+pub fn released(route: &Route) -> Option<&str> {
+    text(route, "released")
+}

@@ -1,0 +1,94 @@
+//! A [`Diff`] as people read it: one line, a table, or Markdown.
+
+use super::diff::{Change, Diff, Package};
+use crate::console::{self, Result, Table, units};
+
+const HEADINGS: [&str; 6] = ["CHANGE", "ECOSYSTEM", "PACKAGE", "VERSION", "SIZE", "LICENCE"];
+/// Some packages declare a licence by quoting all of it.
+const LICENSE_SHOWN: usize = 60;
+
+fn row(change: &str, package: &Package) -> [String; 6] {
+    let [ecosystem, name, version] = package.name().decoded().map(String::from);
+    let mut licenses = package.licenses.join(", ");
+    if let Some((end, _)) = licenses.char_indices().nth(LICENSE_SHOWN) {
+        licenses.replace_range(end.., "...");
+    }
+    [change.into(), ecosystem, name, version, units::bytes(package.bytes), licenses]
+}
+
+fn changed_row(Change { from, to }: &Change) -> [String; 6] {
+    let mut cells = row("changed", to);
+    let or_none = |cell: &str| if cell.is_empty() { "none".to_owned() } else { cell.to_owned() };
+    for (cell, before) in cells.iter_mut().zip(row("changed", from)).filter(|(cell, before)| **cell != *before) {
+        *cell = format!("{} -> {}", or_none(&before), or_none(cell));
+    }
+    cells
+}
+
+impl Diff {
+    /// Removals and changes come first, so that many additions cannot bury them.
+    fn rows(&self) -> impl Iterator<Item = [String; 6]> {
+        let removed = self.removed.iter().map(|package| row("removed", package));
+        let added = self.added.iter().map(|package| row("added", package));
+        removed.chain(self.changed.iter().map(changed_row)).chain(added)
+    }
+
+    fn packages(&self) -> usize {
+        self.added.len() + self.removed.len() + self.changed.len()
+    }
+
+    pub fn summary(&self) -> String {
+        let size = |packages: &[Package]| match packages {
+            [] => String::new(),
+            _ => format!(" ({})", units::bytes(packages.iter().fold(0, |sum, one| one.bytes.saturating_add(sum)))),
+        };
+        let unread = match self.unread_pages {
+            0 => String::new(),
+            pages => format!("; that leaves out {} of routes not at hand", units::count(pages, "page")),
+        };
+        format!(
+            "{} added{}, {} removed{}, {} changed; {} changed{unread}",
+            units::count(self.added.len(), "package"),
+            size(&self.added),
+            self.removed.len(),
+            size(&self.removed),
+            self.changed.len(),
+            units::count(self.other_paths, "other path"),
+        )
+    }
+
+    /// Prints at most this many packages.
+    pub fn print_table(&self, most: usize) -> Result<()> {
+        if self.packages() == 0 {
+            return Ok(());
+        }
+        let mut table = Table::new(HEADINGS);
+        self.rows().take(most).for_each(|cells| table.row(cells));
+        table.print()?;
+        match self.packages().saturating_sub(most) {
+            0 => Ok(()),
+            more => console::print(format_args!("and {more} more, which `--json` lists")),
+        }
+    }
+
+    #[cfg(feature = "builder")]
+    pub fn print_markdown_table(&self) -> Result<()> {
+        if self.packages() == 0 {
+            return Ok(());
+        }
+        console::print("| Change | Ecosystem | Package | Version | Size | Licence |")?;
+        console::print("|---|---|---|---|--:|---|")?;
+        self.rows().try_for_each(|[change, ecosystem, name, version, size, license]| {
+            let [ecosystem, name, version, license] = [ecosystem, name, version, license].map(|cell| code_cell(&cell));
+            console::print(format_args!("| {change} | {ecosystem} | {name} | {version} | {size} | {license} |"))
+        })
+    }
+}
+
+/// A code span, in which a ticket system makes no link, mention or markup of a package's text.
+#[cfg(feature = "builder")]
+fn code_cell(text: &str) -> String {
+    // Renderers disagree about escaping the two characters that could end the span or the cell.
+    let text = text.replace('`', r"\u{60}").replace('|', r"\u{7c}");
+    if text.is_empty() { text } else { format!("`{text}`") }
+}

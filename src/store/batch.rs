@@ -1,0 +1,149 @@
+//! Adding blobs: stage many, sync once, rename into place, sync again.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::Write;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::durable::{Pending, READ_ONLY, settle};
+use super::pieces::Assembly;
+use super::{BLOBS, STAGING, Writer};
+use crate::console::{IoContext, Result};
+use crate::format::{BlobRef, Digest};
+use crate::parallel;
+
+/// Beyond either of these a batch commits by itself, which bounds memory and what a crash can lose.
+const MOST_FILES: usize = 50_000;
+const MOST_BYTES: u64 = 4 << 30;
+/// Each holds a file open.
+const MOST_ASSEMBLIES: usize = 64;
+/// Small blobs wait in memory, up to this many and this much, and then get their files side by side.
+const QUEUED_FILES: usize = 4096;
+const QUEUED_BYTES: usize = 16 << 20;
+/// With fewer files, neither more threads nor more folders pay.
+const FEW: usize = 64;
+/// The kernel makes one file at a time in a folder.
+const STAGING_FOLDERS: usize = 8;
+
+/// Blobs on their way in. Those not committed are removed when it is dropped.
+pub struct Batch<'a> {
+    writer: &'a Writer,
+    staged: BTreeMap<Digest, Pending>,
+    assemblies: BTreeMap<Digest, Assembly>,
+    bytes: u64,
+    queued: BTreeMap<Digest, Vec<u8>>,
+    queued_bytes: usize,
+}
+
+impl Writer {
+    pub fn batch(&self) -> Batch<'_> {
+        Batch {
+            writer: self,
+            staged: BTreeMap::new(),
+            assemblies: BTreeMap::new(),
+            bytes: 0,
+            queued: BTreeMap::new(),
+            queued_bytes: 0,
+        }
+    }
+
+    /// A new file in staging, to be filled, checked, settled, and given to [`Batch::add`].
+    pub fn stage(&self) -> Result<(Pending, File)> {
+        static NEXT: AtomicUsize = AtomicUsize::new(0);
+        let (number, staging) = (NEXT.fetch_add(1, Ordering::Relaxed), self.dir.join(STAGING));
+        let folder = if number < FEW { staging } else { staging.join(format!("many-{}", number % STAGING_FOLDERS)) };
+        let create = || Pending::create(folder.join(number.to_string()), READ_ONLY);
+        create().or_else(|_| fs::create_dir_all(&folder).cannot("create", &folder).and_then(|()| create()))
+    }
+}
+
+impl Batch<'_> {
+    /// Adds a file whose bytes the caller has seen to match `blob`.
+    pub fn add(&mut self, blob: BlobRef, file: Pending) -> Result<()> {
+        self.staged.insert(blob.sha256, file);
+        self.grew(blob.size)
+    }
+
+    /// Adds bytes as a blob unless the store has them intact, and returns whether it did.
+    #[cfg(feature = "builder")]
+    pub fn add_bytes(&mut self, blob: BlobRef, bytes: &[u8]) -> Result<bool> {
+        if self.staged.contains_key(&blob.sha256)
+            || self.queued.contains_key(&blob.sha256)
+            || self.writer.is_intact(blob)
+        {
+            return Ok(false);
+        }
+        self.add_small(blob, bytes.into()).map(|()| true)
+    }
+
+    /// Adds bytes that the caller has seen to match `blob`.
+    pub fn add_small(&mut self, blob: BlobRef, bytes: Vec<u8>) -> Result<()> {
+        self.queued_bytes += bytes.len();
+        self.queued.insert(blob.sha256, bytes);
+        if self.queued.len() >= QUEUED_FILES || self.queued_bytes >= QUEUED_BYTES {
+            self.write_queued()?;
+        }
+        self.grew(blob.size)
+    }
+
+    fn write_queued(&mut self) -> Result<()> {
+        let queued: Vec<_> = std::mem::take(&mut self.queued).into_iter().collect();
+        self.queued_bytes = 0;
+        let write = |(digest, bytes): &(Digest, Vec<u8>)| {
+            let (pending, mut file) = self.writer.stage()?;
+            file.write_all(bytes).cannot("write", pending.path())?;
+            settle(&file, pending.path()).map(|()| (*digest, pending))
+        };
+        let written =
+            if queued.len() < FEW { queued.iter().map(write).collect() } else { parallel::map(&queued, write) };
+        written.into_iter().try_for_each(|file| file.map(|file| self.staged.extend([file])))
+    }
+
+    /// Stages one piece at its offset. The blob appears once all its pieces match its digest.
+    pub fn add_piece(&mut self, blob: BlobRef, index: u32, bytes: &[u8]) -> Result<()> {
+        let assembly = match self.assemblies.remove(&blob.sha256) {
+            Some(assembly) => assembly,
+            None => Assembly::resume(self.writer, blob)?,
+        };
+        self.assemblies.entry(blob.sha256).or_insert(assembly).write(index, bytes)?;
+        self.grew(bytes.len() as u64)
+    }
+
+    fn grew(&mut self, bytes: u64) -> Result<()> {
+        self.bytes += bytes;
+        let is_full =
+            self.staged.len() >= MOST_FILES || self.bytes >= MOST_BYTES || self.assemblies.len() >= MOST_ASSEMBLIES;
+        if is_full { self.commit() } else { Ok(()) }
+    }
+
+    pub fn commit(&mut self) -> Result<()> {
+        self.write_queued()?;
+        if self.staged.is_empty() && self.assemblies.is_empty() {
+            return Ok(());
+        }
+        let mut staged = std::mem::take(&mut self.staged);
+        let assemblies = std::mem::take(&mut self.assemblies);
+        self.bytes = 0;
+        self.writer.sync()?;
+
+        // One blob with a forged piece must not cost the others their place.
+        let mut outcome = Ok(());
+        for (digest, assembly) in assemblies {
+            match assembly.finish(self.writer) {
+                Ok(whole) => staged.extend(whole.map(|file| (digest, file))),
+                Err(error) => outcome = Err(error),
+            }
+        }
+        let mut folders = vec![self.writer.dir.join(BLOBS)];
+        for (digest, file) in staged {
+            let path = self.writer.blob_path(digest);
+            if let Some(folder) = path.parent().filter(|folder| folders.last().is_none_or(|last| last != folder)) {
+                fs::create_dir_all(folder).cannot("create", folder)?;
+                folders.push(folder.to_owned());
+            }
+            file.rename(&path)?;
+        }
+        folders.iter().try_for_each(|folder| settle(&File::open(folder).cannot("sync", folder)?, folder))?;
+        self.writer.sync().and(outcome)
+    }
+}

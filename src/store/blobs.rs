@@ -1,0 +1,64 @@
+//! Reading blobs: `blobs/sha256/ab/<hex>`.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+
+use super::{BLOBS, Store, absent_is_fine, list, read_capped};
+use crate::console::{Error, IoContext, Result};
+use crate::format::{BlobRef, Digest, Hasher};
+
+impl Store {
+    pub fn blob_path(&self, digest: Digest) -> PathBuf {
+        let hex = digest.to_string();
+        self.dir.join(format!("{BLOBS}/{}/{hex}", &hex[..2]))
+    }
+
+    /// The blob with this digest, if there is one. Its bytes are not read.
+    pub fn find_blob(&self, sha256: Digest) -> Option<BlobRef> {
+        let metadata = fs::metadata(self.blob_path(sha256)).ok().filter(fs::Metadata::is_file)?;
+        Some(BlobRef { sha256, size: metadata.len() })
+    }
+
+    pub fn has_blob(&self, blob: BlobRef) -> bool {
+        self.find_blob(blob.sha256) == Some(blob)
+    }
+
+    /// Whether a blob is here and its bytes still match. A failing disk counts as damage.
+    pub fn is_intact(&self, blob: BlobRef) -> bool {
+        File::open(self.blob_path(blob.sha256)).and_then(Hasher::read_all).is_ok_and(|found| found == blob)
+    }
+
+    /// Opens a blob to stream it. Only its size is checked.
+    pub fn open_blob(&self, blob: BlobRef) -> Result<File> {
+        let path = self.blob_path(blob.sha256);
+        match absent_is_fine(File::open(&path)).cannot("open", &path)? {
+            Some(file) if file.metadata().cannot("open", &path)?.len() == blob.size => Ok(file),
+            _ => Err(self.damaged_blob(blob)),
+        }
+    }
+
+    /// Reads a small blob whole, and checks it. `None` if it is absent or damaged.
+    pub fn try_read_blob(&self, blob: BlobRef) -> Result<Option<Vec<u8>>> {
+        Ok(read_capped(&self.blob_path(blob.sha256), blob.size)?.filter(|bytes| BlobRef::of(bytes) == blob))
+    }
+
+    pub fn read_blob(&self, blob: BlobRef) -> Result<Vec<u8>> {
+        self.try_read_blob(blob)?.ok_or_else(|| self.damaged_blob(blob))
+    }
+
+    pub fn damaged_blob(&self, blob: BlobRef) -> Error {
+        Error::failed(format!("{} is missing or damaged", self.blob_path(blob.sha256).display()))
+            .hint("`fsck` names what is affected, and how to mend it")
+    }
+
+    /// Visits every blob on disk, whether or not a release lists it.
+    pub fn each_blob(&self, mut visit: impl FnMut(BlobRef) -> Result<()>) -> Result<()> {
+        let top = self.dir.join(BLOBS);
+        for folder in list(&top)?.iter().filter(|name| crate::format::unhex::<1>(name).is_some()) {
+            let names = list(&top.join(folder))?;
+            let digests = names.iter().filter(|name| name.starts_with(folder)).filter_map(|name| name.parse().ok());
+            digests.filter_map(|digest| self.find_blob(digest)).try_for_each(&mut visit)?;
+        }
+        Ok(())
+    }
+}

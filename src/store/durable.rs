@@ -1,0 +1,139 @@
+//! The one way that a single file is written: aside, synced, renamed, and its folder synced.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::fd::AsFd;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::Advice;
+
+use super::interrupt;
+use crate::console::{IoContext, Result};
+
+const WRITE_BEHIND_BYTES: u64 = 8 << 20;
+
+pub const READ_ONLY: u32 = 0o444;
+#[cfg(feature = "builder")]
+pub const ORDINARY: u32 = 0o666;
+
+/// A file that is not yet under its name. Dropped unfinished, it removes itself.
+pub struct Pending {
+    aside: PathBuf,
+    finished: bool,
+}
+
+impl Pending {
+    /// Starts a file at `aside`, replacing what an interrupted run left there.
+    pub fn create(aside: PathBuf, mode: u32) -> Result<(Self, File)> {
+        let deferral = interrupt::defer();
+        let open = || File::options().write(true).create_new(true).mode(mode).open(&aside);
+        let file = match open() {
+            Err(cause) if cause.kind() == std::io::ErrorKind::AlreadyExists => {
+                fs::remove_file(&aside).and_then(|()| open())
+            }
+            file => file,
+        };
+        let file = file.cannot("create", &aside)?;
+        deferral.unfinished(&aside);
+        Ok((Self::adopt(aside), file))
+    }
+
+    /// Takes charge of a file that is already written.
+    pub fn adopt(aside: PathBuf) -> Self {
+        Self { aside, finished: false }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.aside
+    }
+
+    /// The caller syncs the file before, and the folder after.
+    pub fn rename(mut self, path: &Path) -> Result<()> {
+        let _deferral = interrupt::defer();
+        fs::rename(&self.aside, path).cannot("write", path)?;
+        self.finished = true;
+        Ok(())
+    }
+}
+
+impl Drop for Pending {
+    fn drop(&mut self) {
+        if !self.finished {
+            // An error is already on its way to the user; the next run replaces a leftover.
+            drop(fs::remove_file(&self.aside));
+        }
+        interrupt::finished(&self.aside);
+    }
+}
+
+/// Starts a large file on its way to the disk while it is being written, so that the sync at the end has little left to do.
+pub struct WriteBehind<F> {
+    file: F,
+    started: u64,
+    written: u64,
+}
+
+impl<F> WriteBehind<F> {
+    pub fn new(file: F) -> Self {
+        Self { file, started: 0, written: 0 }
+    }
+}
+
+impl<F: Write + AsFd> Write for WriteBehind<F> {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        let length = self.file.write(bytes)?;
+        self.written += length as u64;
+        if self.written - self.started >= WRITE_BEHIND_BYTES {
+            // This advice starts writeback and does not wait for it. It is only advice, so a failure is nothing.
+            let _ = rustix::fs::fadvise(
+                &self.file,
+                self.started,
+                (self.written - self.started).try_into().ok(),
+                Advice::DontNeed,
+            );
+            self.started = self.written;
+        }
+        Ok(length)
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        self.file.flush()
+    }
+}
+
+/// A hidden name beside a file, for writing it.
+pub fn aside(path: &Path) -> PathBuf {
+    path.with_file_name(format!(".{}.partial", path.file_name().unwrap_or_default().to_string_lossy()))
+}
+
+/// Replaces a file durably.
+pub fn write(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
+    write_through(&aside(path), path, bytes, mode)
+}
+
+pub(super) fn write_through(aside: &Path, path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
+    let (pending, mut file) = Pending::create(aside.to_owned(), mode)?;
+    file.write_all(bytes).and_then(|()| file.sync_all()).cannot("write", path)?;
+    pending.rename(path)?;
+    sync_parent(path)
+}
+
+/// Syncs a file or folder that the store's one `syncfs` would miss. On FUSE that call succeeds without reaching the
+/// server, and a write that was lost would show only in `close`, whose error is dropped.
+pub fn settle(file: &File, path: &Path) -> Result<()> {
+    let kind = rustix::fs::fstatfs(file).map(|system| system.f_type);
+    if kind.is_ok_and(|kind| kind != libc::FUSE_SUPER_MAGIC) { Ok(()) } else { file.sync_all().cannot("write", path) }
+}
+
+/// Makes a new, renamed or removed name durable.
+pub fn sync_parent(path: &Path) -> Result<()> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    File::open(folder).and_then(|folder| folder.sync_all()).cannot("sync", folder)
+}
+
+pub fn free_bytes(dir: &Path) -> Result<u64> {
+    let space = rustix::fs::statvfs(dir).cannot("measure the free space in", dir)?;
+    // Some network file systems report no size at all.
+    Ok(if space.f_blocks == 0 { u64::MAX } else { space.f_bavail.saturating_mul(space.f_frsize) })
+}

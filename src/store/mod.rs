@@ -1,0 +1,251 @@
+//! The store: blobs, root chains, channels and the journal, on local disk.
+//!
+//! What is always true on disk, whenever the power fails:
+//!
+//! - A file under `blobs/` is whole and has the digest that names it.
+//! - A channel file points at a whole ledger, and every kept release in it has all its blobs.
+//!
+//! The order of writes follows: blobs, then the ledger, then the channel file, with a sync
+//! after each. Deletion goes in reverse. Readers need no lock; a [`Writer`] holds a kernel lock.
+
+mod batch;
+mod blobs;
+mod channels;
+pub mod check;
+pub mod collect;
+pub mod durable;
+pub mod interrupt;
+mod journal;
+mod pieces;
+pub mod roots;
+mod space;
+mod walk;
+
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+pub use batch::Batch;
+pub use journal::Event;
+pub use space::Usage;
+pub use walk::Gap;
+#[cfg(feature = "builder")]
+pub use walk::Step;
+
+use crate::console::{self, Error, IoContext, Result, Status};
+use crate::format::{Digest, Document, FormatError};
+use crate::trust::Chain;
+
+const MARKER: &str = "store.json";
+const LOCK: &str = "lock";
+const BLOBS: &str = "blobs/sha256";
+const CHANNELS: &str = "channels";
+const LEDGERS: &str = "ledgers";
+const PIECES: &str = "pieces";
+const STAGING: &str = "staging";
+const TRUST: &str = "trust";
+const FOLDERS: [&str; 6] = [BLOBS, CHANNELS, LEDGERS, PIECES, STAGING, TRUST];
+
+/// Whose store it is. It is written last, so a folder with it is a whole store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "side", rename_all = "lowercase", deny_unknown_fields)]
+enum Marker {
+    Builder,
+    /// A depot trusts one site.
+    Depot {
+        site: Digest,
+    },
+}
+
+impl Document for Marker {
+    const KIND: &'static str = "store";
+    const MAX_BYTES: u64 = 4096;
+
+    fn check(&self) -> Result<(), FormatError> {
+        Ok(())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Store {
+    dir: PathBuf,
+    marker: Marker,
+}
+
+/// The right to change a store. It ends with the process, so it is never stale.
+pub struct Writer {
+    store: Store,
+    lock: File,
+}
+
+impl Store {
+    /// Makes a depot's store, or opens it if it already trusts this site.
+    pub fn create_depot(dir: &Path, chain: &Chain) -> Result<Self> {
+        let store = Self::create(dir, Marker::Depot { site: chain.site() }, |writer| writer.save_chain(chain))?;
+        let trusted = store.expect_depot()?;
+        if trusted != chain.site() {
+            return Err(Error::refused(format!("{} already trusts other keys, of the site {trusted}", dir.display()))
+                .hint("a store's trust is never replaced: choose another folder with `--store`"));
+        }
+        Ok(store)
+    }
+
+    pub fn open_depot(dir: &Path) -> Result<Self> {
+        let store = Self::open(dir)?.ok_or_else(|| {
+            Error::bad_input(format!("{} is not a store", dir.display()))
+                .hint("make one with `sealift-depot init --trust DIR`, or name yours with `--store` or SEALIFT_STORE")
+        })?;
+        store.expect_depot()?;
+        Ok(store)
+    }
+
+    /// Opens the builder's store, making it on first use.
+    #[cfg(feature = "builder")]
+    pub fn open_builder(dir: &Path) -> Result<Self> {
+        let store = Self::create(dir, Marker::Builder, |_| Ok(()))?;
+        if store.marker != Marker::Builder {
+            return Err(Error::bad_input(format!("{} is a depot's store", dir.display()))
+                .hint("give the builder a store of its own with `--store`"));
+        }
+        Ok(store)
+    }
+
+    fn expect_depot(&self) -> Result<Digest> {
+        match self.marker {
+            Marker::Depot { site } => Ok(site),
+            Marker::Builder => Err(Error::bad_input(format!("{} is a builder's store", self.dir.display()))
+                .hint("give the depot a store of its own with `--store`")),
+        }
+    }
+
+    pub fn exists(dir: &Path) -> Result<bool> {
+        Ok(Self::open(dir)?.is_some())
+    }
+
+    fn open(dir: &Path) -> Result<Option<Self>> {
+        let path = dir.join(MARKER);
+        let Some(bytes) = read_capped(&path, Marker::MAX_BYTES)? else { return Ok(None) };
+        let marker = Marker::decode(&bytes).map_err(|cause| damaged(&path, cause))?;
+        Ok(Some(Self { dir: dir.to_owned(), marker }))
+    }
+
+    fn create(dir: &Path, marker: Marker, fill: impl FnOnce(&Writer) -> Result<()>) -> Result<Self> {
+        if let Some(store) = Self::open(dir)? {
+            return Ok(store);
+        }
+        fs::create_dir_all(dir).cannot("create the store", dir)?;
+        refuse_other_files(dir)?;
+        let lock = take_lock(dir)?;
+        if let Some(made_meanwhile) = Self::open(dir)? {
+            return Ok(made_meanwhile);
+        }
+        let writer = Writer::begin(Self { dir: dir.to_owned(), marker }, lock)?;
+        fill(&writer)?;
+        writer.sync()?;
+        writer.write_file(&dir.join(MARKER), &marker.encode()?)?;
+        writer.keep_reserve();
+        Ok(writer.store)
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    /// Waits for any other writer, then clears what an interrupted one left in staging.
+    pub fn lock(&self) -> Result<Writer> {
+        Writer::begin(self.clone(), take_lock(&self.dir)?)
+    }
+}
+
+impl Writer {
+    fn begin(store: Store, lock: File) -> Result<Self> {
+        let staging = store.dir.join(STAGING);
+        absent_is_fine(fs::remove_dir_all(&staging)).cannot("clear", &staging)?;
+        for folder in FOLDERS.map(|name| store.dir.join(name)) {
+            fs::create_dir_all(&folder).cannot("create", &folder)?;
+        }
+        Ok(Self { store, lock })
+    }
+
+    /// One sync for everything written so far, by this process or by one that was killed.
+    fn sync(&self) -> Result<()> {
+        rustix::fs::syncfs(&self.lock).cannot("sync", &self.dir)
+    }
+
+    /// Replaces one small file durably.
+    fn write_file(&self, path: &Path, bytes: &[u8]) -> Result<()> {
+        durable::write_through(&self.dir.join(STAGING).join("file"), path, bytes, durable::READ_ONLY)
+    }
+}
+
+impl Deref for Writer {
+    type Target = Store;
+
+    fn deref(&self) -> &Store {
+        &self.store
+    }
+}
+
+fn take_lock(dir: &Path) -> Result<File> {
+    let path = dir.join(LOCK);
+    let lock = File::options().create(true).append(true).open(&path).cannot("lock", &path)?;
+    match lock.try_lock() {
+        Ok(()) => {}
+        Err(TryLockError::WouldBlock) => {
+            console::note(format_args!("waiting for another command that is writing to {}", dir.display()));
+            lock.lock().cannot("lock", &path)?;
+        }
+        Err(TryLockError::Error(cause)) => return Err(Error::io("lock", &path, &cause)),
+    }
+    Ok(lock)
+}
+
+/// A store clears its own folders, so it must not move in among somebody's files.
+fn refuse_other_files(dir: &Path) -> Result<()> {
+    let names = list(dir)?;
+    let is_half_made = names.iter().any(|name| name == LOCK);
+    let is_ours = |name: &str| [MARKER, LOCK, "blobs"].contains(&name) || FOLDERS.contains(&name);
+    match names.iter().find(|name| *name != "lost+found" && !(is_half_made && is_ours(name))) {
+        Some(_) if dir.join(MARKER).exists() => Ok(()),
+        Some(name) => Err(Error::bad_input(format!("{} is not a store, and already holds `{name}`", dir.display()))
+            .hint("name a new or empty folder with `--store`")),
+        None => Ok(()),
+    }
+}
+
+/// The names in a folder, sorted.
+fn list(dir: &Path) -> Result<Vec<String>> {
+    let entries = fs::read_dir(dir).and_then(Iterator::collect::<io::Result<Vec<_>>>).cannot("list", dir)?;
+    let mut names: Vec<_> = entries.iter().map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
+    names.sort_unstable();
+    Ok(names)
+}
+
+/// Reads a file that may be absent. One byte more than the limit is read, for the decoder to refuse.
+pub fn read_capped(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
+    use io::Read;
+
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(limit + 1).read_to_end(&mut bytes));
+    Ok(absent_is_fine(read).cannot("read", path)?.map(|_| bytes))
+}
+
+fn absent_is_fine<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
+    match outcome {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
+/// Removes a file that may be absent.
+fn remove(path: &Path) -> Result<()> {
+    absent_is_fine(fs::remove_file(path)).cannot("remove", path).map(drop)
+}
+
+/// One of the store's own files does not decode.
+fn damaged(path: &Path, cause: impl Into<Error>) -> Error {
+    cause.into().context(format_args!("cannot use {}", path.display())).with_status(Status::Failed)
+}

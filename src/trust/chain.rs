@@ -1,0 +1,203 @@
+//! The root chain, and the releases that it vouches for.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Namespace, Signature, Signed, TrustError};
+use crate::format::{Digest, Document, PublicKey, Release, Role, Root};
+
+/// Roots 1 to N, each signed as the one before it demands.
+#[derive(Clone, Debug)]
+pub struct Chain {
+    older: Vec<Link>,
+    newest: Link,
+    /// Every key that any of the roots revoked.
+    revoked: BTreeSet<PublicKey>,
+}
+
+#[derive(Clone, Debug)]
+struct Link {
+    signed: Signed,
+    digest: Digest,
+    root: Root,
+}
+
+/// A release with enough good signatures under one root of a chain.
+#[derive(Clone, Debug)]
+pub struct VerifiedRelease {
+    /// With only the signatures that counted.
+    signed: Signed,
+    release: Release,
+    root: u32,
+    /// Why the newest root does not accept it, if only an older one does.
+    retired: Option<TrustError>,
+}
+
+impl Link {
+    /// Checks a root against its own keys, and against those of the root before it.
+    fn verify(signed: Signed, before: Option<&Self>) -> Result<Self, TrustError> {
+        let signatures = signed.by_signer(Namespace::Root)?;
+        let root = Root::decode(&signed.bytes)?;
+        let expected = before.map_or(1, |before| before.root.version + 1);
+        if root.version != expected || root.previous != before.map(|before| before.digest) {
+            return Err(TrustError::BrokenChain { expected, found: root.version });
+        }
+        for judge in before.map(|before| &before.root).into_iter().chain([&root]) {
+            let counted = signatures.keys().filter(|key| judge.root.keys.contains(key)).count();
+            if counted < judge.root.threshold as usize {
+                return Err(TrustError::BelowThreshold {
+                    document: format!("root {}", root.version),
+                    counted,
+                    threshold: judge.root.threshold,
+                    root: judge.version,
+                    ignored: Vec::new(),
+                });
+            }
+        }
+        Ok(Self { digest: Digest::of(&signed.bytes), signed, root })
+    }
+}
+
+impl Chain {
+    /// Checks that roots form a chain. Whether it is the trusted one is for [`Chain::updated`].
+    pub fn verify(roots: impl IntoIterator<Item = Signed>) -> Result<Self, TrustError> {
+        let mut roots = roots.into_iter();
+        let first = Link::verify(roots.next().ok_or(TrustError::BrokenChain { expected: 1, found: 0 })?, None)?;
+        let chain = Self { older: Vec::new(), revoked: first.root.revoked.clone(), newest: first };
+        roots.try_fold(chain, Self::extended)
+    }
+
+    /// The chain with one more root.
+    pub fn extended(mut self, next: Signed) -> Result<Self, TrustError> {
+        let next = Link::verify(next, Some(&self.newest))?;
+        if let Some(key) = next.root.keys().find(|key| self.revoked.contains(key)) {
+            return Err(TrustError::RevokedKeyListed { version: next.root.version, key: *key });
+        }
+        self.revoked.extend(&next.root.revoked);
+        self.older.push(std::mem::replace(&mut self.newest, next));
+        Ok(self)
+    }
+
+    /// The longer of this trusted chain and an offered one, provided that they agree.
+    pub fn updated(&self, offered: Vec<Signed>) -> Result<Self, TrustError> {
+        let mut offered = offered.into_iter();
+        let first = Self::verify(offered.next())?;
+        if first.site() != self.site() {
+            return Err(TrustError::OtherSite { found: first.site(), trusted: self.site() });
+        }
+        let offered = offered.try_fold(first, Self::extended)?;
+        if let Some((fork, _)) = self.links().zip(offered.links()).find(|(ours, theirs)| ours.digest != theirs.digest) {
+            return Err(TrustError::ForkedRoot { version: fork.root.version });
+        }
+        Ok(if offered.version() > self.version() { offered } else { self.clone() })
+    }
+
+    fn links(&self) -> impl DoubleEndedIterator<Item = &Link> {
+        self.older.iter().chain([&self.newest])
+    }
+
+    /// The digest of root 1, which never changes.
+    pub fn site(&self) -> Digest {
+        self.older.first().unwrap_or(&self.newest).digest
+    }
+
+    pub fn newest(&self) -> &Root {
+        &self.newest.root
+    }
+
+    #[cfg(feature = "builder")]
+    pub fn roots(&self) -> impl Iterator<Item = &Root> {
+        self.links().map(|link| &link.root)
+    }
+
+    /// The fingerprint that people compare. Each root names the one before, so it covers the whole chain.
+    pub fn newest_digest(&self) -> Digest {
+        self.newest.digest
+    }
+
+    pub fn version(&self) -> u32 {
+        self.newest.root.version
+    }
+
+    #[cfg(feature = "builder")]
+    pub fn revoked(&self) -> &BTreeSet<PublicKey> {
+        &self.revoked
+    }
+
+    /// Each root's version and exact bytes, oldest first.
+    pub fn documents(&self) -> impl Iterator<Item = (u32, &Signed)> {
+        self.links().map(|link| (link.root.version, &link.signed))
+    }
+
+    fn counts(&self, role: &Role, key: &PublicKey) -> bool {
+        role.keys.contains(key) && !self.revoked.contains(key)
+    }
+
+    /// The newest root whose release threshold these distinct keys meet. Revoked keys count under none.
+    pub(super) fn newest_root_met_by(&self, signers: &BTreeSet<PublicKey>) -> Option<&Root> {
+        self.links().rev().map(|link| &link.root).find(|root| {
+            signers.iter().filter(|key| self.counts(&root.release, key)).count() >= root.release.threshold as usize
+        })
+    }
+
+    /// Checks the signatures, and only then parses the release.
+    pub fn verify_release(&self, signed: Signed) -> Result<VerifiedRelease, TrustError> {
+        let mut signatures = signed.by_signer(Namespace::Release)?;
+        let shortfall = self.shortfall(&signatures);
+        let Some(root) = self.newest_root_met_by(&signatures.keys().copied().collect()) else {
+            return Err(shortfall);
+        };
+        let release = Release::decode(&signed.bytes)?;
+        if release.site != self.site() {
+            return Err(TrustError::OtherSite { found: release.site, trusted: self.site() });
+        }
+        signatures.retain(|key, _| self.counts(&root.release, key));
+        Ok(VerifiedRelease {
+            signed: Signed { bytes: signed.bytes, signatures: signatures.into_values().collect() },
+            release,
+            root: root.version,
+            retired: (root.version < self.version()).then_some(shortfall),
+        })
+    }
+
+    fn shortfall(&self, signatures: &BTreeMap<PublicKey, Signature>) -> TrustError {
+        let role = &self.newest().release;
+        let why_ignored = |key: &PublicKey| {
+            if self.revoked.contains(key) {
+                "revoked"
+            } else if self.links().any(|link| link.root.release.keys.contains(key)) {
+                "removed"
+            } else {
+                "untrusted"
+            }
+        };
+        let (counted, ignored): (Vec<&PublicKey>, Vec<&PublicKey>) =
+            signatures.keys().partition(|key| self.counts(role, key));
+        TrustError::BelowThreshold {
+            document: "the release".into(),
+            counted: counted.len(),
+            threshold: role.threshold,
+            root: self.version(),
+            ignored: ignored.into_iter().map(|key| (*key, why_ignored(key))).collect(),
+        }
+    }
+}
+
+impl VerifiedRelease {
+    pub fn release(&self) -> &Release {
+        &self.release
+    }
+
+    pub fn signed(&self) -> &Signed {
+        &self.signed
+    }
+
+    /// The version of the newest root that accepts it.
+    pub fn root(&self) -> u32 {
+        self.root
+    }
+
+    /// Set when only an older root accepts it. It is then genuine, but cannot be news.
+    pub fn retired(&self) -> Option<&TrustError> {
+        self.retired.as_ref()
+    }
+}

@@ -1,0 +1,14 @@
+//! Who may sign, and which release follows which. No disk, network or clock.
+//!
+//! [`Signed`] is bytes with signatures that nobody has checked. [`Chain`] and
+//! [`VerifiedRelease`] can only be made by checking them.
+
+mod chain;
+mod error;
+mod ledger;
+mod signature;
+
+pub use chain::{Chain, VerifiedRelease};
+pub use error::TrustError;
+pub use ledger::{Entry, Ledger, SeenPack, State};
+pub use signature::{Namespace, Signature, Signed};
