@@ -1,0 +1,41 @@
+//! The one integration-test binary. It drives the two built programs, with real clients and servers.
+#![cfg(feature = "builder")]
+
+mod appliance;
+mod apt;
+mod audit;
+mod cargo;
+mod cli;
+mod conda;
+mod confine;
+mod crashes;
+mod deltas;
+mod diode;
+mod docs;
+mod fetch;
+mod files;
+mod git;
+mod go;
+mod golden;
+mod huggingface;
+mod keys;
+mod limits;
+mod maven;
+mod misses;
+mod mistakes;
+mod model;
+mod npm;
+mod oci;
+mod operating;
+mod page;
+mod policy;
+mod polyglot;
+mod pypi;
+mod refusals;
+mod rehearse;
+mod review;
+mod serve;
+mod stand_in;
+mod support;
+mod untrusted;
+mod views;
