@@ -44,8 +44,13 @@ impl Manifest {
     /// One top-level key or section. Use [`Spanned`] in `T`, with [`Manifest::place`], for line numbers.
     pub fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
         let value = self.table()?.into_iter().find(|(name, _)| name.get_ref() == key).map(|(_, value)| value);
-        let read = value.map(|value| T::deserialize(ValueDeserializer::from(value))).transpose();
-        read.map_err(|cause| self.file.toml_error(&self.text, &cause))
+        let Some(value) = value else { return Ok(None) };
+        let line = self.place(&value).line;
+        T::deserialize(ValueDeserializer::from(value)).map(Some).map_err(|cause| match cause.span() {
+            Some(_) => self.file.toml_error(&self.text, &cause),
+            // A type's own refusal gets its place from the table around it, and here there is none.
+            None => self.file.error(line, cause.message().trim_end()),
+        })
     }
 
     pub fn place<T>(&self, value: &Spanned<T>) -> Place {

@@ -28,6 +28,17 @@ pub struct Project {
     pub hints: Hints,
 }
 
+fn platforms(manifest: &Manifest) -> Result<BTreeSet<Platform>> {
+    match manifest.get::<Spanned<BTreeSet<Platform>>>("platforms")? {
+        None => Ok([Platform::DEFAULT].into()),
+        Some(listed) if listed.get_ref().is_empty() => Err(manifest
+            .file
+            .error(manifest.place(&listed).line, "`platforms` is empty")
+            .hint(format_args!("leave it out to mean {}", Platform::DEFAULT))),
+        Some(listed) => Ok(listed.into_inner()),
+    }
+}
+
 impl Project {
     /// `sections` are the top-level keys that others will read.
     pub fn open(path: &Path, sections: &[&str], store: &Store) -> Result<Self> {
@@ -48,10 +59,7 @@ impl Project {
                 .into_iter()
                 .collect())
         };
-        let platforms: BTreeSet<_> = manifest.get("platforms")?.unwrap_or_else(|| [Platform::DEFAULT].into());
-        if platforms.is_empty() {
-            return Err(manifest.file.error(None, "`platforms` is empty").hint("leave it out to mean linux-x86_64"));
-        }
+        let platforms = platforms(&manifest)?;
         // A glob such as `*.lock` also finds our own.
         let locks = paths("locks")?.into_iter().map(|path| manifest.file.sibling(path));
         let own_lock = manifest.file.sibling(manifest.lock_path().file_name().unwrap_or_default());

@@ -100,7 +100,8 @@ fn faults_in_a_manifest_name_their_line_and_the_nearest_key() {
         ("locks = [\"absent/*.lock\"]", "sealift.toml:2: `absent/*.lock` names no file"),
         ("locks = [\"keys/trust/1/1.sig\"]", "not a lock file of any known format"),
         ("locks = \"Cargo.lock\"", "sealift.toml:2: invalid type"),
-        ("platforms = [\"linux\"]", "choose from linux-x86_64"),
+        ("platforms = [\"linux\"]", "sealift.toml:2: `linux` is not a platform; choose from linux-x86_64"),
+        ("\nplatforms = []", "sealift.toml:3: `platforms` is empty"),
         ("[[file]]\nurl = \"ftp://example.test/x\"", "only http and https"),
         ("[[file]]\nsha256 = \"00\"\npath = \"x\"", "not 64 hexadecimal digits"),
         (
@@ -113,9 +114,11 @@ fn faults_in_a_manifest_name_their_line_and_the_nearest_key() {
         world.manifest(manifest);
         world.sealift("lock").run().exits(2).says(message);
     }
-    for (manifest, message) in
-        [("", "names no channel"), ("channel = \"v2\"", "image clients"), ("channel = \"A_b\"", "lower-case letters")]
-    {
+    for (manifest, message) in [
+        ("", "names no channel"),
+        ("channel = \"v2\"", "image clients"),
+        ("\nchannel = \"A_b\"", "sealift.toml:2: `A_b` is not a channel name"),
+    ] {
         world.write("sealift.toml", manifest);
         world.sealift("lock").run().exits(2).says(message);
     }
