@@ -20,9 +20,3 @@ pub fn script(pieces: &[String]) -> Template {
     script.push("\n").push(TAIL.replace("# shellcheck shell=sh\n", ""));
     script
 }
-
-/// A path as it would be typed in a suggested command.
-pub fn shown(path: &std::path::Path) -> String {
-    let text = path.to_string_lossy();
-    if text.bytes().all(|b| b.is_ascii_alphanumeric() || b"._-/".contains(&b)) { text.into() } else { quote(&text) }
-}

@@ -232,3 +232,11 @@ fn keygen_can_be_run_again_after_it_fails() {
     world.sealift("keygen --keys keys --root-key away").ok();
     assert_eq!(world.read("keys/private/release"), made);
 }
+
+#[test]
+fn the_command_that_a_draft_suggests_works_as_it_is_printed() {
+    let world = World::empty();
+    world.sh("sealift keygen --keys 'our keys'").ok();
+    let drafted = world.sh("sealift trust add release --generate second --keys 'our keys'").ok().stderr;
+    world.sh(drafted.split('`').nth(1).unwrap()).ok().says("root 2 is in force");
+}

@@ -5,10 +5,9 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use super::pack::Packing;
-use super::{KeysArg, ProjectArgs, diff, make_snapshot};
+use super::{KeysArg, ProjectArgs, diff, make_snapshot, shown};
 use crate::builder::keys::shortfall;
 use crate::builder::outbox::Packed;
-use crate::builder::setup::shown;
 use crate::console::{self, Error, IoContext, Result, Status, units};
 use crate::format::{Document, Release, ReleaseName, Sequence, Time};
 use crate::store::{Event, Store, Writer, durable, interrupt};

@@ -2,9 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::KeysArg;
+use super::{KeysArg, shown};
 use crate::builder::keys::{Keys, Signer};
-use crate::builder::setup::shown;
 use crate::console::{self, Error, Result, Status};
 use crate::format::{Document, Role, Root};
 use crate::store::roots;

@@ -14,13 +14,14 @@ pub mod sign;
 pub mod trust;
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::fetch::{self, Fetcher};
 use super::keys::Keys;
 use super::manifest;
 use super::pipeline::{self, Pinning, Plan};
 use super::project::Project;
+use super::setup::quote;
 use crate::console::{self, Error, Result};
 use crate::format::BlobRef;
 use crate::store::{Store, Writer};
@@ -97,4 +98,10 @@ fn make_snapshot(writer: &Writer, project: &Project, fetching: fetch::Options, p
     plan.warnings(project).iter().for_each(console::warn);
     plan.save()?;
     plan.snapshot(writer, &fetcher)
+}
+
+/// A path as it would be typed in a suggested command.
+fn shown(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    if text.bytes().all(|b| b.is_ascii_alphanumeric() || b"._-/".contains(&b)) { text.into() } else { quote(&text) }
 }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use super::shown;
 use crate::builder::keys::Keys;
 use crate::builder::outbox::{self, Packed, Staged};
 use crate::bundle::Pack;
@@ -86,7 +87,7 @@ impl Packing {
     pub fn flags(&self) -> String {
         let since = self.since.map(|since| format!(" --since {since}")).unwrap_or_default();
         let part_size = self.part_size.map(|size| format!(" --part-size {size}")).unwrap_or_default();
-        format!("--out {}{since}{part_size}", crate::builder::setup::shown(&self.out))
+        format!("--out {}{since}{part_size}", shown(&self.out))
     }
 
     /// Names the files on stdout.

@@ -123,7 +123,7 @@ impl Keys {
     }
 }
 
-pub fn newer(store: &Store, offered: Chain) -> Result<Chain> {
+fn newer(store: &Store, offered: Chain) -> Result<Chain> {
     match store.find_chain(offered.site())? {
         Some(kept) => Ok(kept.updated(offered.documents().map(|(_, root)| root.clone()).collect())?),
         None => Ok(offered),

@@ -3,15 +3,20 @@
 use std::fs;
 use std::path::PathBuf;
 
+use crate::builder::commands::shown;
 use crate::builder::keys::{Keys, read_signature, shortfall};
-use crate::builder::setup::shown;
 use crate::console::{self, Error, IoContext, Result, Status, units};
 use crate::format::{Document, Root};
-use crate::store::roots;
+use crate::store::{durable, roots};
 use crate::trust::{Chain, Namespace, Signed};
 
 fn folder(keys: &Keys) -> PathBuf {
     keys.dir.join("next-root")
+}
+
+/// A `trust` command as it is typed for this folder.
+fn command(keys: &Keys, words: &str) -> String {
+    format!("`sealift trust {words} --keys {}`", shown(&keys.dir))
 }
 
 pub struct Draft {
@@ -43,13 +48,13 @@ impl Draft {
                 folder.display(),
                 chain.version()
             ))
-            .hint("throw it away with `sealift trust discard`"));
+            .hint(format_args!("throw it away with {}", command(keys, "discard"))));
         }
         Ok(Self { chain, root, saved, folder })
     }
 
     /// Signatures on the earlier text are void, so they go first.
-    pub fn save_changes(self) -> Result<()> {
+    pub fn save_changes(self, keys: &Keys) -> Result<()> {
         let bytes = self.root.encode().map_err(|cause| {
             Error::bad_input(cause).hint("add the replacement key, or lower the threshold, before you take a key away")
         })?;
@@ -59,7 +64,7 @@ impl Draft {
             None => roots::write_root(&self.folder, &Signed { bytes, signatures: Vec::new() })?,
         }
         self.changes().iter().try_for_each(console::print)?;
-        console::note(format_args!("drafted root {}; next: `sealift trust sign`", self.root.version));
+        console::note(format_args!("drafted root {}; next: {}", self.root.version, command(keys, "sign")));
         Ok(())
     }
 
@@ -109,15 +114,16 @@ impl Draft {
                 "a key's holder runs `ssh-keygen -Y sign -n {} -f KEY {file}`",
                 Namespace::Root.as_str()
             ));
-            console::note("then: `sealift trust sign --signature FILE`");
+            console::note(format_args!("then: {}", command(keys, "sign --signature FILE")));
             return Ok(Status::Incomplete);
         }
         self.chain.extended(signed)?;
         let place = keys.trust_dir().join(version.to_string());
         fs::rename(&self.folder, &place).cannot("create", &place)?;
-        crate::store::durable::sync_parent(&place)?;
+        durable::sync_parent(&place)?;
         console::note(format_args!(
-            "root {version} is in force; the next bundle carries it, as does `sealift trust pack`"
+            "root {version} is in force; the next bundle carries it, as does {}",
+            command(keys, "pack --out DIR")
         ));
         Ok(Status::Done)
     }

@@ -124,7 +124,7 @@ fn edit(keys: &KeysArg, change: impl FnOnce(&mut Draft, &Keys) -> Result<()>) ->
     let keys = keys.open();
     let mut draft = Draft::open(&keys)?;
     change(&mut draft, &keys)?;
-    draft.save_changes().map(|()| Status::Done)
+    draft.save_changes(&keys).map(|()| Status::Done)
 }
 
 fn withdraw(KeyArgs { key, keys }: KeyArgs, revoke: bool) -> Result<Status> {
