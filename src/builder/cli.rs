@@ -20,9 +20,10 @@ use crate::store::{check, collect, interrupt};
     max_term_width = 100,
     after_help = "\
 Examples:
-  sealift init                          find lock files and write sealift.toml
-  sealift keygen --keys keys            make the signing keys, once
-  sealift build --keys keys --out out   write the next release as a bundle
+  sealift init                                       find lock files and write sealift.toml
+  sealift keygen --keys keys                         make the signing keys, once
+  sealift build --keys keys --out out --with-trust   write all that a new depot needs
+  sealift build --keys keys --out out --since 1      write what has changed since release 1
 
 Exit status: 0 done, 1 failed, 2 bad usage or input, 3 refused, 4 accepted but incomplete."
 )]

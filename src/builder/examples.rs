@@ -21,7 +21,7 @@ pub const EXAMPLES: &Examples = &[
     ("Take the newest versions that the loose specs allow", "sealift lock --upgrade"),
     ("See counts and sizes before anything is carried", "sealift plan"),
     ("Install from the snapshot with real clients and no network", "sealift rehearse"),
-    ("Write the next release whole", "sealift build --keys keys --out /media/usb"),
+    ("Write the next release whole, with the trust folder for a new depot", "sealift build --keys keys --out /media/usb --with-trust"),
     ("Write only what release 6 lacked, from the committed lock", "sealift build --keys keys --out /media/usb --since 6 --locked"),
     ("See what the newest release changes", "sealift diff agents.6 agents"),
     ("Write that up for a change ticket", "sealift diff agents.6 agents.7 --markdown >changes.md"),

@@ -13,7 +13,7 @@ use crate::store::{Event, Store, roots};
 
 #[derive(clap::Args)]
 pub struct InitArgs {
-    /// The `trust` folder that `sealift keygen` wrote
+    /// The `trust` folder that `sealift build --with-trust` wrote, or a copy of the keys' own
     #[arg(long, value_name = "DIR")]
     trust: PathBuf,
 
@@ -57,12 +57,12 @@ pub struct SetupArgs {
 pub fn init(args: InitArgs, dir: &Path) -> Result<Status> {
     let chain = roots::read_chain(&args.trust)?.ok_or_else(|| {
         Error::bad_input(format!("{} is not a trust folder: it has no 1/root.json", args.trust.display()))
-            .hint("name a copy of the `trust` folder that is inside the keys folder; `private` must not cross")
+            .hint("name the `trust` folder that `sealift build --with-trust` writes, or a copy of the one in the keys folder; `private` must not cross")
     })?;
     let store = Store::create_depot(dir, &chain)?;
     // A store that exists may learn newer roots this way too.
     let mut depot = Depot::open(&store, SystemTime::now().into())?;
-    depot.trust(&depot.chain.updated(chain.documents().map(|(_, root)| root.clone()).collect())?)?;
+    depot.trust(&depot.chain.merged(&chain)?)?;
     depot.writer.journal(&Event::Init { site: chain.site() });
     if args.json {
         console::print_json(

@@ -91,6 +91,11 @@ impl Chain {
         Ok(if offered.version() > self.version() { offered } else { self.clone() })
     }
 
+    /// The same, for an offered chain that was read from a folder.
+    pub fn merged(&self, offered: &Self) -> Result<Self, TrustError> {
+        self.updated(offered.links().map(|link| link.signed.clone()).collect())
+    }
+
     fn links(&self) -> impl DoubleEndedIterator<Item = &Link> {
         self.older.iter().chain([&self.newest])
     }

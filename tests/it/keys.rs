@@ -240,3 +240,21 @@ fn the_command_that_a_draft_suggests_works_as_it_is_printed() {
     let drafted = world.sh("sealift trust add release --generate second --keys 'our keys'").ok().stderr;
     world.sh(drafted.split('`').nth(1).unwrap()).ok().says("root 2 is in force");
 }
+
+#[test]
+fn with_trust_writes_the_public_roots_and_replaces_no_others() {
+    let world = World::of_files();
+    world.build("--with-trust").ok();
+    assert_eq!(world.list("out"), ["agents.1.sealift", "trust"]);
+    replace_release_key(&world, "remove", "release", "second");
+    world.build("--with-trust").ok();
+    world.sh("diff -r keys/trust out/trust").ok();
+    world.depot("init --trust out/trust --store new").ok().says("root 2");
+    world.depot("import out/agents.2.sealift --store new").ok().says("agents.2 is active");
+
+    world.sealift("keygen --keys other").ok();
+    let before = world.listing("other");
+    world.sealift("build --keys keys --out other --with-trust").run().exits(2).says("other/trust has the roots of");
+    assert_eq!(world.listing("other"), before);
+    world.build("").ok().says("built agents.3");
+}

@@ -63,9 +63,7 @@ pub fn run(args: Args) -> Result<Status> {
     if args.release_key.is_some() {
         console::note(format_args!("sign with it by adding `--key {}` to `sealift build`", shown(release_key.path())));
     }
-    console::note(format_args!(
-        "next: carry {} across, and run `sealift-depot init --trust trust` there",
-        keys.trust_dir().display()
-    ));
+    console::note("give the fingerprint to the depot's operator, by another path than the media");
+    console::note(format_args!("next: `sealift build --keys {} --out DIR --with-trust`", shown(&keys.dir)));
     Ok(Status::Done)
 }

@@ -44,6 +44,10 @@ pub struct Packing {
     #[arg(long, value_name = "SIZE", value_parser = part_size)]
     part_size: Option<u64>,
 
+    /// Also write the public `trust` folder there, which a new depot needs
+    #[arg(long)]
+    with_trust: bool,
+
     /// Report as JSON
     #[arg(long)]
     json: bool,
@@ -80,6 +84,9 @@ impl Packing {
     pub fn stage(&self, store: &Store, chain: &Chain, verified: &VerifiedRelease) -> Result<Staged> {
         let base = self.base(store, &verified.release().name())?;
         let pack = Pack::of_release(store, chain, verified, base.as_ref(), self.part_size)?;
+        if self.with_trust {
+            Keys { dir: self.out.clone() }.copy_chain(chain)?;
+        }
         outbox::stage(&self.out, store, &pack, chain, Some(verified.release()))
     }
 
@@ -87,7 +94,8 @@ impl Packing {
     pub fn flags(&self) -> String {
         let since = self.since.map(|since| format!(" --since {since}")).unwrap_or_default();
         let part_size = self.part_size.map(|size| format!(" --part-size {size}")).unwrap_or_default();
-        format!("--out {}{since}{part_size}", shown(&self.out))
+        let with_trust = if self.with_trust { " --with-trust" } else { "" };
+        format!("--out {}{since}{part_size}{with_trust}", shown(&self.out))
     }
 
     /// Names the files on stdout.
@@ -112,7 +120,11 @@ impl Packing {
             release.name(),
             units::count(files.len(), "file")
         ));
-        console::note("next: carry or `sealift send` that across, and run `sealift-depot import` on it there");
+        console::note(if self.with_trust {
+            "next: carry that folder across, and there run `sealift-depot init --trust DIR/trust` and `sealift-depot import DIR`"
+        } else {
+            "next: carry or `sealift send` that across, and run `sealift-depot import` on it there"
+        });
         Ok(Status::Done)
     }
 }

@@ -53,6 +53,19 @@ impl Keys {
         writer.save_chain(&chain).map(|()| chain)
     }
 
+    /// Brings `trust/` up to a chain, making it if need be. The roots of other keys are never replaced.
+    pub fn copy_chain(&self, chain: &Chain) -> Result<()> {
+        let dir = self.trust_dir();
+        let present = roots::read_chain(&dir)?;
+        let agrees = |present: &Chain| chain.merged(present).is_ok();
+        if !present.as_ref().is_none_or(agrees) {
+            return Err(Error::bad_input(format!("{} has the roots of other keys", dir.display()))
+                .hint("move it away, or choose another `--out`"));
+        }
+        let mut absent = chain.documents().skip(present.map_or(0, |present| present.version() as usize));
+        absent.try_for_each(|(version, root)| roots::write_root(&dir.join(version.to_string()), root))
+    }
+
     /// Makes a key as `private/NAME`, with `NAME.pub` beside it.
     pub fn generate(&self, name: &str) -> Result<Signer> {
         let folder = self.private_dir();
@@ -125,7 +138,7 @@ impl Keys {
 
 fn newer(store: &Store, offered: Chain) -> Result<Chain> {
     match store.find_chain(offered.site())? {
-        Some(kept) => Ok(kept.updated(offered.documents().map(|(_, root)| root.clone()).collect())?),
+        Some(kept) => Ok(kept.merged(&offered)?),
         None => Ok(offered),
     }
 }
