@@ -4,7 +4,9 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use super::commands::{StoreArg, build, diff, init, keygen, lock, pack, pins, plan, rehearse, restore, sign, trust};
+use super::commands::{
+    PinArgs, StoreArg, build, diff, init, keygen, lock, pack, pins, plan, rehearse, restore, sign, trust,
+};
 use super::examples::EXAMPLES;
 use super::rehearse::stage;
 use super::{fetch, pipeline, send};
@@ -46,9 +48,9 @@ enum Command {
     /// Print what lock files pin, one purl a line
     Pins(pins::Args),
     /// Pin every file in sealift.lock
-    Lock(lock::Args),
+    Lock(PinArgs),
     /// Show what a build would carry, and what it cannot
-    Plan(plan::Args),
+    Plan(PinArgs),
     /// Prove with real clients and no network that the snapshot is enough
     Rehearse(rehearse::Args),
     #[command(name = stage::COMMAND, hide = true)]

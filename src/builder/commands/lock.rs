@@ -1,23 +1,13 @@
 //! `sealift lock`: writes `sealift.lock`.
 
-use super::ProjectArgs;
+use super::PinArgs;
 use crate::builder::fetch::Fetcher;
 use crate::builder::model::Missing;
 use crate::builder::pipeline::Plan;
 use crate::console::{self, Result, Status};
 use crate::store::Store;
 
-#[derive(clap::Args)]
-pub struct Args {
-    /// Report as JSON
-    #[arg(long)]
-    json: bool,
-
-    #[command(flatten)]
-    project: ProjectArgs,
-}
-
-pub fn run(args: Args, store: &Store) -> Result<Status> {
+pub fn run(args: PinArgs, store: &Store) -> Result<Status> {
     let writer = store.lock()?;
     let project = args.project.open(store)?;
     let plan = Plan::new(&project, &Fetcher::new(&writer, &project, args.project.fetching), args.project.pinning())?;

@@ -91,6 +91,17 @@ impl ProjectArgs {
     }
 }
 
+/// Of `lock` and `plan`, which pin alike.
+#[derive(clap::Args)]
+pub struct PinArgs {
+    /// Report as JSON
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    project: ProjectArgs,
+}
+
 /// Locks as far as `pinning` allows, then fetches and renders.
 fn make_snapshot(writer: &Writer, project: &Project, fetching: fetch::Options, pinning: Pinning) -> Result<BlobRef> {
     let fetcher = Fetcher::new(writer, project, fetching);

@@ -4,23 +4,13 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::ProjectArgs;
+use super::PinArgs;
 use crate::builder::fetch::{Fetcher, Wanted};
 use crate::builder::job::Job;
 use crate::builder::model::{Missing, Purl};
 use crate::builder::pipeline::Plan;
 use crate::console::{self, Result, Status, Table, units};
 use crate::store::Store;
-
-#[derive(clap::Args)]
-pub struct Args {
-    /// Report as JSON
-    #[arg(long)]
-    json: bool,
-
-    #[command(flatten)]
-    project: ProjectArgs,
-}
 
 #[derive(Serialize)]
 struct Report<'a> {
@@ -89,7 +79,7 @@ impl Report<'_> {
     }
 }
 
-pub fn run(args: Args, store: &Store) -> Result<Status> {
+pub fn run(args: PinArgs, store: &Store) -> Result<Status> {
     let writer = store.lock()?;
     let project = args.project.open(store)?;
     let fetcher = Fetcher::new(&writer, &project, args.project.fetching);
