@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use super::examples::EXAMPLES;
-use super::{audit, import, misses, operate, receive, serve, status, verify};
+use super::{audit, import, init, misses, operate, receive, serve, setup, status, verify};
 use crate::console::{self, Result, Status, help};
 use crate::review::sbom;
 use crate::store::{Store, check, collect, interrupt};
@@ -38,7 +38,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Make a store that trusts a root chain
-    Init(operate::InitArgs),
+    Init(init::Args),
     /// Check bundles and show what they would do, changing nothing
     Verify(verify::Args),
     /// Verify bundles, store them, and activate what is complete
@@ -52,11 +52,11 @@ enum Command {
     /// Rank what clients asked for and did not get
     Misses(misses::Args),
     /// Print a release's setup.sh, for an image that is built without the server
-    Setup(operate::SetupArgs),
+    Setup(setup::Args),
     /// Print a release's packages as a CycloneDX 1.6 bill of materials
     Sbom(sbom::Args),
     /// Serve a kept release as its channel's current one
-    Activate(operate::ReleaseArgs),
+    Activate(operate::ActivateArgs),
     /// Stop keeping a release, so that `gc` can remove its files
     Forget(operate::ForgetArgs),
     /// Remove what no kept or waiting release needs
@@ -71,14 +71,14 @@ enum Command {
 fn run(Cli { command, store: dir }: Cli) -> Result<Status> {
     let store = || Store::open_depot(&dir);
     match command {
-        Command::Init(args) => operate::init(args, &dir),
+        Command::Init(args) => init::run(args, &dir),
         Command::Verify(args) => verify::run(args, &store()?),
         Command::Import(args) => import::run(args, &store()?),
         Command::Receive(args) => receive::run(args),
         Command::Serve(args) => serve::run(args, store()?),
         Command::Status(args) => status::run(args, &dir),
         Command::Misses(args) => misses::run(args),
-        Command::Setup(args) => operate::setup(args, &store()?),
+        Command::Setup(args) => setup::run(args, &store()?),
         Command::Sbom(args) => sbom::run(args, &store()?),
         Command::Activate(args) => operate::activate(args, &store()?),
         Command::Forget(args) => operate::forget(args, &store()?),

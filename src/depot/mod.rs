@@ -7,12 +7,14 @@ mod cli;
 mod confine;
 mod examples;
 mod import;
+mod init;
 mod link_status;
 mod misses;
 mod operate;
 mod preview;
 mod receive;
 mod serve;
+mod setup;
 mod status;
 mod verify;
 
