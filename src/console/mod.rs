@@ -6,6 +6,7 @@
 mod error;
 mod escape;
 pub mod help;
+mod metrics;
 mod output;
 mod progress;
 mod table;
@@ -13,6 +14,7 @@ pub mod units;
 
 pub use error::{Error, IoContext, Result, Status};
 pub use escape::escape;
+pub use metrics::Metrics;
 pub use output::{exit_code, note, print, print_json, print_raw, report, to_json, warn};
 pub use progress::Progress;
 pub use table::Table;

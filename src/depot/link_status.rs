@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use serde::Serialize;
 
-use crate::console::{self, Result, Table, units};
+use crate::console::{self, Metrics, Result, Table, units};
 use crate::diode::advice::{self, OVERFLOW_FIX};
 use crate::diode::report::{Report, TransferState};
 use crate::diode::spool::Spool;
@@ -74,43 +74,32 @@ impl LinkStatus {
         table.print()
     }
 
-    /// Prometheus's text format.
-    pub fn prometheus(&self) -> String {
-        let Report { datagrams, transfers, .. } = &self.report;
-        let mut text = String::new();
-        let mut metric = |name: &str, help: &str, samples: &[(&str, f64)]| {
-            let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
-            text += &format!("# HELP sealift_link_{name} {help}\n# TYPE sealift_link_{name} {kind}\n");
-            text.extend(samples.iter().map(|(labels, value)| format!("sealift_link_{name}{labels} {value}\n")));
-        };
-        let seconds = |time: Option<Time>| [("", time.map_or(0, Time::unix) as f64)];
-        let in_state = |state| transfers.iter().filter(|transfer| transfer.state == state).count() as f64;
-        metric("receiver_running", "Whether a receiver holds the spool.", &[("", self.receiver_running.into())]);
-        metric("last_heartbeat_timestamp_seconds", "Zero if none came.", &seconds(self.report.last_heartbeat));
-        metric("last_shard_timestamp_seconds", "Zero if none came.", &seconds(self.report.last_shard));
-        metric("loss_ratio", "The share of recent datagrams lost on the wire.", &[("", self.report.loss)]);
+    pub fn measure(&self, metrics: &mut Metrics) {
+        let Report { datagrams, transfers, last_heartbeat, last_shard, .. } = &self.report;
+        let seconds = |time: &Option<Time>| time.map_or(0, Time::unix);
+        metrics.one("link_receiver_running", "Whether a receiver holds the spool.", u8::from(self.receiver_running));
+        metrics.one("link_last_heartbeat_timestamp_seconds", "Zero if none came.", seconds(last_heartbeat));
+        metrics.one("link_last_shard_timestamp_seconds", "Zero if none came.", seconds(last_shard));
+        metrics.one("link_loss_ratio", "The share of recent datagrams lost on the wire.", self.report.loss);
         let outcomes = [
-            (r#"{outcome="received"}"#, datagrams.received as f64),
-            (r#"{outcome="overflowed"}"#, datagrams.overflowed as f64),
-            (r#"{outcome="damaged"}"#, datagrams.damaged as f64),
-            (r#"{outcome="no_room"}"#, datagrams.no_room as f64),
+            ("received", datagrams.received),
+            ("overflowed", datagrams.overflowed),
+            ("damaged", datagrams.damaged),
+            ("no_room", datagrams.no_room),
         ];
-        metric("datagrams_total", "Datagrams that reached this host.", &outcomes);
+        metrics.by("outcome", "link_datagrams_total", "Datagrams that reached this host.", outcomes);
         // Not a counter: it falls when a datagram turns out to be only late.
-        metric("lost_datagrams", "Datagrams lost on the wire.", &[("", datagrams.lost_on_wire as f64)]);
-        let files = [
-            (r#"{outcome="published"}"#, self.report.files_published as f64),
-            (r#"{outcome="discarded"}"#, self.report.files_discarded as f64),
-        ];
-        metric("files_total", "Transfers that have ended.", &files);
+        metrics.one("link_lost_datagrams", "Datagrams lost on the wire.", datagrams.lost_on_wire);
+        let files = [("published", self.report.files_published), ("discarded", self.report.files_discarded)];
+        metrics.by("outcome", "link_files_total", "Transfers that have ended.", files);
+        let in_state = |state| transfers.iter().filter(|transfer| transfer.state == state).count();
         let states = [
-            (r#"{state="receiving"}"#, in_state(TransferState::Receiving)),
-            (r#"{state="checking"}"#, in_state(TransferState::Checking)),
-            (r#"{state="stalled"}"#, in_state(TransferState::Stalled)),
+            ("receiving", in_state(TransferState::Receiving)),
+            ("checking", in_state(TransferState::Checking)),
+            ("stalled", in_state(TransferState::Stalled)),
         ];
-        metric("transfers", "Open transfers.", &states);
-        let missing = transfers.iter().fold(0.0, |sum, transfer| sum + transfer.missing_bytes as f64);
-        metric("missing_bytes", "What the open transfers still need.", &[("", missing)]);
-        text
+        metrics.by("state", "link_transfers", "Open transfers.", states);
+        let missing = transfers.iter().fold(0_u64, |sum, transfer| sum.saturating_add(transfer.missing_bytes));
+        metrics.one("link_missing_bytes", "What the open transfers still need.", missing);
     }
 }

@@ -1,6 +1,5 @@
 //! `status`: each channel's release and its age, what is waiting, and disk use.
 
-use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -8,7 +7,7 @@ use serde::Serialize;
 
 use super::import::Needs;
 use super::link_status::{self, LinkStatus};
-use crate::console::{self, Error, Result, Status, Table, units};
+use crate::console::{self, Error, Metrics, Result, Status, Table, units};
 use crate::format::{Channel, Digest, Sequence, Time};
 use crate::store::{Store, Usage};
 use crate::trust::{Ledger, State};
@@ -132,44 +131,26 @@ impl Report {
         ))
     }
 
-    fn prometheus(&self) -> String {
-        let mut text = String::new();
-        let mut gauge = |name: &str, help: &str, samples: Vec<(String, u64)>| {
-            let samples: String =
-                samples.iter().map(|(labels, value)| format!("sealift_{name}{labels} {value}\n")).collect();
-            // Writing to a string cannot fail.
-            let _ = write!(text, "# HELP sealift_{name} {help}\n# TYPE sealift_{name} gauge\n{samples}");
+    fn measure(&self, metrics: &mut Metrics) {
+        let mut each = |name, help, value: fn(&ChannelReport) -> Option<u64>| {
+            let samples = self.channels.iter().filter_map(|channel| Some((&channel.name, value(channel)?)));
+            metrics.by("channel", name, help, samples);
         };
-        // A channel's name needs no escaping.
-        let each = |value: fn(&ChannelReport) -> Option<u64>| {
-            self.channels
-                .iter()
-                .filter_map(|channel| Some((format!("{{channel=\"{}\"}}", channel.name), value(channel)?)))
-                .collect()
-        };
-        let one = |value| vec![(String::new(), value)];
-        gauge(
-            "active_sequence",
-            "The active release, or 0.",
-            each(|channel| Some(channel.active.as_ref().map_or(0, |active| active.sequence.get()))),
-        );
-        gauge(
-            "release_created_timestamp_seconds",
-            "When the active release was made.",
-            each(|channel| Some(channel.active.as_ref()?.created.unix())),
-        );
-        gauge(
-            "release_expires_timestamp_seconds",
-            "When the active release expires.",
-            each(|channel| Some(channel.active.as_ref()?.expires?.unix())),
-        );
-        gauge("kept_releases", "Complete releases.", each(|channel| Some(channel.kept.len() as u64)));
-        gauge("waiting_releases", "Incomplete releases.", each(|channel| Some(channel.waiting.len() as u64)));
-        gauge("root_version", "The newest trusted root.", one(self.root.into()));
-        gauge("store_blobs", "Files in the store.", one(self.disk.blobs));
-        gauge("store_bytes", "Their size, with staged pieces.", one(self.disk.bytes + self.disk.staged_bytes));
-        gauge("store_free_bytes", "Free space on the store's file system.", one(self.disk.free_bytes));
-        text
+        each("active_sequence", "The active release, or 0.", |channel| {
+            Some(channel.active.as_ref().map_or(0, |active| active.sequence.get()))
+        });
+        each("release_created_timestamp_seconds", "When the active release was made.", |channel| {
+            Some(channel.active.as_ref()?.created.unix())
+        });
+        each("release_expires_timestamp_seconds", "When the active release expires.", |channel| {
+            Some(channel.active.as_ref()?.expires?.unix())
+        });
+        each("kept_releases", "Complete releases.", |channel| Some(channel.kept.len() as u64));
+        each("waiting_releases", "Incomplete releases.", |channel| Some(channel.waiting.len() as u64));
+        metrics.one("root_version", "The newest trusted root.", self.root);
+        metrics.one("store_blobs", "Files in the store.", self.disk.blobs);
+        metrics.one("store_bytes", "Their size, with staged pieces.", self.disk.bytes + self.disk.staged_bytes);
+        metrics.one("store_free_bytes", "Free space on the store's file system.", self.disk.free_bytes);
     }
 
     fn check_age(&self, limit: Duration) -> Result<()> {
@@ -198,8 +179,10 @@ pub fn run(args: Args, dir: &Path) -> Result<Status> {
     if args.json {
         console::print_json(&host)?;
     } else if args.prometheus {
-        let texts = host.store.iter().map(Report::prometheus).chain(host.spool.iter().map(LinkStatus::prometheus));
-        console::print_raw(texts.collect::<String>().as_bytes())?;
+        let mut metrics = Metrics::default();
+        host.store.iter().for_each(|store| store.measure(&mut metrics));
+        host.spool.iter().for_each(|spool| spool.measure(&mut metrics));
+        metrics.print()?;
     } else {
         match &host.store {
             Some(store) => store.print()?,
