@@ -59,3 +59,14 @@ fn every_repository_that_cannot_be_had_is_listed() {
     assert!(forge.server.seen().is_empty());
     forge.world.sealift("lock").run().exits(1).says("2 items cannot be carried").says("one.git").says("two.git");
 }
+
+#[test]
+fn a_protocol_that_the_user_forbids_is_not_used() {
+    let forge = Forge::new();
+    forge.change("tool", "save first");
+    forge.carry("tool", "");
+    let lock = |allowed: &str| forge.world.sealift("lock").env("GIT_ALLOW_PROTOCOL", allowed).run();
+    lock("https:file").exits(1).says("'http' not allowed");
+    assert!(forge.server.seen().is_empty());
+    lock("http").exits(0);
+}

@@ -36,6 +36,14 @@ fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).trim_end().to_owned()
 }
 
+/// Ours, less those that the user forbids.
+fn allowed_protocols() -> String {
+    let users = std::env::var("GIT_ALLOW_PROTOCOL").ok();
+    let is_allowed = |ours: &&str| users.as_ref().is_none_or(|list| list.split(':').any(|one| one == *ours));
+    // No `Address` is a file, so only the user's own `insteadOf` can lead to one.
+    Vec::from_iter(["https", "http", "ssh", "git", "file"].into_iter().filter(is_allowed)).join(":")
+}
+
 impl Scratch {
     pub fn new() -> Result<Self> {
         let scratch = Self { dir: tool::scratch()? };
@@ -65,8 +73,7 @@ impl Scratch {
     /// Runs `git COMMAND… -- URL NAMES…`.
     pub fn ask(&self, command: &[&str], address: &Address, names: &[&str], timeout: Duration) -> Result<String> {
         let mut git = self.git();
-        // No `Address` is a file, so only the user's own `insteadOf` can lead to one.
-        git.env("GIT_ALLOW_PROTOCOL", "https:http:ssh:git:file").env("GIT_TERMINAL_PROMPT", "0");
+        git.env("GIT_ALLOW_PROTOCOL", allowed_protocols()).env("GIT_TERMINAL_PROMPT", "0");
         git.env("GIT_HTTP_LOW_SPEED_LIMIT", "1").env("GIT_HTTP_LOW_SPEED_TIME", timeout.as_secs().max(1).to_string());
         git.args(command).arg("--").arg(address.url()).args(names);
         tool::run(&mut git, "read the repository").map(|said| text(&said)).map_err(|error| {
