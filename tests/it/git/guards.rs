@@ -70,3 +70,14 @@ fn a_protocol_that_the_user_forbids_is_not_used() {
     assert!(forge.server.seen().is_empty());
     lock("http").exits(0);
 }
+
+#[test]
+fn a_few_objects_that_make_an_endless_tree_are_an_error() {
+    let forge = Forge::new();
+    let script = r#"tree=$(git mktree </dev/null)
+        for level in $(seq 12); do tree=$(for n in $(seq 10); do printf '40000 tree %s\t%0200d\n' $tree $n; done | git mktree); done
+        git update-ref HEAD "$(git commit-tree -m endless $tree)""#;
+    forge.change("tool", script);
+    forge.carry("tool", "");
+    forge.world.sealift("lock").run().exits(1).says("tool.git").says("prints more than");
+}

@@ -1,6 +1,6 @@
 //! What a commit needs that is not in its repository.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -35,7 +35,8 @@ pub struct Submodule {
 
 impl Contents {
     pub fn of(scratch: &Scratch, address: &Address, commit: &str, place: &Place) -> Result<Self> {
-        let listing = scratch.read(&["ls-tree", "-r", "-z", commit])?;
+        // Folders are listed too, so that endless empty ones also reach the limit.
+        let listing = scratch.read(&["ls-tree", "-r", "-t", "-z", commit])?;
         // Each is `MODE TYPE ID<tab>PATH`.
         let entries = listing.split('\0').filter_map(|entry| {
             let (facts, path) = entry.split_once('\t')?;
@@ -55,8 +56,9 @@ impl Contents {
             let url = urls.get(path).map(|url| GitPin::new(&address.join(url), None, None, place.clone()).url);
             contents.submodules.push(Submodule { path: (*path).into(), url, commit: (*commit).into() });
         }
-        for path in entries.keys().filter(|path| path.rsplit('/').next() == Some(".gitattributes")) {
-            contents.lfs |= file(path)?.is_some_and(|text| text.contains("filter=lfs"));
+        let attributes = entries.keys().filter(|path| path.rsplit('/').next() == Some(".gitattributes"));
+        for id in attributes.filter_map(|path| blob(path)).collect::<BTreeSet<_>>() {
+            contents.lfs |= scratch.read(&["cat-file", "blob", id])?.contains("filter=lfs");
         }
         if let Some(text) = file("pyproject.toml")?.or_else(|| blob("setup.py").map(|_| String::new())) {
             contents.build.insert("pypi".into(), python_needs(&text));

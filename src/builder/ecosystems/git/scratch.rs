@@ -4,7 +4,7 @@
 //! upstream see the user's git settings, for their credentials, proxies and mirrors.
 
 use std::fs::File;
-use std::io::{Seek, Write};
+use std::io::{Read, Seek, Write};
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
@@ -13,7 +13,11 @@ use tempfile::TempDir;
 
 use super::address::Address;
 use crate::builder::tool;
-use crate::console::{Error, IoContext, Result};
+use crate::console::{Error, IoContext, Result, units};
+
+/// Enough to list two million files.
+const ANSWER_BYTES: u64 = 256 << 20;
+const READING: &str = "read the repository's history";
 
 /// Set when sealift itself runs from a hook. They would aim git at the user's repository.
 const LOCATING_VARIABLES: [&str; 9] = [
@@ -81,14 +85,27 @@ impl Scratch {
         })
     }
 
-    /// What a command prints.
+    /// What a command prints, within a limit: a few objects can make a file or a tree of any size.
     pub fn read(&self, arguments: &[&str]) -> Result<String> {
-        tool::run(&mut self.local(arguments), "read the repository's history").map(|said| text(&said))
+        let (reader, writer) = std::io::pipe().cannot("run git in", self.dir.path())?;
+        let mut said = Vec::new();
+        let (ran, read) = std::thread::scope(|scope| {
+            let running = scope.spawn(|| tool::run(self.local(arguments).stdout(writer), READING));
+            // Closing the pipe ends a git that has more to say.
+            let read = reader.take(ANSWER_BYTES + 1).read_to_end(&mut said);
+            (running.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), read)
+        });
+        if read.cannot("run git in", self.dir.path())? as u64 > ANSWER_BYTES {
+            let (command, limit) = (arguments.join(" "), units::bytes(ANSWER_BYTES));
+            return Err(Error::failed(format!("`git {command}` prints more than {limit} for it"))
+                .hint("carry an archive of the files that are needed, as a `[[file]]`"));
+        }
+        ran.map(|_| text(&said))
     }
 
-    /// The same, for a command that takes lines.
+    /// What a command prints when it is given lines.
     pub fn feed(&self, arguments: &[&str], lines: impl IntoIterator<Item: AsRef<str>>) -> Result<String> {
-        let said = tool::run_reading(&mut self.local(arguments), self.input(lines)?, "read the repository's history")?;
+        let said = tool::run_reading(&mut self.local(arguments), self.input(lines)?, READING)?;
         Ok(text(&said))
     }
 
