@@ -67,7 +67,8 @@ fn pip_and_uv_build_a_dependency_once_its_backend_is_carried() {
     let manifest =
         format!("locks = [\"requirements.txt\", \"app/uv.lock\"]\n[pypi]\nupstream = \"{}\"", forge.server.url);
     world.manifest(&manifest);
-    world.sealift("lock").ok().says("add `packages = [\"setuptools>=61\"]` under [pypi]");
+    let locked = world.sealift("lock").ok().says("add `packages = [\"setuptools>=61\"]` under [pypi]");
+    assert_eq!(locked.stderr.matches("warning:").count(), 1, "{}", locked.stderr);
     world.sh("mkdir wheels; cp \"$TOOLS\"/pypi-packages/files/setuptools-* wheels").env("TOOLS", tools_dir()).ok();
     world.manifest(manifest + "\nfolders = [\"wheels\"]");
     world.deliver("");

@@ -12,6 +12,8 @@ use crate::console::Result;
 
 /// With any of these scripts, npm installs a git dependency's own development dependencies to prepare it.
 const NPM_BUILD_SCRIPTS: [&str; 6] = ["build", "install", "postinstall", "preinstall", "prepack", "prepare"];
+/// A requirements file, unlike a lock, may leave them out.
+const OWN_NEEDS: &str = "with any of its own dependencies that no input lists";
 
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -75,14 +77,15 @@ impl Contents {
     pub fn build_warnings(&self, name: &str) -> Vec<String> {
         if self.build.is_empty() {
             return vec![format!(
-                "building {name} may need packages that no lock lists; add those to `packages` under [pypi] or [npm]"
+                "building {name} may need packages that no lock lists; add those to `packages` under [pypi] or [npm], \
+                 {OWN_NEEDS}"
             )];
         }
         let needs = self.build.iter().filter(|(_, needs)| !needs.is_empty());
         let warn = |(section, needs): (&String, &Vec<String>)| {
             format!(
                 "building {name} needs packages that a lock does not list; unless they are carried already, \
-                 add `packages = {}` under [{section}]",
+                 add `packages = {}` under [{section}], {OWN_NEEDS}",
                 toml::Value::from(needs.clone())
             )
         };

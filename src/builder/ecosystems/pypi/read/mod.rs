@@ -166,14 +166,8 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
+    /// Git carries it, and warns of what it needs.
     fn add_git(&mut self, name: Name, version: Option<Version>, pin: GitPin, needed: &Targets) {
-        if !needed.is_empty() {
-            self.input.warnings.push(format!(
-                "{name} ({}) comes from git, so what it needs beyond the lock, such as its build backend, is not known; \
-                 list that in `[pypi] packages`",
-                pin.place.file
-            ));
-        }
         self.input.provided.push(name.clone());
         self.git.push(FromGit { name, version, pin, is_needed: !needed.is_empty() });
     }
