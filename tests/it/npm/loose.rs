@@ -122,6 +122,12 @@ fn folders_are_indexed_from_the_tarballs_alone() {
     assert_eq!(derived, expected);
 
     world.write("mirror/broken.tgz", "not a tarball");
+    let mut endless_name = tar::Builder::new(Vec::new());
+    let mut header = tar::Header::new_gnu();
+    header.set_size(2);
+    endless_name.append_data(&mut header, format!("{}/package.json", "a".repeat(2 << 20)), &b"{}"[..]).unwrap();
+    world.write("mirror/long.tgz", endless_name.into_inner().unwrap());
+    world.build("--offline").run().exits(1).says("mirror/long.tgz, asked for by sealift.toml:4: it is not a tarball");
     world.write("mirror/climbs.tgz", package("../up", "1.0.0"));
     world.build("--offline").run().exits(1).says("mirror/broken.tgz").says("`../up@1.0.0` is not a package's name");
 }

@@ -11,6 +11,12 @@ use super::platform::Limits;
 use crate::console::{Error, Result};
 
 const MANIFEST_BYTES: u64 = 16 << 20;
+/// How far a tarball is decompressed.
+const SCANNED_BYTES: u64 = 8 << 30;
+/// Of one file's headers. `tar` buffers a long name without a cap.
+const HEADER_BYTES: u64 = 1 << 20;
+/// Of all the files' paths together.
+const LISTED_BYTES: usize = 64 << 20;
 const INSTALL_SCRIPTS: [&str; 3] = ["preinstall", "install", "postinstall"];
 /// Maps from names to strings. Old packages have other things there, which strict clients cannot parse.
 const TABLES: [&str; 5] = ["dependencies", "optionalDependencies", "peerDependencies", "engines", "scripts"];
@@ -24,12 +30,13 @@ pub struct Contents {
 
 impl Contents {
     pub fn read(tarball: impl Read) -> Result<Self> {
-        let (mut manifest, mut files) = (None, Vec::new());
+        let (mut manifest, mut files, mut listed) = (None, Vec::new(), 0);
         let walked = walk(tarball, |path, file| {
             if path == "package.json" {
                 file.take(MANIFEST_BYTES).read_to_end(manifest.insert(Vec::new()))?;
             }
-            files.push(path);
+            listed += path.len() + size_of::<String>();
+            files.extend((listed <= LISTED_BYTES).then_some(path));
             Ok(())
         });
         // Like npm, this forgives what follows the files in a sloppy archive.
@@ -132,13 +139,17 @@ fn walk(tarball: impl Read, mut visit: impl FnMut(String, &mut dyn Read) -> io::
     let mut tarball = BufReader::new(tarball);
     let is_gzip = tarball.fill_buf()?.starts_with(&[0x1f, 0x8b]);
     let plain: Box<dyn Read> = if is_gzip { Box::new(MultiGzDecoder::new(tarball)) } else { Box::new(tarball) };
-    for file in tar::Archive::new(plain).entries()? {
-        let mut file = file?;
-        if file.header().entry_type().is_file() {
-            let path = String::from_utf8_lossy(&file.path_bytes()).replace('\\', "/");
+    let mut plain = plain.take(SCANNED_BYTES);
+    loop {
+        let mut headers = tar::Archive::new((&mut plain).take(HEADER_BYTES));
+        let Some(file) = headers.entries()?.next().transpose()? else { return Ok(()) };
+        let (size, is_file) = (file.size(), file.header().entry_type().is_file());
+        let path = String::from_utf8_lossy(&file.path_bytes()).replace('\\', "/");
+        let mut padded = (&mut plain).take(size.min(SCANNED_BYTES).next_multiple_of(512));
+        if is_file {
             let parts: Vec<_> = path.split('/').skip(1).filter(|part| !matches!(*part, "" | ".")).collect();
-            visit(parts.join("/"), &mut file)?;
+            visit(parts.join("/"), &mut (&mut padded).take(size))?;
         }
+        io::copy(&mut padded, &mut io::sink())?;
     }
-    Ok(())
 }

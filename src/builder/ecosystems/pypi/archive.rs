@@ -9,6 +9,9 @@ use super::pyproject::{BuildSystem, Pyproject, under};
 use crate::console::{Error, Result};
 
 const MEMBER_BYTES: u64 = 16 << 20;
+const HEADER_BYTES: u64 = 1 << 20;
+/// A zip can name the same compressed bytes any number of times.
+const MOST_MEMBERS: usize = 64;
 /// How far an sdist is decompressed in search of its metadata.
 const SCANNED_BYTES: u64 = 8 << 30;
 
@@ -56,6 +59,13 @@ impl Metadata {
     }
 }
 
+/// A path and a size. Only its headers go through `tar`, which buffers a long name without a cap.
+fn next_member(tar: impl Read) -> io::Result<Option<(String, u64)>> {
+    let mut headers = tar::Archive::new(tar.take(HEADER_BYTES));
+    let member = headers.entries()?.next().transpose()?;
+    Ok(member.map(|member| (String::from_utf8_lossy(&member.path_bytes()).into_owned(), member.size())))
+}
+
 /// Shows `found` each member that `wants` picks by the parts of its path.
 fn members(
     name: &str,
@@ -74,19 +84,19 @@ fn members(
     if pep::is_wheel(name) || name.ends_with(".zip") {
         let mut zip = zip::ZipArchive::new(BufReader::new(file))?;
         let paths: Vec<_> = zip.file_names().flatten().filter(|path| wants(path)).map(String::from).collect();
-        for path in paths {
+        for path in paths.into_iter().take(MOST_MEMBERS) {
             if read(&path, &mut zip.by_name(&path)?)? {
                 break;
             }
         }
     } else if name.ends_with(".gz") || name.ends_with(".tgz") {
-        let mut tar = tar::Archive::new(flate2::read::MultiGzDecoder::new(file).take(SCANNED_BYTES));
-        for member in tar.entries()? {
-            let mut member = member?;
-            let path = String::from_utf8_lossy(&member.path_bytes()).into_owned();
-            if wants(&path) && read(&path, &mut member)? {
+        let mut plain = flate2::read::MultiGzDecoder::new(file).take(SCANNED_BYTES);
+        while let Some((path, size)) = next_member(&mut plain)? {
+            let mut padded = (&mut plain).take(size.min(SCANNED_BYTES).next_multiple_of(512));
+            if wants(&path) && read(&path, &mut (&mut padded).take(size))? {
                 break;
             }
+            io::copy(&mut padded, &mut io::sink())?;
         }
     } else {
         return Err(io::Error::other("it is neither a zip nor a gzip archive"));
@@ -188,4 +198,28 @@ fn egg_requirements(text: &str) -> Vec<String> {
         }
     }
     requirements
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Seek;
+
+    fn name_in_sdist(folder_length: usize) -> Option<String> {
+        let mut tar =
+            tar::Builder::new(flate2::write::GzEncoder::new(tempfile::tempfile().unwrap(), Default::default()));
+        for (name, text) in [("README", "odd size"), ("PKG-INFO", "Name: a\n")] {
+            let mut header = tar::Header::new_gnu();
+            header.set_size(text.len() as u64);
+            tar.append_data(&mut header, format!("{}/{name}", "a".repeat(folder_length)), text.as_bytes()).unwrap();
+        }
+        let mut file = tar.into_inner().unwrap().finish().unwrap();
+        file.rewind().unwrap();
+        super::metadata("a-1.tar.gz", file).ok()??.get("Name")
+    }
+
+    #[test]
+    fn long_names_are_read_up_to_a_limit() {
+        assert_eq!(name_in_sdist(300).as_deref(), Some("a"));
+        assert_eq!(name_in_sdist(2 << 20), None);
+    }
 }
