@@ -160,3 +160,17 @@ fn a_bad_lock_gets_a_message_that_names_the_cause() {
         world.sealift(format!("pins {name}")).run().exits(2).says(message);
     }
 }
+
+#[test]
+fn endless_nesting_takes_neither_the_stack_nor_hours() {
+    let (world, depth) = (World::empty(), 50_000);
+    let level = r#""dependencies":{"a":{"version":"1.0.0","#;
+    world.write("package-lock.json", format!(r#"{{{}"dev":true{}}}"#, level.repeat(depth), "}}".repeat(depth)));
+    world.sealift("pins package-lock.json").run().exits(2).says("over 64 deep");
+
+    let patches = "a@patch:".repeat(depth);
+    world.write("yarn.lock", format!("__metadata:\n  version: 8\na:\n  resolution: {patches}a@npm:1.0.0\n"));
+    world.manifest("locks = [\"yarn.lock\"]");
+    world.write(".npmrc", format!("//npm.example.test/:_authToken={}", "${UNSET?}".repeat(4 * depth)));
+    world.sealift("lock --offline").run().exits(1).says("as `patch:`");
+}

@@ -173,7 +173,9 @@ fn requirements_files_are_read_as_pip_reads_them_however_they_were_saved() {
 #[test]
 fn bad_inputs_are_named_with_their_cause() {
     let world = World::empty();
+    (0..40).for_each(|depth| world.write(format!("{depth}.txt"), format!("-r {}.txt", depth + 1)));
     for (name, text, expected) in [
+        ("requirements.txt", "-r 0.txt\n", "include each other over 32 deep"),
         ("requirements.txt", "a==1\nb=1\n", "requirements.txt:2: it is not a requirement"),
         ("requirements.txt", "--indx-url x\n", "did you mean `--index-url`?"),
         ("requirements.txt", "-r absent.txt\n", "requirements.txt:1: cannot read absent.txt"),

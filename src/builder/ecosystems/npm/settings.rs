@@ -55,14 +55,16 @@ impl Settings {
 
 /// Fills in `${NAME}`, `${NAME?}` and `${NAME:-fallback}`. `None` if a variable that must be set is not.
 fn expand(text: &str) -> Option<String> {
-    let Some((before, (inside, after))) = text.split_once("${").and_then(|(a, b)| Some((a, b.split_once('}')?))) else {
-        return Some(text.into());
-    };
-    let (name, fallback) = match inside.split_once('-') {
-        Some((name, fallback)) => (name.trim_end_matches(':'), Some(fallback)),
-        None => inside.strip_suffix('?').map_or((inside, None), |name| (name, Some(""))),
-    };
-    Some(format!("{before}{}{}", project_variable(name).or(fallback.map(Into::into))?, expand(after)?))
+    let (mut expanded, mut rest) = (String::new(), text);
+    while let Some((before, (inside, after))) = rest.split_once("${").and_then(|(a, b)| Some((a, b.split_once('}')?))) {
+        let (name, fallback) = match inside.split_once('-') {
+            Some((name, fallback)) => (name.trim_end_matches(':'), Some(fallback)),
+            None => inside.strip_suffix('?').map_or((inside, None), |name| (name, Some(""))),
+        };
+        expanded.extend([before, &project_variable(name).or(fallback.map(Into::into))?]);
+        rest = after;
+    }
+    Some(expanded + rest)
 }
 
 fn bearer(token: &str) -> Option<String> {

@@ -109,11 +109,12 @@ fn unescape(text: &str) -> String {
         }
     };
     let mut parts = text.split('&');
-    let first = parts.next().unwrap_or_default().to_owned();
-    parts.fold(first, |plain, part| {
+    let mut plain = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
         match part.split_once(';').and_then(|(entity, rest)| Some((character(entity)?, rest))) {
-            Some((character, rest)) => format!("{plain}{character}{rest}"),
-            None => format!("{plain}&{part}"),
+            Some((character, rest)) => plain.extend([character].into_iter().chain(rest.chars())),
+            None => plain.extend(["&", part]),
         }
-    })
+    }
+    plain
 }

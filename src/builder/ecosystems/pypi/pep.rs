@@ -12,6 +12,8 @@ use uv_pep508::{MarkerTree, VersionOrUrl};
 use crate::console::{Error, Result};
 use crate::format::text_type;
 
+const MOST_BRACKETS: usize = 200;
+
 /// A project's name, normalised as PEP 503 says.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Name(String);
@@ -57,6 +59,27 @@ pub fn is_version(found: &Version, wanted: &Version) -> bool {
     uv_pep440::VersionSpecifier::equals_version(wanted.clone()).contains(found)
 }
 
+/// uv's parser recurses at each bracket, and would run out of stack.
+fn check_nesting(text: &str) -> Result<()> {
+    // A URL before the marker may leave a quote open, so each way of starting is tried.
+    for mut quote in [None, Some('\''), Some('"')] {
+        let mut depth = 0usize;
+        for c in text.chars() {
+            match (quote, c) {
+                (Some(open), _) => quote = quote.filter(|_| c != open),
+                (None, '\'' | '"') => quote = Some(c),
+                (None, '(') if depth == MOST_BRACKETS => {
+                    return Err(Error::bad_input(format!("a marker is over {MOST_BRACKETS} brackets deep")));
+                }
+                (None, '(') => depth += 1,
+                (None, ')') => depth = depth.saturating_sub(1),
+                (None, _) => {}
+            }
+        }
+    }
+    Ok(())
+}
+
 /// A condition on the machine. The default is always true.
 #[derive(Clone, Copy, Default)]
 pub struct Marker(pub(super) MarkerTree);
@@ -66,6 +89,7 @@ impl Marker {
         if text.trim().is_empty() {
             return Ok(Self::default());
         }
+        check_nesting(text)?;
         text.parse::<MarkerTree>()
             .map(Self)
             .map_err(|cause| Error::bad_input(format!("`{}` is not a marker: {}", text.trim(), cause.message)))
@@ -91,6 +115,7 @@ pub struct Requirement {
 
 impl Requirement {
     pub fn read(text: &str) -> Result<Self> {
+        check_nesting(text)?;
         // Only the parser's message is shown, since the text may hold a credential.
         let parsed = uv_pep508::Requirement::<url::Url>::from_str(text.trim()).map_err(|cause| {
             Error::bad_input(format!("it is not a requirement: {}", cause.message))
@@ -181,7 +206,19 @@ pub fn is_wheel(file: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::FileName;
+    use super::{FileName, Marker, Requirement};
+
+    #[test]
+    fn a_marker_too_deep_for_the_stack_is_an_error() {
+        let nested = |opening: &str, depth| format!("{}os_name == 'a'{}", opening.repeat(depth), ")".repeat(depth));
+        for opening in ["(", "(os_name == ')' or "] {
+            for (depth, is_read) in [(100, true), (200_000, false)] {
+                let marker = nested(opening, depth);
+                assert_eq!(Marker::read(&marker).is_ok(), is_read);
+                assert_eq!(Requirement::read(&format!("a @ https://example.test/' ; {marker}")).is_ok(), is_read);
+            }
+        }
+    }
 
     #[test]
     fn file_names_are_split_where_the_version_starts() {

@@ -12,6 +12,8 @@ use crate::builder::model::Place;
 use crate::console::{Error, Result};
 
 const NEWEST_VERSION: u64 = 10;
+/// Of one package. Each is decoded with all that it holds, so an endless chain would take hours.
+const MOST_PATCHES: usize = 16;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -52,7 +54,10 @@ fn decode(text: &str) -> String {
 fn entry(package: &Package, text: &Text<'_>, place: &Place) -> Result<Entry> {
     let mut locator = package.resolution.clone();
     // A patch is in the project or in yarn. What it patches must be fetched.
-    while let Some(patched) = split_name(&locator).and_then(|(_, reference)| reference.strip_prefix("patch:")) {
+    for _ in 0..MOST_PATCHES {
+        let Some(patched) = split_name(&locator).and_then(|(_, reference)| reference.strip_prefix("patch:")) else {
+            break;
+        };
         locator = decode(patched.split('#').next().unwrap_or_default());
     }
     let (name, reference) = split_name(&locator).ok_or_else(|| Error::bad_input("an entry has no `resolution`"))?;

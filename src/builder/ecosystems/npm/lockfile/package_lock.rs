@@ -13,6 +13,9 @@ use super::{Text, malformed};
 use crate::builder::model::Place;
 use crate::console::Result;
 
+/// Of version 1's tree. Each level is parsed with all that it holds, so an endless one would take hours.
+const MOST_LEVELS: usize = 64;
+
 type Parts<'a> = BTreeMap<String, &'a RawValue>;
 type Ranges = BTreeMap<String, String>;
 
@@ -130,11 +133,14 @@ fn flat(text: &Text<'_>, all: &Packages) -> Result<Vec<Entry>> {
 }
 
 fn tree(text: &Text<'_>, top: Parts<'_>) -> Result<Vec<Entry>> {
-    let (mut entries, mut waiting) = (Vec::new(), Vec::from_iter(top));
-    while let Some((name, raw)) = waiting.pop() {
+    let (mut entries, mut waiting) = (Vec::new(), Vec::from_iter(top.into_iter().map(|part| (part, 1))));
+    while let Some(((name, raw), depth)) = waiting.pop() {
         let (node, place) = text.part::<Node>(raw)?;
+        if depth > MOST_LEVELS {
+            return Err(malformed(text.file, place.line, format!("its packages are over {MOST_LEVELS} deep")));
+        }
         entries.push(node.entry(&name, text, &place).map_err(|error| error.context(place))?);
-        waiting.extend(node.dependencies);
+        waiting.extend(node.dependencies.into_iter().map(|part| (part, depth + 1)));
     }
     Ok(entries)
 }

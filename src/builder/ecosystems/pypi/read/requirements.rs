@@ -15,11 +15,15 @@ use crate::builder::input::InputFile;
 use crate::builder::model::{Checksum, Place};
 use crate::console::{Error, IoContext, Result};
 
+/// How deep `-r` and `-c` may go, since each takes stack.
+const MOST_INCLUDES: usize = 32;
+
 /// What holds across a file and those that it includes.
 struct Session<'r, 'a> {
     reader: &'r mut Reader<'a>,
     top: &'r InputFile,
     seen: HashSet<(PathBuf, bool)>,
+    depth: usize,
     index: Option<Source>,
     further: Vec<Source>,
     links: Vec<Source>,
@@ -27,7 +31,15 @@ struct Session<'r, 'a> {
 
 impl<'r, 'a> Session<'r, 'a> {
     fn new(reader: &'r mut Reader<'a>, top: &'r InputFile) -> Self {
-        Self { reader, top, seen: HashSet::new(), index: Some(Source::Default), further: Vec::new(), links: Vec::new() }
+        Self {
+            reader,
+            top,
+            seen: HashSet::new(),
+            depth: 0,
+            index: Some(Source::Default),
+            further: Vec::new(),
+            links: Vec::new(),
+        }
     }
 }
 
@@ -74,9 +86,15 @@ impl Session<'_, '_> {
                     return Err(Error::bad_input("it includes a file by its URL, which could change unseen")
                         .hint("save that file in the project, and include it by its path"));
                 }
+                "--requirement" | "--constraint" if self.depth == MOST_INCLUDES => {
+                    return Err(Error::bad_input(format!("files include each other over {MOST_INCLUDES} deep"))
+                        .hint("include the innermost ones from the first file instead"));
+                }
                 "--requirement" | "--constraint" => {
                     let included = file.sibling(value.replace('\\', "/"));
+                    self.depth += 1;
                     self.file(&included, &included.read()?, *option == "--constraint")?;
+                    self.depth -= 1;
                 }
                 "--editable" => self.requirement(value, Vec::new(), place)?,
                 "--index-url" => self.index = self.index.take().and(Some(Source::index(&self.reader.url(value)?))),
