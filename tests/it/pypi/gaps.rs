@@ -202,3 +202,20 @@ fn the_clients_own_index_is_the_default() {
     world.sealift("lock").env("HTTPS_PROXY", &trap.url).ok();
     assert!(world.read("sealift.lock").contains(&upstream.url));
 }
+
+#[test]
+fn find_links_follows_no_linked_folder_out_of_the_project() {
+    let (world, outside) = (World::empty(), World::empty());
+    pure(&outside, "secret-1.0", &[]);
+    pure(&world, "own-1.0", &[]);
+    let up = outside.path("up").display().to_string();
+    world.sh(format!("mkdir shelf && ln -s '{up}' shelf/more && ln -s '{up}' out && ln -s up within")).ok();
+    manifest(&world, REQUIREMENTS, "");
+    let lock = |folder: &str, name: &str| {
+        world.write("requirements.txt", format!("--no-index\n--find-links {folder}\n{name}==1.0\n"));
+        world.sealift("lock --offline").run()
+    };
+    lock("shelf", "secret").exits(2).says("leads out");
+    lock("out", "secret").exits(2).says("leads out");
+    lock("within", "own").exits(0);
+}

@@ -30,8 +30,7 @@ use self::target::{Python, Target, Targets};
 use self::upstream::Upstreams;
 use self::wants::{Entry, File, Files, Input, Source};
 use crate::builder::ecosystem::{Ecosystem, Fetched, Handover, Pinned, PypiPin, Resolver};
-use crate::builder::fetch::files_to_carry;
-use crate::builder::fetch::{Fetcher, Request};
+use crate::builder::fetch::{Fetcher, Request, files_to_carry};
 use crate::builder::input::InputFile;
 use crate::builder::model::{Artifact, Place, PublicUrl, Purl};
 use crate::builder::project::Project;
@@ -159,9 +158,10 @@ impl Ecosystem for Pypi {
         }
         let mut paths = Vec::new();
         for pattern in &folders {
-            paths.extend(manifest.expand(pattern)?.iter().map(|path| manifest.dir().join(path)));
+            for top in manifest.expand(pattern)? {
+                paths.extend(files_to_carry(manifest.dir(), &manifest.dir().join(top))?);
+            }
         }
-        paths.iter().try_for_each(|top| files_to_carry(manifest.dir(), top).map(drop))?;
         let shelf = Shelf::of(&paths, Some(&project.hints))?;
         if let Some(first) = folders.first().filter(|_| shelf.is_empty()) {
             let error = manifest.file.error(manifest.place(first).line, "`folders` holds no wheel and no sdist");

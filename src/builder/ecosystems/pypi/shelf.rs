@@ -8,7 +8,7 @@ use serde::{Serialize, Serializer};
 
 use super::pep::{FileName, Name};
 use super::wants::File;
-use crate::builder::fetch::{Hints, files_under};
+use crate::builder::fetch::Hints;
 use crate::builder::model::Checksum;
 use crate::builder::parallel;
 use crate::console::Result;
@@ -32,9 +32,8 @@ impl Serialize for Shelf {
 
 impl Shelf {
     /// With `hints`, each file gets its checksum at once.
-    pub fn of(folders: &[PathBuf], hints: Option<&Hints>) -> Result<Self> {
-        let paths = folders.iter().map(|folder| files_under(folder)).collect::<Result<Vec<_>>>()?.concat();
-        let read = parallel::map(&paths, |path| -> Result<_> {
+    pub fn of(paths: &[PathBuf], hints: Option<&Hints>) -> Result<Self> {
+        let read = parallel::map(paths, |path| -> Result<_> {
             let file = File { name: file_name(path), path: Some(path.clone()), ..File::default() };
             let Some(FileName { name, .. }) = FileName::read(&file.name, None) else { return Ok((None, file)) };
             Ok((Some(name), if let Some(hints) = hints { scanned(file, hints)? } else { file }))

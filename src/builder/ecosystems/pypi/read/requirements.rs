@@ -1,7 +1,7 @@
 //! pip's requirements files, and the manifest's `packages`, which are lines of one.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::lines::{logical_lines, split_options};
 use super::{Reader, checksum, expand, git_pin, is_remote, other_vcs};
@@ -101,19 +101,7 @@ impl Session<'_, '_> {
                 "--extra-index-url" => self.further.push(Source::index(&self.reader.url(value)?)),
                 "--no-index" => self.index = None,
                 "--find-links" if is_remote(value) => self.links.push(Source::Links(self.reader.url(value)?)),
-                "--find-links" => {
-                    let folder = file.sibling(value.trim_start_matches("file://")).path;
-                    // The project, not the manifest, chose this folder, so its links must stay in the project.
-                    if let Some(project) = self.reader.project {
-                        let bounds = Bounds::new(project.manifest.dir(), ".")?;
-                        files_under(&folder)?
-                            .iter()
-                            .filter(|path| path.is_symlink())
-                            .try_for_each(|link| bounds.check(link))?;
-                    }
-                    let shelf = self.reader.project.map(|project| Shelf::of(&[folder], Some(&project.hints)));
-                    self.links.extend(shelf.transpose()?.map(Source::Folder));
-                }
+                "--find-links" => self.find_links(&file.sibling(value.trim_start_matches("file://")).path)?,
                 "--no-binary" => {
                     for name in value.split(',').filter(|name| *name != ":none:") {
                         self.reader.input.from_source.push(if name == ":all:" {
@@ -144,6 +132,18 @@ impl Session<'_, '_> {
         }
         let needed = narrow(&self.reader.input.targets, requirement.marker);
         self.reader.input.constraints.push(Loose { requirement, needed, place: place.clone() });
+        Ok(())
+    }
+
+    /// The project, not the manifest, chose this folder, so no link on the way to a package may lead out.
+    fn find_links(&mut self, folder: &Path) -> Result<()> {
+        let Some(project) = self.reader.project else { return Ok(()) };
+        let shelf = Shelf::of(&files_under(folder)?, Some(&project.hints))?;
+        let (bounds, own) = (Bounds::new(project.manifest.dir(), ".")?, self.top.path.parent());
+        let is_linked = |path: &&Path| path.ancestors().take_while(|part| Some(*part) != own).any(Path::is_symlink);
+        let paths = shelf.files().filter_map(|(_, file)| file.path.as_deref());
+        paths.filter(is_linked).try_for_each(|path| bounds.check(path))?;
+        self.links.push(Source::Folder(shelf));
         Ok(())
     }
 

@@ -10,7 +10,7 @@ use crate::builder::ecosystems::pypi::shelf::{self, Shelf};
 use crate::builder::ecosystems::pypi::target::{Picker, Target};
 use crate::builder::ecosystems::pypi::wants::{Entry, File, Files, Source};
 use crate::builder::ecosystems::pypi::{Listing, Pypi, page};
-use crate::builder::fetch::Fetcher;
+use crate::builder::fetch::{Fetcher, files_under};
 use crate::builder::model::{Artifact, Place, PublicUrl, Purl};
 use crate::builder::project::Project;
 use crate::console::{Error, Result};
@@ -63,7 +63,8 @@ impl<'a> Catalog<'a> {
         for (artifact, facts) in &previous.artifacts {
             earlier.entry(&facts.project).or_default().push((&facts.listing, artifact));
         }
-        let (from, contents) = (Shelf::of(&project.from, None)?, Contents::new(&wants.upstreams, fetcher));
+        let paths = project.from.iter().map(|folder| files_under(folder)).collect::<Result<Vec<_>>>()?.concat();
+        let (from, contents) = (Shelf::of(&paths, None)?, Contents::new(&wants.upstreams, fetcher));
         Ok(Self { wants, project, fetcher, contents, from, earlier, pages: HashMap::new(), picker: Picker::default() })
     }
 
