@@ -164,6 +164,9 @@ fn cargos_own_mirror_setting_and_a_registry_in_git_are_followed() {
     world.manifest("locks = [\"Cargo.lock\"]");
     world.build("").ok();
     assert_eq!(upstream.seen().iter().filter(|seen| seen.target.ends_with(".crate")).count(), 2);
+
+    world.write("Cargo.lock", entry("c", "1.0.0", "registry+helper::index", &sha256("c")));
+    world.build("").run().exits(1).says("neither a sparse index's nor a git repository's");
 }
 
 #[test]

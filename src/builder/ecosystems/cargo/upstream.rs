@@ -4,6 +4,7 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::process::Command;
+use std::time::Duration;
 use std::{env, fs};
 
 use serde::Deserialize;
@@ -194,20 +195,7 @@ impl Upstreams {
                     .ok_or_else(|| Error::failed(format!("{url} does not exist, so that is no sparse registry")))?
                     .body
             }
-            None => {
-                let (scratch, purpose) = (tool::scratch()?, "read a registry's index");
-                let url = registry.url().unwrap_or_default();
-                tool::run(
-                    Command::new("git")
-                        .args(["clone", "--quiet", "--bare", "--depth=1", "--", url])
-                        .arg(scratch.path()),
-                    purpose,
-                )?;
-                tool::run(
-                    Command::new("git").arg("--git-dir").arg(scratch.path()).args(["show", "HEAD:config.json"]),
-                    purpose,
-                )?
-            }
+            None => config_in_git(registry.url().unwrap_or_default(), fetcher.options.timeout)?,
         };
         let IndexConfig { dl, auth_required } = serde_json::from_slice(&config)
             .map_err(|cause| Error::failed(format!("its registry's config.json is malformed: {cause}")))?;
@@ -255,6 +243,20 @@ impl Upstreams {
         files.extend(keys.into_iter().zip(read));
         Published(files)
     }
+}
+
+/// The config.json of an index that is a git repository.
+fn config_in_git(url: &str, timeout: Duration) -> Result<Vec<u8>> {
+    // For any other scheme git runs a helper program, which a lock file must not choose.
+    if !["https://", "http://", "ssh://", "git://", "file://"].iter().any(|scheme| url.starts_with(scheme)) {
+        return Err(Error::failed("its registry's address is neither a sparse index's nor a git repository's"));
+    }
+    let (scratch, purpose) = (tool::scratch()?, "read a registry's index");
+    let mut clone = Command::new("git");
+    clone.args(["clone", "--quiet", "--bare", "--depth=1", "--", url]).arg(scratch.path());
+    clone.env("GIT_TERMINAL_PROMPT", "0").env("GIT_HTTP_LOW_SPEED_LIMIT", "1");
+    tool::run(clone.env("GIT_HTTP_LOW_SPEED_TIME", timeout.as_secs().max(1).to_string()), purpose)?;
+    tool::run(Command::new("git").arg("--git-dir").arg(scratch.path()).args(["show", "HEAD:config.json"]), purpose)
 }
 
 /// A line that does not parse is a later schema's, which cargo passes over too.
