@@ -50,6 +50,19 @@ pub fn program(world: &World, dependencies: &str, main: &str) {
     world.write("app/src/main.rs", format!("fn main() {{ println!(\"{{}}\", {main}); }}"));
 }
 
+/// A depot that serves `a`, and a program that prints its name.
+fn with_one_crate() -> World {
+    let world = World::new();
+    world.write(
+        "Cargo.lock",
+        entry("a", "1.0.0", &format!("registry+{DEFAULT}"), &publish(&world, "a", "1.0.0", "", &[])),
+    );
+    world.manifest("locks = [\"Cargo.lock\"]\nfrom = [\"up\"]");
+    world.deliver("--offline");
+    program(&world, "a = \"1\"", "a::name()");
+    world
+}
+
 #[test]
 fn this_projects_own_crates_install_from_cargos_cache_and_resolve_to_the_same_lock() {
     let world = World::new();
@@ -206,14 +219,7 @@ fn loose_specs_are_solved_by_cargo_and_stay_pinned_until_an_upgrade() {
 
 #[test]
 fn setup_keeps_the_users_settings_and_can_be_run_twice() {
-    let world = World::new();
-    world.write(
-        "Cargo.lock",
-        entry("a", "1.0.0", &format!("registry+{DEFAULT}"), &publish(&world, "a", "1.0.0", "", &[])),
-    );
-    world.manifest("locks = [\"Cargo.lock\"]\nfrom = [\"up\"]");
-    world.deliver("--offline");
-    program(&world, "a = \"1\"", "a::name()");
+    let world = with_one_crate();
     world.write("mine.toml", "[alias]\ngo = \"run -q\"\n\n[source.\"crates-io\"] # mine\nreplace-with = 'gone'\n[source.gone]\nregistry = \"sparse+https://gone.example.test/\"\n");
     world
         .sandbox(
@@ -251,14 +257,7 @@ fn every_crate_in_a_folder_is_indexed_and_an_unchanged_one_is_not_read_again() {
 
 #[test]
 fn under_stand_in_cargo_needs_no_settings_of_its_own() {
-    let world = World::new();
-    world.write(
-        "Cargo.lock",
-        entry("a", "1.0.0", &format!("registry+{DEFAULT}"), &publish(&world, "a", "1.0.0", "", &[])),
-    );
-    world.manifest("locks = [\"Cargo.lock\"]\nfrom = [\"up\"]");
-    world.deliver("--offline");
-    program(&world, "a = \"1\"", "a::name()");
+    let world = with_one_crate();
     let script = "cd app && cargo fetch && CARGO_HOME=~/bare cargo run -q --locked";
     world.sandbox_serving("--stand-in --only agents", script).ok().says("a-1.0.0");
 }

@@ -7,6 +7,8 @@ mod lockfile;
 mod registry;
 mod rehearse;
 mod render;
+mod resolve;
+mod settings;
 mod solve;
 mod upstream;
 
@@ -24,11 +26,11 @@ use self::upstream::Upstreams;
 use crate::builder::ecosystem::{Ecosystem, Fetched, Handover, Pinned, Resolver};
 use crate::builder::fetch::{Fetcher, Request};
 use crate::builder::input::InputFile;
-use crate::builder::model::{Artifact, Missing, Place, Purl};
+use crate::builder::model::{Artifact, Place, Purl};
 use crate::builder::project::Project;
 use crate::builder::rehearse::{Install, Miss, Remedy};
 use crate::builder::site::Site;
-use crate::console::{Error, Result};
+use crate::console::Result;
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -122,60 +124,7 @@ impl Ecosystem for Cargo {
     }
 
     fn resolve(&self, resolver: &mut Resolver<'_>, previous: Pinned<Self>) -> Result<Pinned<Self>> {
-        let earlier: BTreeMap<_, _> = previous.artifacts.iter().map(|(artifact, id)| (id, artifact)).collect();
-        let policy = &resolver.project.policy;
-        let needs_dates = policy.released_before.is_some();
-        let mut pinned = Pinned::<Self>::default();
-        let mut wanted: Vec<_> =
-            self.locked.iter().chain(&self.folders.crates).map(|locked| (locked.clone(), None)).collect();
-        for (spec, place) in &self.loose {
-            // A solution is kept unless the policy is new, and may refuse part of it.
-            let is_allowed = |id| {
-                earlier
-                    .get(id)
-                    .is_some_and(|pin| policy.violation(pin).is_none() && (pin.released.is_some() || !needs_dates))
-            };
-            let kept = previous.shared.packages.get(&spec.to_string()).filter(|ids| ids.iter().all(is_allowed));
-            let kept = kept.map(|ids| ids.iter().map(|id| (id.clone(), None)).collect());
-            match kept.map_or_else(|| solve::solve(spec, &self.upstreams, resolver), Ok) {
-                Ok(solved) => {
-                    pinned.shared.packages.insert(spec.to_string(), solved.iter().map(|(id, _)| id.clone()).collect());
-                    wanted.extend(solved.into_iter().map(|(id, checksum)| {
-                        let why = (id.name != spec.name).then(|| format!("needed by {spec}"));
-                        (Locked { id, checksum, place: place.clone() }, why)
-                    }));
-                }
-                Err(reason) => resolver.missing.push(Missing::new(spec, [place], reason)),
-            }
-        }
-
-        // The index is asked only for what no lock says: the checksums of very old ones, and dates for a policy.
-        let is_open = |locked: &&Locked| {
-            let earlier = earlier.get(&locked.id);
-            (locked.checksum.is_none() && earlier.is_none())
-                || (needs_dates && earlier.is_none_or(|pin| pin.released.is_none()))
-        };
-        let open = wanted.iter().map(|(locked, _)| locked).filter(is_open).map(|locked| &locked.id);
-        let published = self.upstreams.published(open, resolver.fetcher);
-        for (Locked { id, checksum, place }, why) in wanted {
-            let (earlier, listed) = (earlier.get(&id), published.version(&id));
-            let checksum = checksum
-                .or(earlier.map(|pin| pin.checksum))
-                .map_or_else(|| listed.clone().map(|line| line.checksum), Ok);
-            match checksum {
-                Ok(checksum) => {
-                    let released = earlier.and_then(|pin| pin.released).or(listed.ok().and_then(|line| line.released));
-                    let artifact = Artifact::new(id.purl()?, id.file_name(), checksum, &place);
-                    pinned
-                        .artifacts
-                        .push((Artifact { released: released.filter(|_| needs_dates), why, ..artifact }, id));
-                }
-                Err(reason) => {
-                    resolver.missing.push(Missing::new(id.purl()?, [place], reason.context("its lock has no checksum")))
-                }
-            }
-        }
-        Ok(pinned)
+        resolve::resolve(self, resolver, &previous)
     }
 
     fn caches(&self, artifact: &Artifact, id: &Crate) -> Vec<PathBuf> {
@@ -184,9 +133,9 @@ impl Ecosystem for Cargo {
     }
 
     fn locate(&self, artifact: &Artifact, id: &Crate, fetcher: &Fetcher<'_>) -> Result<Request> {
-        self.upstreams.download(id, artifact.checksum, fetcher).map_err(|error: Error| {
-            error.hint("`cargo fetch --locked` in the project fills the cache that a build reads")
-        })
+        self.upstreams
+            .download(id, artifact.checksum, fetcher)
+            .map_err(|error| error.hint("`cargo fetch --locked` in the project fills the cache that a build reads"))
     }
 
     fn render(_solved: &Solved, artifacts: &[Fetched<'_, Crate>], site: &mut Site<'_>) -> Result<()> {

@@ -2,18 +2,18 @@
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
-use std::{env, fs};
 
 use serde::Deserialize;
 use url::Url;
 
 use super::Crate;
 use super::registry::{Registry, index_folder, index_path};
+use super::settings::{Settings, cargo_home};
 use crate::builder::fetch::{Fetcher, Request, Secrets};
-use crate::builder::input::InputFile;
 use crate::builder::model::{Checksum, PublicUrl};
 use crate::builder::project::Project;
 use crate::builder::tool;
@@ -29,24 +29,6 @@ pub struct Upstreams {
     settings: OnceCell<Result<Settings>>,
     /// Each registry's `dl`.
     templates: RefCell<BTreeMap<Registry, Result<String>>>,
-}
-
-/// The parts of cargo's configuration and credentials files that choose a registry.
-#[derive(Default, Deserialize)]
-struct Settings {
-    #[serde(default)]
-    source: BTreeMap<String, Source>,
-    #[serde(default)]
-    registries: BTreeMap<String, Source>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-struct Source {
-    replace_with: Option<String>,
-    #[serde(alias = "index")]
-    registry: Option<String>,
-    token: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -83,62 +65,6 @@ impl Published {
     }
 }
 
-fn cargo_home() -> Option<PathBuf> {
-    env::var_os("CARGO_HOME")
-        .filter(|home| !home.is_empty())
-        .map(PathBuf::from)
-        .or_else(|| Some(env::home_dir()?.join(".cargo")))
-}
-
-impl Settings {
-    /// Nearer files win, key by key, and variables win over files.
-    fn read(dir: &std::path::Path) -> Result<Self> {
-        let dir = std::path::absolute(dir).unwrap_or_default();
-        let homes = dir.ancestors().map(|dir| dir.join(".cargo")).chain(cargo_home());
-        let mut merged = Self::default();
-        for (key, value) in
-            env::vars_os().filter_map(|(key, value)| Some((key.into_string().ok()?, value.into_string().ok()?)))
-        {
-            let Some((name, field)) = key.strip_prefix("CARGO_REGISTRIES_").and_then(|rest| rest.rsplit_once('_'))
-            else {
-                continue;
-            };
-            let source = merged.registries.entry(fold(name)).or_default();
-            match field {
-                "INDEX" => source.registry = Some(value),
-                "TOKEN" => source.token = Some(value),
-                _ => {}
-            }
-        }
-        let names = ["config", "config.toml", "credentials", "credentials.toml"];
-        for path in homes.flat_map(|home| names.map(|name| home.join(name))).filter(|path| path.is_file()) {
-            let file = InputFile::named(&path);
-            let text = file.read()?;
-            let Self { source, registries } = toml::from_str(&text).map_err(|cause| file.toml_error(&text, &cause))?;
-            for (ours, theirs) in [(&mut merged.source, source), (&mut merged.registries, registries)] {
-                for (name, Source { replace_with, registry, token }) in theirs {
-                    let ours = ours.entry(fold(&name)).or_default();
-                    ours.replace_with = ours.replace_with.take().or(replace_with);
-                    ours.registry = ours.registry.take().or(registry);
-                    ours.token = ours.token.take().or(token);
-                }
-            }
-        }
-        Ok(merged)
-    }
-}
-
-/// A name as both a file and a variable can spell it.
-fn fold(name: &str) -> String {
-    name.to_ascii_lowercase().replace('_', "-")
-}
-
-impl Source {
-    fn is(&self, registry: &Registry) -> bool {
-        self.registry.as_ref().is_some_and(|url| Registry::from_source(url, None).is_ok_and(|ours| ours == *registry))
-    }
-}
-
 impl Upstreams {
     pub fn new(project: &Project, chosen: Option<Registry>) -> Self {
         let (cache_folders, settings, templates) = Default::default();
@@ -162,24 +88,12 @@ impl Upstreams {
     /// The registry that stands in for a locked one, with its token.
     pub fn effective(&self, locked: &Registry) -> Result<(Registry, Option<&str>)> {
         let settings = self.settings.get_or_init(|| Settings::read(&self.dir)).as_ref().map_err(Error::clone)?;
-        let mut registry = self.chosen.clone().filter(|_| locked.is_default());
-        if registry.is_none() {
-            let is_locked = |(name, source): &(&String, &Source)| {
-                source.is(locked) || (locked.is_default() && *name == "crates-io")
-            };
-            let first = settings.source.iter().find(is_locked).map(|(_, source)| source);
-            let replacement = |source: &&Source| {
-                let name = fold(source.replace_with.as_ref()?);
-                settings.source.get(&name).or(settings.registries.get(&name))
-            };
-            // A folder of vendored sources has no .crate files, so the last registry in the chain is asked.
-            let last =
-                std::iter::successors(first, replacement).take(16).filter_map(|source| source.registry.as_ref()).last();
-            registry = last.map(|url| Registry::from_source(url, Some(&self.secrets))).transpose()?;
-        }
-        let registry = registry.unwrap_or_else(|| locked.clone());
-        let token =
-            settings.registries.values().find(|named| named.is(&registry)).and_then(|named| named.token.as_deref());
+        let registry = match (self.chosen.as_ref().filter(|_| locked.is_default()), settings.replacement(locked)) {
+            (Some(chosen), _) => chosen.clone(),
+            (None, Some(url)) => Registry::from_source(url, Some(&self.secrets))?,
+            (None, None) => locked.clone(),
+        };
+        let token = settings.token(&registry);
         if let (Some(index), Some(token)) = (registry.sparse_url(), token) {
             self.secrets.authorize(&index, token.into());
         }
