@@ -156,7 +156,7 @@ fn bad_locks_are_named_with_their_line_and_cause() {
         (entry("x", "1.0.0", &source, "abc"), "the checksum of x is not a SHA-256"),
     ] {
         world.write("Cargo.lock", lock);
-        world.sealift("pins Cargo.lock").run().exits(2).says(cause);
+        world.sealift("pins Cargo.lock").run().exits(2).says(cause).says("hint: ");
     }
 }
 

@@ -157,7 +157,7 @@ fn a_bad_lock_gets_a_message_that_names_the_cause() {
         ("package-lock.json", &entry(r#""version": "1.0.0", "integrity": "md5-AA==""#), ":2: the integrity of a"),
     ] {
         world.write(name, text);
-        world.sealift(format!("pins {name}")).run().exits(2).says(message);
+        world.sealift(format!("pins {name}")).run().exits(2).says(message).says("hint: ");
     }
 }
 

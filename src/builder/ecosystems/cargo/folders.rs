@@ -59,7 +59,8 @@ impl Folders {
             let files = tops.collect::<Result<Vec<_>>>()?.concat();
             let crates: Vec<_> = files.into_iter().filter_map(|path| Some((identify(&path)?, path))).collect();
             if crates.is_empty() {
-                return Err(Error::bad_input(format!("`{}` holds no .crate file", pattern.get_ref())).context(place));
+                let error = Error::bad_input(format!("`{}` holds no .crate file", pattern.get_ref())).context(place);
+                return Err(error.hint("`cargo fetch` leaves such files under `registry/cache` in cargo's home"));
             }
             let blobs = parallel::map(&crates, |(_, path)| project.hints.scan(path, false));
             for ((id, path), blob) in crates.into_iter().zip(blobs) {

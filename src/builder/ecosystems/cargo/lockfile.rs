@@ -15,6 +15,7 @@ use crate::builder::model::{Checksum, Place};
 use crate::console::{Error, Result};
 
 const NEWEST_VERSION: u64 = 4;
+const WRITE_AGAIN: &str = "restore the file from version control, or write it again with `cargo generate-lockfile`";
 
 #[derive(Deserialize)]
 struct Version {
@@ -67,15 +68,14 @@ pub fn read(file: &InputFile, secrets: Option<&Secrets>) -> Result<Contents> {
     }
     let Wire { package, root, metadata } = toml::from_str(&text).map_err(|cause| file.toml_error(&text, &cause))?;
     if package.is_none() && root.is_none() {
-        return Err(file
-            .error(None, "it lists no package")
-            .hint("have cargo write it again, with `cargo generate-lockfile`"));
+        return Err(file.error(None, "it lists no package").hint(WRITE_AGAIN));
     }
     let lines = Lines::of(&text);
     let mut contents = Contents::default();
     for package in package.unwrap_or_default() {
         let place = file.place(Some(lines.at(package.span().start)));
-        contents.add(package.into_inner(), &metadata, secrets, place.clone()).map_err(|error| error.context(place))?;
+        let added = contents.add(package.into_inner(), &metadata, secrets, place.clone());
+        added.map_err(|error| error.context(place).hint(WRITE_AGAIN))?;
     }
     Ok(contents)
 }

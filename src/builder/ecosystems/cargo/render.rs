@@ -14,8 +14,9 @@ use crate::format::{Datum, encode_line};
 pub fn render(crates: &[Fetched<'_, Crate>], site: &mut Site<'_>) -> Result<()> {
     let store = site.store;
     let lines = parallel::map(crates, |file| {
-        index::derive(file.facts, file.blob.sha256, store.open_blob(file.blob)?)
-            .map_err(|error| error.context(&file.artifact.purl))
+        index::derive(file.facts, file.blob.sha256, store.open_blob(file.blob)?).map_err(|error| {
+            error.context(&file.artifact.purl).hint("pin another version of it, or take it out of `folders`")
+        })
     });
     let mut files: BTreeMap<String, BTreeMap<_, _>> = BTreeMap::new();
     for (file, line) in crates.iter().zip(lines) {

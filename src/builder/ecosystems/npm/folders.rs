@@ -36,7 +36,8 @@ pub fn scan(project: &Project, pattern: &Spanned<String>) -> Result<Vec<Found>> 
         paths.extend(tarballs.map(|file| named.join(file.strip_prefix(&top).unwrap_or(&file))));
     }
     if paths.is_empty() {
-        return Err(Error::bad_input(format!("`{}` holds no .tgz file", pattern.get_ref())).context(place));
+        let error = Error::bad_input(format!("`{}` holds no .tgz file", pattern.get_ref())).context(place);
+        return Err(error.hint("`npm pack --pack-destination FOLDER NAME` fills a folder"));
     }
     let found = parallel::map(&paths, |path| {
         let path =

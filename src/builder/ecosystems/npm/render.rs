@@ -66,7 +66,9 @@ pub fn render(shared: &Shared, files: &[Fetched<'_, Facts>], site: &mut Site<'_>
     let store = site.store;
     let packages: Vec<_> = files.iter().filter_map(|file| Some((file, file.facts.package()?))).collect();
     let releases = parallel::map(&packages, |(file, package)| {
-        Release::derive(file, package, store).map_err(|error| error.context(&file.artifact.purl))
+        Release::derive(file, package, store).map_err(|error| {
+            error.context(&file.artifact.purl).hint("pin another version of it, or take it out of `folders`")
+        })
     });
     let releases = releases.into_iter().collect::<Result<Vec<_>>>()?;
 

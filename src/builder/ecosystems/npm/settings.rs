@@ -84,7 +84,10 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn registry(&mut self, scope: Option<&str>, address: &str, credential: Option<String>) -> Result<()> {
-        let unset = || Error::bad_input("a registry's address needs a variable that is not set");
+        let unset = || {
+            Error::bad_input("a registry's address needs a variable that is not set")
+                .hint("set each `${NAME}` that the address has")
+        };
         let url = self.secrets.admit(&expand(address).ok_or_else(unset)?)?.below("");
         credential.into_iter().for_each(|value| self.secrets.authorize(&url, value));
         match scope.map(|scope| format!("@{}", scope.trim_start_matches('@'))) {

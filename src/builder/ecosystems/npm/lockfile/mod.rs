@@ -18,6 +18,8 @@ use crate::builder::input::{InputFile, Lines};
 use crate::builder::model::Place;
 use crate::console::{Error, Result};
 
+const WRITE_AGAIN: &str = "restore the file from version control, or have its own tool write it again";
+
 /// Whose lock file it is.
 #[derive(Clone, Copy)]
 pub enum Client {
@@ -79,13 +81,14 @@ pub fn read(file: &InputFile, secrets: &Secrets) -> Result<Vec<Entry>> {
         ));
     }
     let text = Text::read(file, secrets)?;
-    match Client::of(file, &text.text) {
+    let entries = match Client::of(file, &text.text) {
         Client::Npm => package_lock::read(&text),
         Client::Pnpm => pnpm::read(&text),
         Client::Yarn => yarn::read(&text),
         Client::Berry => berry::read(&text),
         Client::Bun => bun::read(&text),
-    }
+    };
+    entries.map_err(|error| if error.hints().is_empty() { error.hint(WRITE_AGAIN) } else { error })
 }
 
 impl<'a> Text<'a> {
@@ -139,5 +142,5 @@ pub fn yaml<T: DeserializeOwned>(file: &InputFile, text: &str) -> Result<Vec<T>>
 }
 
 fn malformed(file: &InputFile, line: Option<usize>, what: impl Display) -> Error {
-    file.error(line, what).hint("restore the file from version control, or have its own tool write it again")
+    file.error(line, what).hint(WRITE_AGAIN)
 }

@@ -25,6 +25,8 @@ use crate::builder::model::{Checksum, Place, PublicUrl, Purl};
 use crate::builder::project::Project;
 use crate::console::{Error, Result};
 
+const WRITE_AGAIN: &str = "restore the file from version control, or have its own tool write it again";
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Format {
     Requirements,
@@ -95,13 +97,17 @@ impl<'a> Reader<'a> {
         let text = file.read()?;
         let format = Format::by_name(&file.name()).or_else(|| Format::by_text(&text)).unwrap_or(Format::Requirements);
         let mut reader = Self::new(project, file.place(None), targets);
-        match format {
+        let read = match format {
             Format::Requirements => requirements::read(&mut reader, file, &text),
             Format::Uv => uv::read(&mut reader, file, &text),
             Format::Pylock => pylock::read(&mut reader, file, &text),
             Format::Poetry | Format::Pdm => poetry::read(&mut reader, file, &text, format),
             Format::Pipfile => pipfile::read(&mut reader, file, &text),
-        }?;
+        };
+        read.map_err(|error| match error.hints() {
+            [] if format != Format::Requirements => error.hint(WRITE_AGAIN),
+            _ => error,
+        })?;
         if format != Format::Requirements {
             reader.find_home();
         }
@@ -214,9 +220,7 @@ fn toml<T: DeserializeOwned>(file: &InputFile, text: &str) -> Result<T> {
 /// Refuses a lock whose major version is above `newest`. A newer minor version only adds to a format.
 fn check_version(file: &InputFile, found: Option<String>, newest: u64) -> Result<()> {
     let Some(found) = found else {
-        return Err(file
-            .error(None, "it does not say which version of its format it has")
-            .hint("have the file's own tool write it again"));
+        return Err(file.error(None, "it does not say which version of its format it has").hint(WRITE_AGAIN));
     };
     if found
         .trim_matches('"')
