@@ -5,6 +5,7 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use crate::builder::input::InputFile;
+use crate::builder::job::Kind;
 use crate::builder::{ecosystems, manifest};
 use crate::console::{self, Error, IoContext, Result, Status, units};
 use crate::format::Channel;
@@ -33,6 +34,18 @@ fn is_searched(folder: &Path) -> bool {
     !name.starts_with('.') && !INSTALLED.contains(&name.as_ref()) && !is_environment
 }
 
+/// Files such as `requirements/dev.txt` have any name, so their folder and their content tell.
+fn owner(file: &InputFile, relative: &Path) -> Option<&'static Kind> {
+    let name = file.name();
+    let is_requirements = name.ends_with(".txt")
+        && !name.contains("constraints")
+        && relative.iter().any(|folder| folder.eq_ignore_ascii_case("requirements"));
+    if !(is_requirements || ecosystems::owner_by_name(&name).is_some()) || !file.path.is_file() {
+        return None;
+    }
+    ecosystems::owner(file).inspect_err(|error| console::warn(format_args!("not listed: {error}"))).ok()
+}
+
 fn find(dir: &Path) -> Vec<String> {
     let mut found = Vec::new();
     let walk = walkdir::WalkDir::new(dir).sort_by_file_name().into_iter();
@@ -44,7 +57,7 @@ fn find(dir: &Path) -> Vec<String> {
         };
         let relative = entry.path().strip_prefix(dir).unwrap_or(entry.path());
         let file = InputFile::new(entry.path().into(), relative);
-        let Some(kind) = ecosystems::owner_by_name(&file.name()).filter(|_| file.path.is_file()) else { continue };
+        let Some(kind) = owner(&file, relative) else { continue };
         // It is listed all the same, so that a build fails on it rather than go without it.
         if let Err(error) = (kind.pins)(&file) {
             console::warn(&error);

@@ -203,3 +203,23 @@ fn init_finds_pythons_locks() {
     world.write("app/notes.txt", "requests\n");
     assert_eq!(world.sealift("init app").ok().never_says("warning").stdout.lines().count(), 8);
 }
+
+#[test]
+fn init_finds_the_files_in_a_requirements_folder() {
+    let world = World::empty();
+    for (name, text) in [
+        ("base.txt", "alpha==1.0\n"),
+        ("base.in", "alpha\n"),
+        ("constraints.txt", "beta<2\n"),
+        ("more/dev.txt", "-r ../base.txt\n"),
+        ("notes.txt", "Run make to write these again.\n"),
+    ] {
+        world.write(format!("app/requirements/{name}"), text);
+    }
+    let found = world.sealift("init").ok().says("not listed: app/requirements/notes.txt");
+    assert_eq!(found.stdout, "app/requirements/base.txt\napp/requirements/more/dev.txt\n");
+    pure(&world, "alpha-1.0", &[]);
+    world.write("sealift.toml", world.read("sealift.toml") + "from = [\"up\"]");
+    world.sealift("lock --offline").ok();
+    assert_eq!(locked_stems(&world), "alpha-1.0");
+}
