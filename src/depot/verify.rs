@@ -1,6 +1,6 @@
 //! `verify`: reads bundles as `import` would, and changes nothing.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -12,7 +12,7 @@ use crate::bundle::inputs::{self, Input};
 use crate::bundle::{Donor, Indexes, Item, intake};
 use crate::console::{self, Error, Result, Status, units};
 use crate::format::{BlobRef, Channel, Digest, Hasher, Part, ReleaseName, Time, limits};
-use crate::store::Store;
+use crate::store::{Store, durable};
 use crate::trust::{Chain, Ledger, State, TrustError};
 
 #[derive(clap::Args)]
@@ -37,6 +37,8 @@ pub struct Args {
 struct Report {
     files: Vec<FileReport>,
     changes: Vec<Changes>,
+    /// Those of the files' releases that, by their labels, an import would leave incomplete.
+    waiting: BTreeSet<ReleaseName>,
     space_needed: u64,
     space_free: u64,
 }
@@ -131,6 +133,11 @@ impl DryRun<'_> {
         });
         self.ledgers.insert(release.channel.clone(), ledger);
         Ok(())
+    }
+
+    fn would_wait(&self, release: &ReleaseName) -> bool {
+        let entry = self.ledgers.get(&release.channel).and_then(|ledger| ledger.get(release.sequence));
+        entry.is_some_and(|entry| entry.state == State::Waiting)
     }
 
     /// Verifies every member, and gives the blobs that the store lacks.
@@ -256,17 +263,24 @@ pub fn run(args: Args, store: &Store) -> Result<Status> {
         }
         files.push(report);
     }
-    let free = crate::store::durable::free_bytes(store.dir())?;
+    let free = durable::free_bytes(store.dir())?;
     let needed = files
         .iter()
         .filter_map(|file| file.release.as_ref())
         .fold(0, |sum: u64, found| sum.saturating_add(found.space_needed));
     let changes = dry_run.preview.changes()?;
+    let found = files.iter().filter_map(|file| Some(file.release.as_ref()?.name.clone()));
+    let waiting: BTreeSet<_> = found.filter(|name| dry_run.would_wait(name)).collect();
     if args.json {
-        return console::print_json(&Report { files, changes, space_needed: needed, space_free: free })
+        return console::print_json(&Report { files, changes, waiting, space_needed: needed, space_free: free })
             .map(|()| status);
     }
     changes.iter().try_for_each(Changes::print)?;
+    for name in waiting {
+        console::warn(format_args!(
+            "{name} may have to wait: a part of it, or its base, is neither in these files nor in the store; `import` says what to ask for"
+        ));
+    }
     if needed > free {
         console::warn(format_args!(
             "importing needs {}, and only {} is free",

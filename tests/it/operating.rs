@@ -167,3 +167,17 @@ fn refused_files_never_take_much_of_the_spools_disk() {
         .args(["60", "unshare", "-Urmpf", "--kill-child", "--mount-proc", "sh", "-euc", script])
         .ok();
 }
+
+#[test]
+fn verify_says_when_a_deltas_base_is_missing() {
+    let world = World::of_files();
+    world.deliver("");
+    for since in 1..=2 {
+        world.write(format!("data/after-{since}"), format!("new after {since}"));
+        world.build(format!("--since {since}")).ok();
+    }
+    world.depot("verify out/agents.3.since-2.sealift").ok().says("agents.3 may have to wait");
+    let waiting = |paths| world.depot(format!("verify --json {paths}")).ok().json()["waiting"].to_string();
+    assert_eq!(waiting("out/agents.3.since-2.sealift"), r#"["agents.3"]"#);
+    assert_eq!(waiting("out"), "[]");
+}
