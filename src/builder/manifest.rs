@@ -27,14 +27,20 @@ impl Manifest {
             if path.exists() { error } else { error.hint("`sealift init` finds lock files and writes a manifest") }
         })?;
         let manifest = Self { lines: Lines::of(&text), file, text };
-        for key in manifest.table()?.keys() {
-            if !keys.contains(&key.get_ref().as_ref()) {
-                let error = manifest.file.error(manifest.place(key).line, format!("unknown key `{}`", key.get_ref()));
-                return Err(suggest(error, key.get_ref(), keys.iter().copied())
-                    .hint(format_args!("the keys are {}", keys.join(", "))));
+        match manifest.check_keys(keys) {
+            Ok(()) => Ok(manifest),
+            Err(error) if path.extension().is_some_and(|end| end == "toml") => Err(error),
+            Err(error) => {
+                Err(error.hint("name a manifest here; lock files go in its `locks`, which `sealift init` fills"))
             }
         }
-        Ok(manifest)
+    }
+
+    fn check_keys(&self, keys: &[&str]) -> Result<()> {
+        let table = self.table()?;
+        let Some(key) = table.keys().find(|key| !keys.contains(&key.get_ref().as_ref())) else { return Ok(()) };
+        let error = self.file.error(self.place(key).line, format!("unknown key `{}`", key.get_ref()));
+        Err(suggest(error, key.get_ref(), keys.iter().copied()).hint(format_args!("the keys are {}", keys.join(", "))))
     }
 
     fn table(&self) -> Result<DeTable<'_>> {

@@ -20,11 +20,18 @@ pub struct Args {
     json: bool,
 }
 
+fn not_a_trust_folder(path: &Path) -> Error {
+    let error = Error::bad_input(format!("{} is not a trust folder: it has no 1/root.json", path.display()));
+    match path.join("trust") {
+        inside if inside.is_dir() => error.hint(format_args!("did you mean {}?", inside.display())),
+        _ => error
+            .hint("ask for the `trust` folder: `sealift build` and `sealift pack` write it when given `--with-trust`"),
+    }
+}
+
 pub fn run(args: Args, dir: &Path) -> Result<Status> {
-    let chain = roots::read_chain(&args.trust)?.ok_or_else(|| {
-        Error::bad_input(format!("{} is not a trust folder: it has no 1/root.json", args.trust.display()))
-            .hint("name the `trust` folder that `sealift build --with-trust` writes, or a copy of the one in the keys folder; `private` must not cross")
-    })?;
+    let chain = if args.trust.is_dir() { roots::read_chain(&args.trust)? } else { None };
+    let chain = chain.ok_or_else(|| not_a_trust_folder(&args.trust))?;
     let store = Store::create_depot(dir, &chain)?;
     // A store that exists may learn newer roots this way too.
     let mut depot = Depot::open(&store, SystemTime::now().into())?;

@@ -55,14 +55,14 @@ pub fn activate(args: ActivateArgs, store: &Store) -> Result<Status> {
     if let Some(expiry) = release.expired(SystemTime::now().into()) {
         console::warn(format_args!("{name} expired at {expiry}"));
     }
-    if let Some(guard) = ledger.guard().filter(|guard| *guard > release.sequence) {
-        console::note(format_args!("it stays active until a release above {guard} arrives"));
-    }
     if args.json {
         console::print_json(&json!({ "active": name }))
     } else {
         console::print(format_args!("{name} is active"))
     }?;
+    if let Some(guard) = ledger.guard().filter(|guard| *guard > release.sequence) {
+        console::note(format_args!("it stays active until a release above {guard} arrives"));
+    }
     Ok(Status::Done)
 }
 

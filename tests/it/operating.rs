@@ -181,3 +181,18 @@ fn verify_says_when_a_deltas_base_is_missing() {
     assert_eq!(waiting("out/agents.3.since-2.sealift"), r#"["agents.3"]"#);
     assert_eq!(waiting("out"), "[]");
 }
+
+#[test]
+fn a_newcomers_slips_are_told_what_to_do() {
+    let world = World::of_files();
+    world.build("--with-trust").ok();
+    world.depot("init --trust out").run().exits(2).says("did you mean out/trust?");
+    world.depot("init --trust out/agents.1.sealift").run().exits(2).says("--with-trust");
+    world.build("--since 2").run().exits(2).says("the newest release that the depot has");
+    world.write("requirements.txt", "six==1.17.0\n");
+    world.build("requirements.txt").run().exits(2).says("lock files go in its `locks`");
+    world.sealift("trust discard --keys keys").run().exits(2).says("keys has no draft");
+    world.sh("mv keys/private away").ok();
+    world.build("").run().exits(4).says("run `sealift sign agents.2 --keys keys --key FILE`");
+    world.sealift("sign agents.2 --keys keys --key away/release").ok();
+}

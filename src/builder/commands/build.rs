@@ -133,6 +133,13 @@ pub fn run(args: Args, store: &Store) -> Result<Status> {
     let role = &chain.newest().release;
     if !args.unsigned {
         keys.sign(&args.key, Namespace::Release, &[role], &mut signed)?;
+        if signed.signatures.is_empty() {
+            console::warn(format_args!(
+                "no key in {} could sign it; if yours is elsewhere, run `sealift sign {name} --keys {} --key FILE`",
+                keys.private_dir().display(),
+                shown(&keys.dir)
+            ));
+        }
     }
 
     let earlier = ledger.in_state(State::Kept).rfind(|entry| entry.release.sequence < release.sequence);

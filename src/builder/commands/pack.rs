@@ -74,7 +74,8 @@ impl Packing {
     pub fn base(&self, store: &Store, release: &ReleaseName) -> Result<Option<Release>> {
         let Some(since) = self.since else { return Ok(None) };
         if since >= release.sequence {
-            return Err(Error::bad_input(format!("`--since {since}` must name a release before {release}")));
+            return Err(Error::bad_input(format!("`--since {since}` must name a release before {release}"))
+                .hint("give the number of the newest release that the depot has, or leave it out to pack everything"));
         }
         let base = store.kept_release(&Reference { channel: release.channel.clone(), sequence: Some(since) });
         base.map(|entry| Some(entry.release))
@@ -135,7 +136,7 @@ pub fn run(args: Args, store: &Store) -> Result<Status> {
     let name = entry.release.name();
     args.keys.map(|dir| Keys { dir }.chain_kept_in(&writer)).transpose()?;
     let chain = store.chain(entry.release.site)?;
-    let sign_hint = format!("add signatures with `sealift sign {name}`");
+    let sign_hint = format!("add signatures with `sealift sign {name} --keys DIR`");
     let verified =
         chain.verify_release(entry.signed()?).map_err(|cause| Error::from(cause).context(&name).hint(&sign_hint))?;
     if let Some(why) = verified.retired() {

@@ -63,6 +63,7 @@ impl Report<'_> {
         for share in &self.ecosystems {
             let size = match share.unsized_files {
                 0 => units::bytes(share.bytes),
+                files if files == share.files => "unknown until fetched".into(),
                 files => format!("{}, and {} of unknown size", units::bytes(share.bytes), units::count(files, "file")),
             };
             table.row([share.name.into(), share.packages.to_string(), share.files.to_string(), size]);

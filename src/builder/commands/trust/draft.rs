@@ -29,6 +29,9 @@ pub struct Draft {
 
 pub fn discard(keys: &Keys) -> Result<()> {
     let folder = folder(keys);
+    if !folder.exists() {
+        return Err(Error::bad_input(format!("{} has no draft to discard", keys.dir.display())));
+    }
     fs::remove_dir_all(&folder).cannot_use("discard the draft", &folder)
 }
 
@@ -56,7 +59,9 @@ impl Draft {
     /// Signatures on the earlier text are void, so they go first.
     pub fn save_changes(self, keys: &Keys) -> Result<()> {
         let bytes = self.root.encode().map_err(|cause| {
-            Error::bad_input(cause).hint("add the replacement key, or lower the threshold, before you take a key away")
+            Error::bad_input(cause).hint(
+                "add a key before you raise a threshold; add one, or lower the threshold, before you take one away",
+            )
         })?;
         match &self.saved {
             Some(saved) if saved.bytes == bytes => {}
