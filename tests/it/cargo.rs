@@ -50,6 +50,13 @@ pub fn program(world: &World, dependencies: &str, main: &str) {
     world.write("app/src/main.rs", format!("fn main() {{ println!(\"{{}}\", {main}); }}"));
 }
 
+/// The trace of every file that a build opens. A file that has only just changed is always read, so it waits first.
+pub fn opened_by_build(world: &World) -> String {
+    let build = "sealift build --store builder --keys keys --out out --offline";
+    world.sh(format!("sleep 0.1; strace -f --seccomp-bpf -o trace -e trace=openat {build}")).ok();
+    world.read("trace")
+}
+
 /// A depot that serves `a`, and a program that prints its name.
 fn with_one_crate() -> World {
     let world = World::new();
@@ -247,8 +254,12 @@ fn every_crate_in_a_folder_is_indexed_and_an_unchanged_one_is_not_read_again() {
     world.sandbox("cd app && cargo run -q").ok().says("b-1.1.0 sha-1-0.9.0-rc-1");
     assert_eq!(world.serve("").get("/agents/cargo/1/b").text().lines().count(), 2);
 
-    world.sh("strace -f -o trace -e trace=openat sealift build --store builder --keys keys --out out --offline").ok();
-    assert!(world.read("trace").contains("/tree\"") && !world.read("trace").contains(".crate\""));
+    let opened = opened_by_build(&world);
+    assert!(opened.contains("/tree\"") && !opened.contains(".crate\""));
+    publish(&world, "c", "1.0.0", "", &[]);
+    world.sh("cp up/c-1.0.0.crate tree").ok();
+    let opened = opened_by_build(&world);
+    assert!(opened.contains("c-1.0.0.crate") && !opened.contains("b-1.1.0.crate"));
     world.write("tree/b-1.1.0.crate", "another");
     world.build("").run().exits(2).says("are one version, but differ");
     world.write("tree/a.crate", "");

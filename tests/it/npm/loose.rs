@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Registry, integrity, pack, package, pinned, project};
+use crate::cargo::opened_by_build;
 use crate::support::{Run, World};
 
 fn tool(version: &str) -> Vec<u8> {
@@ -130,4 +131,16 @@ fn folders_are_indexed_from_the_tarballs_alone() {
     world.build("--offline").run().exits(1).says("mirror/long.tgz, asked for by sealift.toml:4: it is not a tarball");
     world.write("mirror/climbs.tgz", package("../up", "1.0.0"));
     world.build("--offline").run().exits(1).says("mirror/broken.tgz").says("`../up@1.0.0` is not a package's name");
+}
+
+#[test]
+fn an_unchanged_file_in_a_folder_is_not_read_again() {
+    let world = World::new();
+    world.write("mirror/old.tgz", package("old", "1.0.0"));
+    world.manifest("[npm]\nfolders = [\"mirror\"]");
+    assert!(opened_by_build(&world).contains("old.tgz"));
+    assert!(!opened_by_build(&world).contains("old.tgz"));
+    world.write("mirror/new.tgz", package("new", "1.0.0"));
+    let opened = opened_by_build(&world);
+    assert!(opened.contains("new.tgz") && !opened.contains("old.tgz"));
 }

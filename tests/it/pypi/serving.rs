@@ -1,6 +1,7 @@
 //! The documents that the depot serves.
 
 use super::*;
+use crate::cargo::opened_by_build;
 
 const JSON: &str = "Accept: application/vnd.pypi.simple.v1+json";
 
@@ -101,4 +102,17 @@ fn the_original_addresses_of_the_index_and_its_files_are_recorded() {
         .sandbox(format!("{}uv venv -q && uv pip sync --python .venv pylock.toml", prelude()))
         .ok()
         .says("+ alpha==1.0");
+}
+
+#[test]
+fn an_unchanged_file_in_a_folder_is_not_read_again() {
+    let world = World::new();
+    pure(&world, "old-1.0", &[]);
+    sdist(&world, "old-2.0", &[("PKG-INFO", "Name: old\n")]);
+    world.manifest("[pypi]\nfolders = [\"up\"]");
+    assert!(opened_by_build(&world).contains("up/old-"));
+    assert!(!opened_by_build(&world).contains("up/old-"));
+    pure(&world, "new-1.0", &[]);
+    let opened = opened_by_build(&world);
+    assert!(opened.contains("up/new-") && !opened.contains("up/old-"));
 }
