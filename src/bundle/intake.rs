@@ -8,10 +8,8 @@ use super::{Donor, Indexes, Item, malformed};
 use crate::console::{IoContext, Result};
 use crate::format::{BlobRef, Release, limits};
 use crate::store::durable::{WriteBehind, settle};
-use crate::store::{Batch, Store, Writer};
+use crate::store::{Batch, DISK_BLOCK, Store, Writer};
 
-/// A file takes whole blocks, and an entry in a folder.
-const DISK_BLOCK: u64 = 4096;
 /// For a blob up to this size, making its file costs more than its bytes do, so many are made side by side.
 const SMALL_BLOB: u64 = 256 << 10;
 
@@ -46,7 +44,9 @@ pub fn take<R: Read>(writer: &Writer, indexes: Indexes<R>, carried: u64) -> Resu
         // Reading the stored copy is what lets a repeated import mend it.
         let mut contents = indexes
             .read(|blob, bytes| if writer.is_intact(blob) { Ok(()) } else { intake.blob(blob, |emit| emit(bytes)) })?;
-        writer.ensure_room(room_needed(writer, contents.listed(), carried))?;
+        // Which blobs are here already is worth asking only where space is short.
+        let at_most = contents.listed().fold(0_u64, |sum, blob| sum.saturating_add(blob.size + DISK_BLOCK));
+        writer.ensure_room(at_most).or_else(|_| writer.ensure_room(room_needed(writer, contents.listed(), carried)))?;
         while let Some(item) = contents.next()? {
             match item {
                 Item::Blob(blob) if writer.is_intact(blob) => {}

@@ -3,18 +3,21 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::Write;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::durable::{Pending, READ_ONLY, settle};
 use super::pieces::Assembly;
+use super::tree::Tree;
 use super::{BLOBS, STAGING, Writer};
 use crate::console::{IoContext, Result};
 use crate::format::{BlobRef, Digest};
-use crate::parallel;
 
 /// Beyond either of these a batch commits by itself, which bounds memory and what a crash can lose.
 const MOST_FILES: usize = 50_000;
 const MOST_BYTES: u64 = 4 << 30;
+/// A file takes whole blocks of this size.
+pub const DISK_BLOCK: u64 = 4096;
 /// Each holds a file open.
 const MOST_ASSEMBLIES: usize = 64;
 /// Small blobs wait in memory, up to this many and this much, and then get their files side by side.
@@ -33,6 +36,7 @@ pub struct Batch<'a> {
     bytes: u64,
     queued: BTreeMap<Digest, Vec<u8>>,
     queued_bytes: usize,
+    tree: Option<Tree>,
 }
 
 impl Writer {
@@ -44,16 +48,22 @@ impl Writer {
             bytes: 0,
             queued: BTreeMap::new(),
             queued_bytes: 0,
+            tree: None,
         }
     }
 
     /// A new file in staging, to be filled, checked, settled, and given to [`Batch::add`].
     pub fn stage(&self) -> Result<(Pending, File)> {
-        static NEXT: AtomicUsize = AtomicUsize::new(0);
-        let (number, staging) = (NEXT.fetch_add(1, Ordering::Relaxed), self.dir.join(STAGING));
+        let (number, staging) = self.turn_in_staging();
         let folder = if number < FEW { staging } else { staging.join(format!("many-{}", number % STAGING_FOLDERS)) };
         let create = || Pending::create(folder.join(number.to_string()), READ_ONLY);
         create().or_else(|_| fs::create_dir_all(&folder).cannot("create", &folder).and_then(|()| create()))
+    }
+
+    /// A number that nothing else in staging has, and that folder.
+    fn turn_in_staging(&self) -> (usize, PathBuf) {
+        static NEXT: AtomicUsize = AtomicUsize::new(0);
+        (NEXT.fetch_add(1, Ordering::Relaxed), self.dir.join(STAGING))
     }
 }
 
@@ -64,16 +74,16 @@ impl Batch<'_> {
         self.grew(blob.size)
     }
 
-    /// Adds bytes as a blob unless the store has them intact, and returns whether it did.
+    /// Adds bytes as a blob unless the store has them intact.
     #[cfg(feature = "builder")]
-    pub fn add_bytes(&mut self, blob: BlobRef, bytes: &[u8]) -> Result<bool> {
+    pub fn add_bytes(&mut self, blob: BlobRef, bytes: &[u8]) -> Result<()> {
         if self.staged.contains_key(&blob.sha256)
             || self.queued.contains_key(&blob.sha256)
             || self.writer.is_intact(blob)
         {
-            return Ok(false);
+            return Ok(());
         }
-        self.add_small(blob, bytes.into()).map(|()| true)
+        self.add_small(blob, bytes.into())
     }
 
     /// Adds bytes that the caller has seen to match `blob`.
@@ -89,14 +99,24 @@ impl Batch<'_> {
     fn write_queued(&mut self) -> Result<()> {
         let queued: Vec<_> = std::mem::take(&mut self.queued).into_iter().collect();
         self.queued_bytes = 0;
-        let write = |(digest, bytes): &(Digest, Vec<u8>)| {
-            let (pending, mut file) = self.writer.stage()?;
-            file.write_all(bytes).cannot("write", pending.path())?;
-            settle(&file, pending.path()).map(|()| (*digest, pending))
+        let tree = match self.tree.take() {
+            Some(tree) => tree,
+            None if queued.len() < FEW => {
+                return queued.iter().try_for_each(|(digest, bytes)| self.write_alone(*digest, bytes));
+            }
+            None => {
+                let (number, staging) = self.writer.turn_in_staging();
+                Tree::new(staging.join(number.to_string()))?
+            }
         };
-        let written =
-            if queued.len() < FEW { queued.iter().map(write).collect() } else { parallel::map(&queued, write) };
-        written.into_iter().try_for_each(|file| file.map(|file| self.staged.extend([file])))
+        self.tree = Some(tree.with(&queued)?);
+        Ok(())
+    }
+
+    fn write_alone(&mut self, digest: Digest, bytes: &[u8]) -> Result<()> {
+        let (pending, mut file) = self.writer.stage()?;
+        file.write_all(bytes).cannot("write", pending.path())?;
+        settle(&file, pending.path()).map(|()| self.staged.extend([(digest, pending)]))
     }
 
     /// Stages one piece at its offset. The blob appears once all its pieces match its digest.
@@ -110,7 +130,7 @@ impl Batch<'_> {
     }
 
     fn grew(&mut self, bytes: u64) -> Result<()> {
-        self.bytes += bytes;
+        self.bytes += bytes.max(DISK_BLOCK);
         let is_full =
             self.staged.len() >= MOST_FILES || self.bytes >= MOST_BYTES || self.assemblies.len() >= MOST_ASSEMBLIES;
         if is_full { self.commit() } else { Ok(()) }
@@ -118,13 +138,15 @@ impl Batch<'_> {
 
     pub fn commit(&mut self) -> Result<()> {
         self.write_queued()?;
-        if self.staged.is_empty() && self.assemblies.is_empty() {
+        if self.staged.is_empty() && self.assemblies.is_empty() && self.tree.is_none() {
             return Ok(());
         }
         let mut staged = std::mem::take(&mut self.staged);
         let assemblies = std::mem::take(&mut self.assemblies);
+        let tree = self.tree.take();
         self.bytes = 0;
         self.writer.sync()?;
+        tree.map_or(Ok(()), |tree| tree.move_into(self.writer))?;
 
         // One blob with a forged piece must not cost the others their place.
         let mut outcome = Ok(());

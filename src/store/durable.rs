@@ -119,11 +119,15 @@ pub(super) fn write_through(aside: &Path, path: &Path, bytes: &[u8], mode: u32) 
     sync_parent(path)
 }
 
-/// Syncs a file or folder that the store's one `syncfs` would miss. On FUSE that call succeeds without reaching the
+/// Whether the store's one `syncfs` would miss a file or folder. On FUSE that call succeeds without reaching the
 /// server, and a write that was lost would show only in `close`, whose error is dropped.
+pub(super) fn needs_settling(file: &File) -> bool {
+    !rustix::fs::fstatfs(file).is_ok_and(|system| system.f_type != libc::FUSE_SUPER_MAGIC)
+}
+
+/// Syncs a file or folder that needs it.
 pub fn settle(file: &File, path: &Path) -> Result<()> {
-    let kind = rustix::fs::fstatfs(file).map(|system| system.f_type);
-    if kind.is_ok_and(|kind| kind != libc::FUSE_SUPER_MAGIC) { Ok(()) } else { file.sync_all().cannot("write", path) }
+    if needs_settling(file) { file.sync_all().cannot("write", path) } else { Ok(()) }
 }
 
 /// Makes a new, renamed or removed name durable.

@@ -19,6 +19,7 @@ mod journal;
 mod pieces;
 pub mod roots;
 mod space;
+mod tree;
 mod walk;
 
 use std::fs::{self, File, TryLockError};
@@ -28,7 +29,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-pub use batch::Batch;
+pub use batch::{Batch, DISK_BLOCK};
 pub use journal::Event;
 pub use space::Usage;
 pub use walk::Gap;
@@ -228,7 +229,8 @@ fn list(dir: &Path) -> Result<Vec<String>> {
 pub fn read_capped(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
     use io::Read;
 
-    let mut bytes = Vec::new();
+    // A blob's limit is its size, so most are read in one call. Room that is not used costs nothing.
+    let mut bytes = Vec::with_capacity(limit.min(256 << 10) as usize + 1);
     let read = File::open(path).and_then(|file| file.take(limit + 1).read_to_end(&mut bytes));
     Ok(absent_is_fine(read).cannot("read", path)?.map(|_| bytes))
 }

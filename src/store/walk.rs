@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::Store;
 use crate::console::Result;
 use crate::format::{BlobRef, Document, Release, Route, Snapshot, page};
+use crate::parallel;
 
 /// Something that a walk comes upon.
 pub enum Step<'a> {
@@ -84,21 +85,34 @@ impl Store {
     /// a small change to a large snapshot costs little.
     pub fn gap(&self, snapshot: BlobRef, complete: Option<BlobRef>) -> Result<Gap> {
         let shared = complete.and_then(|complete| self.snapshot(complete).ok()).unwrap_or_default();
-        let mut seen = shared.pages.iter().map(|page| page.blob).filter(|page| self.has_blob(*page)).collect();
-        let mut gap = Gap::default();
-        let mut missing = HashSet::new();
-        self.walk(snapshot, &mut seen, |step| {
-            match step {
-                Step::Index { present, .. } => gap.indexes += u64::from(!present),
-                Step::Route(route) => {
-                    for blob in route.blobs().filter(|blob| !self.has_blob(*blob) && missing.insert(*blob)) {
-                        gap.blobs += 1;
-                        gap.bytes = gap.bytes.saturating_add(blob.size - self.staged_bytes(blob));
-                    }
-                }
+        let shared: HashSet<_> = shared.pages.iter().map(|page| page.blob).collect();
+        let Some(bytes) = self.try_read_blob(snapshot)? else { return Ok(Gap { indexes: 1, ..Gap::default() }) };
+        let snapshot = Snapshot::decode(&bytes)?;
+        let by_page = parallel::map(&Vec::from_iter(snapshot.pages.iter().enumerate()), |(index, listed)| {
+            if shared.contains(&listed.blob) && self.has_blob(listed.blob) {
+                return Ok(Some(Vec::new()));
             }
-            Ok(())
-        })?;
+            self.try_read_blob(listed.blob)?.map(|bytes| self.lacking(&bytes, &snapshot, *index)).transpose()
+        });
+        let (mut gap, mut missing) = (Gap::default(), Vec::new());
+        for lacking in by_page {
+            match lacking? {
+                Some(blobs) => missing.extend(blobs),
+                None => gap.indexes += 1,
+            }
+        }
+        missing.sort_unstable();
+        missing.dedup();
+        gap.blobs = missing.len() as u64;
+        gap.bytes = missing.iter().fold(0, |sum, blob| sum.saturating_add(blob.size - self.staged_bytes(*blob)));
         Ok(gap)
+    }
+
+    fn lacking(&self, page: &[u8], snapshot: &Snapshot, index: usize) -> Result<Vec<BlobRef>> {
+        let mut lacking = Vec::new();
+        for route in page::routes(page, snapshot, index) {
+            lacking.extend(route?.blobs().filter(|blob| !self.has_blob(*blob)));
+        }
+        Ok(lacking)
     }
 }

@@ -1,6 +1,7 @@
 //! Kills and full disks at every write step, the order of writes, and writers that meet.
 
 use std::collections::HashSet;
+use std::path::Path;
 use std::process::Stdio;
 
 use crate::support::{Run, World, noise};
@@ -157,13 +158,11 @@ fn check_order(world: &World, command: &str) -> usize {
         let Some((call, arguments)) = line.split_once(' ').and_then(|(_, rest)| rest.trim().split_once('(')) else {
             continue;
         };
-        let open_file = || {
-            format!("{}/", arguments.split(['<', '>']).nth(1).unwrap())
-                .replace(&top, "")
-                .trim_end_matches('/')
-                .to_owned()
-        };
-        let paths: Vec<_> = arguments.split('"').skip(1).step_by(2).collect();
+        let opened = |argument: &str| Some(format!("{}/", argument.split(['<', '>']).nth(1)?).replace(&top, ""));
+        let open_file = || opened(arguments).unwrap().trim_end_matches('/').to_owned();
+        // A name may follow the open folder that it is in.
+        let pieces: Vec<_> = arguments.split('"').collect();
+        let paths: Vec<_> = pieces.chunks_exact(2).map(|pair| opened(pair[0]).unwrap_or_default() + pair[1]).collect();
         match call {
             "write" | "pwrite64" => drop(unsynced_data.insert(open_file())),
             "syncfs" => (unsynced_data, unsynced_names) = Default::default(),
@@ -172,9 +171,10 @@ fn check_order(world: &World, command: &str) -> usize {
                 unsynced_names.retain(|name| folder(name) != open_file());
             }
             "rename" | "renameat" | "unlink" | "unlinkat" => {
-                let path = *paths.last().unwrap();
+                let path = paths.last().unwrap();
                 assert!(
-                    call.starts_with("unlink") || !unsynced_data.contains(paths[0]),
+                    call.starts_with("unlink")
+                        || !unsynced_data.iter().any(|file| Path::new(file).starts_with(&paths[0])),
                     "named before it was synced: {line}"
                 );
                 // These steps rely on all earlier ones: a channel on its blobs, a bundle on its number, a removal on the channel.
@@ -201,6 +201,52 @@ fn writes_syncs_and_renames_come_in_an_order_that_survives_a_power_cut() {
     assert!(check_order(&world, "sealift build --keys keys --out next --store builder") >= 2);
     assert!(check_order(&world, "sealift-depot import next --store depot") >= 3);
     assert!(check_order(&world, "sealift-depot gc --keep 0 --store depot") >= 3);
+}
+
+/// Enough for the store to stage them as a tree. Its folders are new to a store at first, and later mostly not.
+fn write_many_files(world: &World, round: usize) {
+    (0..600).for_each(|number| world.write(format!("data/{round}/{number}"), format!("{round} {number}")));
+}
+
+#[test]
+fn many_small_files_are_synced_before_they_or_their_folders_are_named() {
+    let world = World::in_memory().with_files();
+    for round in 1..=2 {
+        write_many_files(&world, round);
+        assert!(check_order(&world, "sealift build --keys keys --out out --store builder") >= 2);
+        assert!(check_order(&world, "sealift-depot import out --store depot") >= 2);
+        let moved_alone = world.read("trace").matches("renameat(").count();
+        assert!(if round == 1 { moved_alone < 20 } else { moved_alone > 400 }, "{moved_alone}");
+        world.sh("sealift-depot fsck --store depot; sealift fsck --store builder").ok();
+        assert_eq!(world.served(&format!("{round}/599")).unwrap(), format!("{round} 599").as_bytes());
+        assert_eq!(world.list("depot/staging"), [""; 0]);
+    }
+}
+
+#[test]
+fn a_fault_among_many_small_files_leaves_none_cut_short() {
+    let world = World::in_memory().with_files();
+    for round in 1..=2 {
+        write_many_files(&world, round);
+        let command = format!("sealift-depot import --store depot {}", world.build("").ok().stdout);
+        world.sh("rm -rf saved; cp -a depot saved").ok();
+        for calls in ["write", "?mkdir,?mkdirat", "?rename,?renameat"] {
+            // A folder that cannot be moved is only a reason to move its files.
+            for (fault, again) in
+                [(FAULTS[0], ""), (FAULTS[1], if calls.contains("rename") { "+" } else { "" }), ("signal=INT", "")]
+            {
+                let inject = format!("-e 'trace={calls}' -e 'inject={calls}:{fault}:when=30{again}'");
+                let script = format!(
+                    "rm -rf depot; cp -a saved depot; exec env --default-signal strace -f -o trace {inject} {command}"
+                );
+                assert_ne!(world.sh(script).run().never_says("panicked").code, 0, "{inject}");
+                assert!(fault.contains("KILL") || world.list("depot/staging").is_empty(), "{inject}");
+                world.sh("cd depot; find blobs -type f -printf '%f  %p\\n' | sha256sum -c --quiet || [ ! \"$(find blobs -type f)\" ]").ok();
+                world.sh(format!("{command} sealift-depot fsck --store depot")).ok();
+                assert_eq!(world.active(), Some(round as u64), "{inject}");
+            }
+        }
+    }
 }
 
 #[test]

@@ -11,7 +11,7 @@ use reqwest::{Response, StatusCode};
 
 use super::http::{Http, Request};
 use super::status::{Failure, refusal, shown};
-use super::{Arrived, Wanted};
+use super::{Arrived, Held, Wanted};
 use crate::builder::model::Summer;
 use crate::console::{Error, IoContext, Progress, Result};
 use crate::format::{Digest, limits};
@@ -73,7 +73,7 @@ impl Download {
         }
         partial.file.set_permissions(Permissions::from_mode(READ_ONLY)).cannot("write", &self.path)?;
         settle(&partial.file, &self.path)?;
-        Ok(Arrived { sums: partial.summer.finish(), file: Pending::adopt(self.path.clone()) })
+        Ok(Arrived { sums: partial.summer.finish(), held: Held::File(Pending::adopt(self.path.clone())) })
     }
 }
 

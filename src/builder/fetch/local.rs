@@ -1,12 +1,12 @@
 //! Finds wanted files on this machine, and copies them into staging.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::Write;
+use std::fs::{self, File};
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use super::{Arrived, Hints, Wanted};
+use super::{Arrived, Held, Hints, Wanted};
 use crate::builder::model::Summer;
 use crate::builder::parallel;
 use crate::builder::project::Project;
@@ -16,7 +16,9 @@ use crate::store::Writer;
 use crate::store::durable::{WriteBehind, settle};
 
 /// How many files are staged before they are handed on.
-const ROUND: usize = 4096;
+const ROUND: usize = 2048;
+/// Up to this size they wait in memory.
+const SMALL_FILE: u64 = 32 << 10;
 
 pub(super) struct Local<'a> {
     writer: &'a Writer,
@@ -128,17 +130,30 @@ impl<'a> Local<'a> {
 
     /// Hashes the very bytes that it copies. `None` if the file is absent, unreadable or another.
     fn copy(&self, path: &Path, wanted: &Wanted, progress: &Progress) -> Result<Option<Arrived>> {
-        let Some(source) = path.is_file().then(|| File::open(path).ok()).flatten() else { return Ok(None) };
-        let (file, staged) = self.writer.stage()?;
-        let mut output = WriteBehind::new(&staged);
+        let Some(size) = fs::metadata(path).ok().filter(fs::Metadata::is_file).map(|file| file.len()) else {
+            return Ok(None);
+        };
+        let Ok(source) = File::open(path) else { return Ok(None) };
         let mut summer = Summer::like(wanted.checksum.as_ref());
-        let copied = summer.read_all(source, |chunk| {
-            progress.advance(chunk.len() as u64);
-            output.write_all(chunk)
-        });
-        copied.cannot("copy into the store", path)?;
-        settle(&staged, file.path())?;
+        // Its size may have changed since, so only the reading tells.
+        let mut start = Vec::with_capacity(size.min(SMALL_FILE) as usize + 1);
+        (&source).take(SMALL_FILE + 1).read_to_end(&mut start).cannot("copy into the store", path)?;
+        let held = if start.len() as u64 <= SMALL_FILE {
+            summer.update(&start);
+            progress.advance(start.len() as u64);
+            Held::Memory(start)
+        } else {
+            let (file, staged) = self.writer.stage()?;
+            let mut output = WriteBehind::new(&staged);
+            let copied = summer.read_all(start.as_slice().chain(source), |chunk| {
+                progress.advance(chunk.len() as u64);
+                output.write_all(chunk)
+            });
+            copied.cannot("copy into the store", path)?;
+            settle(&staged, file.path())?;
+            Held::File(file)
+        };
         let sums = summer.finish();
-        Ok(wanted.accepts(&sums).then_some(Arrived { file, sums }))
+        Ok(wanted.accepts(&sums).then_some(Arrived { held, sums }))
     }
 }

@@ -87,8 +87,14 @@ impl Wanted {
 
 /// A checked file that is not yet a blob.
 struct Arrived {
-    file: Pending,
+    held: Held,
     sums: Sums,
+}
+
+enum Held {
+    File(Pending),
+    /// The store takes small files faster when it has many at once.
+    Memory(Vec<u8>),
 }
 
 pub struct Fetcher<'a> {
@@ -240,8 +246,12 @@ impl<'a> Fetcher<'a> {
             .collect())
     }
 
-    fn keep(&self, batch: &mut Batch<'_>, Arrived { file, sums }: Arrived) -> Result<BlobRef> {
+    fn keep(&self, batch: &mut Batch<'_>, Arrived { held, sums }: Arrived) -> Result<BlobRef> {
         self.project.hints.learn(&sums);
-        batch.add(sums.blob, file).map(|()| sums.blob)
+        match held {
+            Held::File(file) => batch.add(sums.blob, file)?,
+            Held::Memory(bytes) => batch.add_small(sums.blob, bytes)?,
+        }
+        Ok(sums.blob)
     }
 }

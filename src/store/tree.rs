@@ -1,0 +1,87 @@
+//! Many small blobs, staged under their own names in a tree shaped like `blobs/sha256`.
+//!
+//! A rename costs the kernel nearly as much as making a small file, and it does one at a time. So a
+//! folder that the store does not have yet moves into place whole.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{Mode, OFlags};
+
+use super::durable::{READ_ONLY, needs_settling, settle};
+use super::{BLOBS, Writer, interrupt, list};
+use crate::console::{IoContext, Result};
+use crate::format::{Digest, hex};
+use crate::parallel;
+
+/// Every file in it is whole. Dropped, it removes what is left of itself.
+pub(super) struct Tree {
+    top: PathBuf,
+    needs_settling: bool,
+}
+
+impl Tree {
+    pub fn new(top: PathBuf) -> Result<Self> {
+        let deferral = interrupt::defer();
+        let folder = fs::create_dir(&top).and_then(|()| File::open(&top)).cannot("create", &top)?;
+        deferral.unfinished(&top);
+        Ok(Self { needs_settling: needs_settling(&folder), top })
+    }
+
+    /// Takes blobs in order of digest. A failure could leave one cut short, so it costs the whole tree.
+    pub fn with(self, blobs: &[(Digest, Vec<u8>)]) -> Result<Self> {
+        let _deferral = interrupt::defer();
+        // The kernel makes one file at a time in a folder, so each thread has its own.
+        let by_folder: Vec<_> = blobs.chunk_by(|(a, _), (b, _)| a.as_bytes()[0] == b.as_bytes()[0]).collect();
+        parallel::map(&by_folder, |blobs| self.fill_folder(blobs)).into_iter().collect::<Result<()>>().map(|()| self)
+    }
+
+    fn fill_folder(&self, blobs: &[(Digest, Vec<u8>)]) -> Result<()> {
+        let path = self.top.join(hex(&blobs[0].0.as_bytes()[..1]));
+        let folder = File::open(&path).or_else(|_| fs::create_dir(&path).and_then(|()| File::open(&path)));
+        let folder = folder.cannot("create", &path)?;
+        blobs.iter().try_for_each(|(digest, bytes)| self.write(&folder, *digest, bytes).cannot("write in", &path))
+    }
+
+    fn write(&self, folder: &File, digest: Digest, bytes: &[u8]) -> io::Result<()> {
+        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+        let mut file = match rustix::fs::openat(folder, digest.to_string(), flags, Mode::from_raw_mode(READ_ONLY)) {
+            Err(rustix::io::Errno::EXIST) => return Ok(()),
+            opened => File::from(opened?),
+        };
+        file.write_all(bytes)?;
+        if self.needs_settling { file.sync_all() } else { Ok(()) }
+    }
+
+    /// The caller syncs before and after.
+    pub fn move_into(self, writer: &Writer) -> Result<()> {
+        let blobs = writer.dir.join(BLOBS);
+        for name in list(&self.top)? {
+            let _deferral = interrupt::defer();
+            let (from, to) = (self.top.join(&name), blobs.join(&name));
+            // This fails if the store has files there. On FUSE, it need not be atomic.
+            if self.needs_settling || fs::rename(&from, &to).is_err() {
+                move_each(&from, &to)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn move_each(from: &Path, to: &Path) -> Result<()> {
+    let source = File::open(from).cannot("open", from)?;
+    let target = fs::create_dir_all(to).and_then(|()| File::open(to)).cannot("create", to)?;
+    for name in list(from)? {
+        rustix::fs::renameat(&source, &name, &target, &name).cannot("write in", to)?;
+    }
+    settle(&target, to)
+}
+
+impl Drop for Tree {
+    fn drop(&mut self) {
+        // The next writer clears a leftover.
+        drop(fs::remove_dir_all(&self.top));
+        interrupt::finished(&self.top);
+    }
+}
