@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::canonical::decode_line;
 use super::{FormatError, Route, RoutePath, Snapshot, ensure};
 
-fn decode_route(line: &[u8]) -> Result<Route, FormatError> {
+pub fn decode_route(line: &[u8]) -> Result<Route, FormatError> {
     let route: Route = decode_line("route", line)?;
     route.check()?;
     Ok(route)
@@ -43,8 +43,12 @@ pub fn routes<'a>(
     (1..=listed.map_or(1, |listed| listed.routes)).rev().map(read)
 }
 
+pub fn find(page: &[u8], path: &str) -> Result<Option<Route>, FormatError> {
+    find_line(page, path)?.map(decode_route).transpose()
+}
+
 /// Finds a path by binary search over the bytes, so nothing is built before a lookup.
-pub fn find(mut page: &[u8], path: &str) -> Result<Option<Route>, FormatError> {
+pub fn find_line<'a>(mut page: &'a [u8], path: &str) -> Result<Option<&'a [u8]>, FormatError> {
     while !page.is_empty() {
         let middle = page.len() / 2;
         let start = page[..middle].iter().rposition(|b| *b == b'\n').map_or(0, |newline| newline + 1);
@@ -53,7 +57,7 @@ pub fn find(mut page: &[u8], path: &str) -> Result<Option<Route>, FormatError> {
         match path.cmp(&path_of(line)?) {
             Ordering::Less => page = &page[..start],
             Ordering::Greater => page = &page[end..],
-            Ordering::Equal => return decode_route(line).map(Some),
+            Ordering::Equal => return Ok(Some(line)),
         }
     }
     Ok(None)

@@ -1,6 +1,6 @@
 //! Which snapshot each channel and release has, kept current by polling the store.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Mutex, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
@@ -15,13 +15,13 @@ const FULL_READ_EVERY: Duration = Duration::from_millis(800);
 
 pub struct Catalog {
     store: Store,
-    channels: RwLock<BTreeMap<Channel, Releases>>,
+    channels: RwLock<HashMap<Channel, Releases>>,
     /// By channel file: the ledger last read from it, or the fault last reported of it.
     read: Mutex<HashMap<Digest, Result<Digest, String>>>,
 }
 
 struct Releases {
-    active: Option<Sequence>,
+    active: Option<(Sequence, BlobRef)>,
     kept: BTreeMap<Sequence, BlobRef>,
 }
 
@@ -36,11 +36,10 @@ impl Catalog {
     pub fn find(&self, reference: &Reference) -> Option<(Sequence, BlobRef)> {
         let channels = self.channels.read().unwrap_or_else(PoisonError::into_inner);
         let releases = channels.get(&reference.channel)?;
-        let sequence = reference.sequence.or(releases.active)?;
-        Some((sequence, *releases.kept.get(&sequence)?))
+        reference.sequence.map_or(releases.active, |sequence| Some((sequence, *releases.kept.get(&sequence)?)))
     }
 
-    pub fn active_channels(&self) -> Vec<Channel> {
+    pub fn active_channels(&self) -> BTreeSet<Channel> {
         let channels = self.channels.read().unwrap_or_else(PoisonError::into_inner);
         channels.iter().filter(|(_, releases)| releases.active.is_some()).map(|(channel, _)| channel.clone()).collect()
     }
@@ -88,7 +87,7 @@ impl Catalog {
     }
 
     fn replace(&self, ledger: &Ledger, is_update: bool) {
-        let active = ledger.active().map(|entry| entry.release.sequence);
+        let active = ledger.active().map(|entry| (entry.release.sequence, entry.release.snapshot));
         let kept = ledger.in_state(State::Kept).map(|entry| (entry.release.sequence, entry.release.snapshot)).collect();
         let before = self
             .channels
@@ -99,7 +98,7 @@ impl Catalog {
             console::note(format_args!(
                 "{} is now {}",
                 ledger.channel(),
-                active.map_or("empty".into(), |active| format!("release {active}"))
+                active.map_or("empty".into(), |(active, _)| format!("release {active}"))
             ));
         }
     }

@@ -1,7 +1,7 @@
 //! `serve`: answers GET and HEAD from the store's tables of routes.
 //!
 //! ```text
-//! listen ─▶ connection ─▶ converse ─▶ view ─▶ catalog (which snapshot) ─▶ respond ─▶ cache (pages, small blobs) ─▶ body
+//! listen ─▶ connection ─▶ converse ─▶ view ─▶ catalog (which snapshot) ─▶ lookup (which route) ─▶ respond ─▶ body
 //! ```
 //!
 //! It takes no lock and writes nothing but its logs, and no request changes what another is answered.
@@ -12,7 +12,9 @@ mod cache;
 mod catalog;
 mod connection;
 mod converse;
+mod entry;
 mod listen;
+mod lookup;
 mod negotiate;
 mod respond;
 mod stand_in;

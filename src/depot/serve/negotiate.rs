@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use crate::format::{Content, Route};
+use super::entry::{Entry, Form};
 
 /// The variant that the client likes best. The default wins a tie, and is sent even if nothing is acceptable.
-pub fn variant<'a, 'h>(route: &'a Route, accept: impl Iterator<Item = &'h str> + Clone) -> &'a Content {
-    let liking = |content: &Content| quality(content.media_type.essence(), accept.clone());
-    route.variants.iter().fold(&route.content, |best, next| if liking(next) > liking(best) { next } else { best })
+pub fn variant<'a, 'h, Accept: Iterator<Item = &'h str>>(entry: &'a Entry, accept: impl Fn() -> Accept) -> &'a Form {
+    let liking = |form: &Form| quality(form.content.media_type.essence(), accept());
+    entry.variants.iter().fold(&entry.default, |best, next| if liking(next) > liking(best) { next } else { best })
 }
 
 /// The `q`, in thousandths, of the most specific range that matches.
@@ -27,9 +27,9 @@ fn quality<'h>(essence: &str, accept: impl Iterator<Item = &'h str>) -> u32 {
     matches.max().map_or(0, |(_, weight)| weight)
 }
 
-pub fn is_unmodified<'h>(etag: &str, if_none_match: impl Iterator<Item = &'h str>) -> bool {
+pub fn is_unmodified<'h>(etag: &[u8], if_none_match: impl Iterator<Item = &'h str>) -> bool {
     let mut tags = if_none_match.flat_map(|header| header.split(',')).map(str::trim);
-    tags.any(|tag| tag == "*" || tag.strip_prefix("W/").unwrap_or(tag) == etag)
+    tags.any(|tag| tag == "*" || tag.strip_prefix("W/").unwrap_or(tag).as_bytes() == etag)
 }
 
 #[derive(Debug, PartialEq, Eq)]

@@ -1,6 +1,6 @@
-//! From a route to its response, through the caches that all listeners share.
+//! From a route to its response.
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -9,48 +9,28 @@ use hyper::http::request::Parts;
 use hyper::{Method, StatusCode};
 
 use super::BaseUrl;
-use super::body::{Body, Source};
-use super::cache::Cache;
+use super::body::Body;
 use super::catalog::Catalog;
+use super::entry::{self, Entry};
+use super::lookup::{Lookup, Table};
 use super::negotiate::{self, Span};
-use super::stand_in::{self, Authority, Origins, Site};
+use super::stand_in::{self, Authority, Site};
 use crate::console::{self, Error, Result};
 use crate::depot::misses;
-use crate::format::{BlobRef, Content, Digest, Hasher, Headers, Insertion, Route, Snapshot, page};
+use crate::format::{Content, Digest, Hasher, Insertion};
 use crate::store::Store;
 
 pub type Response = hyper::Response<Body>;
 
-/// Blobs up to this size are checked against their digest and kept in memory.
-const SMALL_BLOB: u64 = 256 << 10;
-
 /// What all listeners have in common.
 pub struct Shared {
-    store: Store,
     pub catalog: Catalog,
+    pub lookup: Lookup,
     public_url: Option<BaseUrl>,
     /// Under stand-in.
     pub authority: Option<Authority>,
     pub misses: Option<misses::Log>,
-    snapshots: Cache<Arc<Table>>,
-    pages: Cache<Bytes>,
-    /// By the digest of their page's digest and their path.
-    routes: Cache<Arc<Route>>,
-    blobs: Cache<Bytes>,
     last_fault: Mutex<Option<Instant>>,
-}
-
-/// A snapshot in memory.
-pub struct Table {
-    pub blob: BlobRef,
-    pub snapshot: Snapshot,
-    origins: OnceLock<Origins>,
-}
-
-impl Table {
-    pub fn origins(&self) -> &Origins {
-        self.origins.get_or_init(|| Origins::new(&self.snapshot.origins))
-    }
 }
 
 /// A request that has found its route.
@@ -70,15 +50,8 @@ pub fn text(status: StatusCode, body: impl Into<String>) -> Response {
     response.map(|_| body.into())
 }
 
-/// The format admits only legal names and values, as does everything composed here.
-pub fn set(headers: &mut HeaderMap, name: impl TryInto<HeaderName>, value: &str) {
-    if let (Ok(name), Ok(value)) = (name.try_into(), HeaderValue::from_str(value)) {
-        headers.insert(name, value);
-    }
-}
-
-pub fn set_all(headers: &mut HeaderMap, extra: &Headers) {
-    extra.iter().for_each(|(name, value)| set(headers, name, value));
+pub fn set(headers: &mut HeaderMap, name: HeaderName, text: &str) {
+    headers.extend(entry::value(text).ok().map(|value| (name, value)));
 }
 
 fn values(request: &Parts, name: HeaderName) -> impl Iterator<Item = &str> {
@@ -92,20 +65,8 @@ impl Shared {
         authority: Option<Authority>,
         misses: Option<misses::Log>,
     ) -> Self {
-        let (snapshots, pages, blobs) = (Cache::new(16 << 20), Cache::new(32 << 20), Cache::new(32 << 20));
-        let (catalog, last_fault) = (Catalog::new(store.clone()), Mutex::default());
-        Self {
-            store,
-            catalog,
-            public_url,
-            authority,
-            misses,
-            snapshots,
-            pages,
-            routes: Cache::new(16 << 20),
-            blobs,
-            last_fault,
-        }
+        let (catalog, lookup) = (Catalog::new(store.clone()), Lookup::new(store));
+        Self { catalog, lookup, public_url, authority, misses, last_fault: Mutex::default() }
     }
 
     /// At most one a second, since clients choose how often it happens.
@@ -116,50 +77,6 @@ impl Shared {
             *last = Some(Instant::now());
             console::report(error);
         }
-    }
-
-    async fn on_disk<T: Send + 'static>(
-        self: &Arc<Self>,
-        read: impl FnOnce(&Store) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let shared = self.clone();
-        tokio::task::spawn_blocking(move || read(&shared.store)).await.map_err(Error::failed)?
-    }
-
-    async fn cached(self: &Arc<Self>, cache: &Cache<Bytes>, blob: BlobRef) -> Result<Bytes> {
-        match cache.get(blob) {
-            Some(bytes) => Ok(bytes),
-            None => {
-                Ok(cache
-                    .insert(blob, self.on_disk(move |store| store.read_blob(blob)).await?.into_boxed_slice().into()))
-            }
-        }
-    }
-
-    pub async fn table(self: &Arc<Self>, blob: BlobRef) -> Result<Arc<Table>> {
-        if let Some(table) = self.snapshots.get(blob) {
-            return Ok(table);
-        }
-        let snapshot = self.on_disk(move |store| store.snapshot(blob)).await?;
-        Ok(self.snapshots.insert(blob, Table { blob, snapshot, origins: OnceLock::new() }.into()))
-    }
-
-    pub async fn route(self: &Arc<Self>, table: &Table, path: &str) -> Result<Option<Arc<Route>>> {
-        let Some(listed) = table.snapshot.page_for(path) else { return Ok(None) };
-        let mut key = Hasher::default();
-        key.update(listed.blob.sha256.as_bytes());
-        key.update(path.as_bytes());
-        let key = key.finish();
-        if let Some(route) = self.routes.get(key) {
-            return Ok(Some(route));
-        }
-        let Some(mut route) = page::find(&self.cached(&self.pages, listed.blob).await?, path)? else { return Ok(None) };
-        // Serving needs neither, and without them a route's size is easy to bound.
-        (route.about, route.package) = Default::default();
-        let texts = route.contents().flat_map(|content| &content.insert).map(|one| one.prefix.as_str().len());
-        let texts = texts.chain(route.headers.iter().map(|(name, value)| name.len() + value.len()));
-        let bytes = path.len() + 256 * (1 + route.variants.len()) + texts.map(|length| length + 64).sum::<usize>();
-        Ok(Some(self.routes.insert_sized(key, route.into(), bytes as u64)))
     }
 
     /// The depot's address, for the client that asks.
@@ -176,7 +93,7 @@ impl Shared {
         &self,
         asked: &Asked<'_>,
         table: &Table,
-        route: &Route,
+        entry: &Entry,
         content: &Content,
     ) -> Option<Vec<(u64, Bytes)>> {
         let base = self.base(asked)?;
@@ -184,49 +101,41 @@ impl Shared {
             let original = self.authority.as_ref().and_then(|_| table.origins().url_of(prefix.as_str(), asked.site));
             (*at, original.unwrap_or_else(|| base.of(asked.release, prefix)).into())
         };
-        let authority = self.authority.as_ref().filter(|_| route.path.as_str() == "setup.sh");
+        let authority = self.authority.as_ref().filter(|_| entry.is_setup_script);
         let preamble = authority.map(|authority| (0, stand_in::preamble(authority, table.origins(), &base).into()));
         Some(preamble.into_iter().chain(content.insert.iter().map(url)).collect())
     }
 
-    pub async fn send(self: &Arc<Self>, asked: &Asked<'_>, table: &Table, route: &Route) -> Result<Response> {
+    pub async fn send(&self, asked: &Asked<'_>, table: &Table, entry: &Entry) -> Result<Response> {
         let request = asked.request;
-        let content = if route.variants.is_empty() {
-            &route.content
+        let form = negotiate::variant(entry, || values(request, header::ACCEPT));
+        let blob = form.content.blob;
+        let (urls, etag) = if form.content.insert.is_empty() {
+            (Vec::new(), form.etag.clone())
+        } else if let Some(urls) = self.insertions(asked, table, entry, &form.content) {
+            let etag = entry::etag(digest_with(blob.sha256, &urls))?;
+            (urls, etag)
         } else {
-            negotiate::variant(route, values(request, header::ACCEPT).collect::<Vec<_>>().into_iter())
+            let why = "This document holds the mirror's address, so it needs a plain Host header.\n";
+            return Ok(text(StatusCode::BAD_REQUEST, why));
         };
-        let blob = content.blob;
-        let (mut urls, mut tag) = (Vec::new(), blob.sha256);
-        if !content.insert.is_empty() {
-            let Some(insertions) = self.insertions(asked, table, route, content) else {
-                return Ok(text(
-                    StatusCode::BAD_REQUEST,
-                    "This document holds the mirror's address, so it needs a plain Host header.\n",
-                ));
-            };
-            urls = insertions;
-            let inserted =
-                urls.iter().flat_map(|(at, url)| at.to_le_bytes().into_iter().chain(url.iter().copied()).chain([0]));
-            tag = Digest::of(&blob.sha256.as_bytes().iter().copied().chain(inserted).collect::<Vec<_>>());
-        }
         let length = blob.size + urls.iter().map(|(_, url)| url.len() as u64).sum::<u64>();
-        let etag = format!("\"{tag}\"");
+        let is_unmodified = negotiate::is_unmodified(etag.as_bytes(), values(request, header::IF_NONE_MATCH));
+        let range =
+            values(request, header::RANGE).next().filter(|_| values(request, header::IF_RANGE).all(|tag| etag == tag));
 
         let mut response = Response::new(Body::default());
         let headers = response.headers_mut();
         headers.reserve(10);
-        set_all(headers, &route.headers);
-        set(headers, header::ETAG, &etag);
-        if !route.variants.is_empty() {
-            headers.insert(header::VARY, HeaderValue::from_static("Accept"));
+        headers.extend(entry.headers.iter().cloned());
+        headers.insert(header::ETAG, etag);
+        if !entry.variants.is_empty() {
+            headers.insert(header::VARY, const { HeaderValue::from_static("Accept") });
         }
-        if negotiate::is_unmodified(&etag, values(request, header::IF_NONE_MATCH)) {
+        if is_unmodified {
             *response.status_mut() = StatusCode::NOT_MODIFIED;
             return Ok(response);
         }
-        let range =
-            values(request, header::RANGE).next().filter(|_| values(request, header::IF_RANGE).all(|tag| tag == etag));
         let (status, span) = match range.map_or(Span::Whole, |range| negotiate::span(range, length)) {
             Span::Whole => (StatusCode::OK, 0..length),
             Span::Part(span) => {
@@ -238,18 +147,24 @@ impl Shared {
                 (StatusCode::RANGE_NOT_SATISFIABLE, 0..0)
             }
         };
-        set(headers, header::CONTENT_TYPE, content.media_type.as_str());
-        headers.insert(header::CONTENT_LENGTH, (span.end - span.start).into());
-        headers.insert(header::ACCEPT_RANGES, HeaderValue::from_static("bytes"));
+        let sent = span.end - span.start;
+        headers.insert(header::CONTENT_TYPE, form.media_type.clone());
+        headers.insert(header::CONTENT_LENGTH, if sent == blob.size { form.length.clone() } else { sent.into() });
+        headers.insert(header::ACCEPT_RANGES, const { HeaderValue::from_static("bytes") });
         *response.status_mut() = status;
         if request.method == Method::GET {
-            let source = if blob.size <= SMALL_BLOB {
-                Source::Memory(self.cached(&self.blobs, blob).await?)
-            } else {
-                Source::File(self.on_disk(move |store| store.open_blob(blob)).await?.into())
-            };
-            *response.body_mut() = Body::new(&source, blob.size, urls, span);
+            *response.body_mut() = Body::new(&self.lookup.source(blob).await?, blob.size, urls, span);
         }
         Ok(response)
     }
+}
+
+/// Names a blob together with what is inserted in it.
+fn digest_with(blob: Digest, urls: &[(u64, Bytes)]) -> Digest {
+    let mut hasher = Hasher::default();
+    hasher.update(blob.as_bytes());
+    for (at, url) in urls {
+        [&at.to_le_bytes()[..], url, &[0]].into_iter().for_each(|bytes| hasher.update(bytes));
+    }
+    hasher.finish().sha256
 }

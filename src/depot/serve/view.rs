@@ -12,7 +12,9 @@ use hyper::{Method, StatusCode};
 use percent_encoding::percent_decode_str;
 
 use super::connection::{Client, Peer};
-use super::respond::{Asked, Response, Shared, Table, set, set_all, text};
+use super::entry;
+use super::lookup::Table;
+use super::respond::{Asked, Response, Shared, set, text};
 use super::stand_in::{self, Site};
 use crate::console::Result;
 use crate::depot::misses::{Miss, Wanted};
@@ -84,9 +86,9 @@ impl View {
         let release = self.only.as_ref().or(question.target.as_ref().map(|target| &target.reference));
         let find = || self.shared.catalog.find(release?);
         let mut found = find();
-        let response = loop {
-            let error = match self.answer(&question, found).await {
-                Ok(response) => break response,
+        loop {
+            let error = match self.look_up(&question, found).await {
+                Ok(response) => return response,
                 Err(error) => error,
             };
             // The release may have been replaced and collected since the last poll.
@@ -95,15 +97,15 @@ impl View {
             if std::mem::replace(&mut found, find()) == found {
                 self.shared.log_fault(&error);
                 let apology = "The mirror cannot read this from its disk. Tell whoever runs it.\n";
-                break text(StatusCode::INTERNAL_SERVER_ERROR, apology);
+                let id = found.and_then(|(_, snapshot)| id_of(snapshot));
+                return finish(text(StatusCode::INTERNAL_SERVER_ERROR, apology), id);
             }
-        };
-        finish(response, found.map(|(_, snapshot)| snapshot))
+        }
     }
 
     /// The answer to a proxy's client, before it speaks to what it takes for the original site.
     pub fn open_tunnel(&self) -> Response {
-        finish(Response::default(), self.own_snapshot())
+        finish(Response::default(), self.own_snapshot().and_then(id_of))
     }
 
     /// A tunnel in which the client asked nothing, as when it does not trust the authority.
@@ -116,14 +118,19 @@ impl View {
         Some(self.shared.catalog.find(self.only.as_ref()?)?.1)
     }
 
-    async fn answer(&self, question: &Question<'_>, found: Option<Found>) -> Result<Response> {
+    async fn look_up(&self, question: &Question<'_>, found: Option<Found>) -> Result<Response> {
         let table = match found {
-            Some((_, snapshot)) => Some(self.shared.table(snapshot).await?),
+            Some((_, snapshot)) => Some(self.shared.lookup.table(snapshot).await?),
             None => None,
         };
+        let response = self.answer(question, found, table.as_deref()).await?;
+        Ok(finish(response, table.map(|table| table.id.clone())))
+    }
+
+    async fn answer(&self, question: &Question<'_>, found: Option<Found>, table: Option<&Table>) -> Result<Response> {
         // Under `--only`, the one release answers to its channel's name and to its own number, and nothing else exists.
         let target = question.target.as_ref().filter(|target| self.shows(&target.reference, found));
-        if let (Some(site), Some(table)) = (&question.site, &table)
+        if let (Some(site), Some(table)) = (&question.site, table)
             && let Some(response) = self.as_origin(question, site, table, target.is_some()).await?
         {
             return Ok(response);
@@ -131,13 +138,13 @@ impl View {
         if !question.is_read() {
             return Ok(read_only());
         }
-        let (Some(target), Some(table)) = (target, &table) else {
-            let miss = || self.miss(question, table.as_deref(), None, question.site.as_ref());
+        let (Some(target), Some(table)) = (target, table) else {
+            let miss = || self.miss(question, table, None, question.site.as_ref());
             return Ok(self.own_page(question).unwrap_or_else(miss));
         };
         let asked = Asked { request: question.request, release: target.spelled, site: question.site.as_ref() };
-        if let Some(route) = self.shared.route(table, &target.path).await? {
-            return self.shared.send(&asked, table, &route).await;
+        if let Some(entry) = self.shared.lookup.entry(table, &target.path).await? {
+            return self.shared.send(&asked, table, &entry).await;
         }
         Ok(match (&self.shared.authority, &*target.path) {
             (Some(authority), ".depot/ca.pem") => text(StatusCode::OK, &authority.certificate),
@@ -165,10 +172,10 @@ impl View {
         let Question { request, peer, path, .. } = *question;
         let (is_known, paths) = (table.origins().has(site), table.origins().paths(site, path));
         for path in paths.iter().filter(|_| question.is_read()) {
-            if let Some(route) = self.shared.route(table, path).await? {
+            if let Some(entry) = self.shared.lookup.entry(table, path).await? {
                 let release = self.only.as_ref().map(Reference::to_string).unwrap_or_default();
                 let asked = Asked { request, release: &release, site: Some(site) };
-                return self.shared.send(&asked, table, &route).await.map(Some);
+                return self.shared.send(&asked, table, &entry).await.map(Some);
             }
         }
         // The depot does not know its own name, so a plain request for a site that it lacks may be meant for it.
@@ -198,7 +205,7 @@ impl View {
                 let channels = self
                     .only
                     .as_ref()
-                    .map_or_else(|| self.shared.catalog.active_channels(), |only| vec![only.channel.clone()]);
+                    .map_or_else(|| self.shared.catalog.active_channels(), |only| [only.channel.clone()].into());
                 let lines: String = channels.iter().map(|channel| format!("/{channel}/setup.sh\n")).collect();
                 let greeting = "This is an offline package mirror. To use a channel, run its script in your shell:";
                 Some(text(StatusCode::OK, format!("{greeting}\n{lines}")))
@@ -207,7 +214,7 @@ impl View {
             "/v2/" | "/v2" => {
                 let mut response = text(StatusCode::OK, "{}");
                 set(response.headers_mut(), header::CONTENT_TYPE, "application/json");
-                set(response.headers_mut(), "docker-distribution-api-version", "registry/2.0");
+                set(response.headers_mut(), HeaderName::from_static("docker-distribution-api-version"), "registry/2.0");
                 Some(response)
             }
             path => {
@@ -230,7 +237,7 @@ impl View {
     ) -> Response {
         let mut response = text(StatusCode::NOT_FOUND, MISS);
         let rule = table.zip(path).and_then(|(table, path)| table.snapshot.miss_rule(path));
-        rule.into_iter().for_each(|rule| set_all(response.headers_mut(), &rule.headers));
+        response.headers_mut().extend(rule.into_iter().flat_map(|rule| entry::headers(&rule.headers)));
         let is_probe = rule.zip(path).is_some_and(|(rule, path)| rule.probes.iter().any(|end| path.ends_with(end)));
         if self.shared.misses.is_some() && !is_probe && !ROUTINE.contains(&question.path) {
             let (request, named) = (question.request, question.target.as_ref().filter(|_| table.is_some()));
@@ -256,13 +263,17 @@ impl View {
     }
 }
 
-fn finish(mut response: Response, snapshot: Option<BlobRef>) -> Response {
+fn id_of(snapshot: BlobRef) -> Option<HeaderValue> {
+    entry::value(&snapshot.sha256.to_string()).ok()
+}
+
+fn finish(mut response: Response, snapshot_id: Option<HeaderValue>) -> Response {
     let headers = response.headers_mut();
-    if let Some(snapshot) = snapshot {
-        set(headers, SNAPSHOT_ID, &snapshot.sha256.to_string());
+    if let Some(id) = snapshot_id {
+        headers.insert(SNAPSHOT_ID, id);
     }
     // A channel's paths change with its release, so clients must ask again each time.
-    headers.entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-cache, max-age=0"));
-    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    headers.entry(header::CACHE_CONTROL).or_insert(const { HeaderValue::from_static("no-cache, max-age=0") });
+    headers.insert(header::X_CONTENT_TYPE_OPTIONS, const { HeaderValue::from_static("nosniff") });
     response
 }

@@ -1,0 +1,64 @@
+//! A route as the server keeps it: only what serving needs, with its headers ready to send.
+
+use hyper::header::{HeaderName, HeaderValue};
+
+use crate::console::{Error, Result};
+use crate::format::{Content, Digest, Headers, Route};
+
+pub struct Entry {
+    pub is_setup_script: bool,
+    pub headers: Vec<(HeaderName, HeaderValue)>,
+    pub default: Form,
+    pub variants: Vec<Form>,
+}
+
+/// One representation of a path.
+pub struct Form {
+    pub content: Content,
+    pub media_type: HeaderValue,
+    /// These two hold as long as no URL is inserted.
+    pub etag: HeaderValue,
+    pub length: HeaderValue,
+}
+
+/// The format admits only legal names and values, as does everything composed here.
+pub fn value(text: &str) -> Result<HeaderValue> {
+    HeaderValue::from_str(text).map_err(Error::failed)
+}
+
+pub fn etag(digest: Digest) -> Result<HeaderValue> {
+    value(&format!("\"{digest}\""))
+}
+
+pub fn headers(extra: &Headers) -> impl Iterator<Item = (HeaderName, HeaderValue)> {
+    extra.iter().filter_map(|(name, text)| Some((name.try_into().ok()?, value(text).ok()?)))
+}
+
+impl Form {
+    fn new(content: Content) -> Result<Self> {
+        let (media_type, etag) = (value(content.media_type.as_str())?, etag(content.blob.sha256)?);
+        Ok(Self { media_type, etag, length: content.blob.size.into(), content })
+    }
+
+    fn bytes(&self) -> usize {
+        let insertions = self.content.insert.iter().map(|one| 64 + one.prefix.as_str().len());
+        size_of::<Self>() + 256 + 2 * self.media_type.len() + insertions.sum::<usize>()
+    }
+}
+
+impl Entry {
+    pub fn new(route: Route) -> Result<Self> {
+        Ok(Self {
+            is_setup_script: route.path.as_str() == "setup.sh",
+            headers: headers(&route.headers).collect(),
+            default: Form::new(route.content)?,
+            variants: route.variants.into_iter().map(Form::new).collect::<Result<_>>()?,
+        })
+    }
+
+    /// About how much memory it takes.
+    pub fn bytes(&self) -> u64 {
+        let headers = self.headers.iter().map(|(name, value)| 160 + name.as_str().len() + value.len());
+        headers.chain(self.variants.iter().chain([&self.default]).map(Form::bytes)).sum::<usize>() as u64
+    }
+}
