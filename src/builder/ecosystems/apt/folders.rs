@@ -1,7 +1,7 @@
 //! `folders`: every .deb file in a mirror's tree or a plain folder.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -12,12 +12,16 @@ use toml::Spanned;
 
 use super::package::{Package, Pin, blob_of};
 use crate::builder::ecosystem::Resolver;
-use crate::builder::fetch::files_to_carry;
+use crate::builder::folders::{self, Listing};
+use crate::builder::input::InputFile;
 use crate::builder::model::{Missing, Place};
 use crate::builder::project::Project;
 use crate::builder::{parallel, tool};
 use crate::console::{Error, IoContext, Result};
 use crate::format::{BlobRef, Digest};
+
+/// Several times the largest archive's `Packages`, unpacked.
+const INDEX_BYTES: u64 = 256 << 20;
 
 #[derive(Serialize)]
 pub struct Folder {
@@ -30,26 +34,21 @@ pub struct Folder {
 }
 
 pub fn scan(project: &Project, patterns: &[Spanned<String>]) -> Result<Vec<Folder>> {
-    let manifest = &project.manifest;
-    let mut folders = Vec::new();
-    for pattern in patterns {
-        let place = manifest.place(pattern);
-        for named in manifest.expand(pattern)? {
-            let top = manifest.dir().join(&named);
-            let (debs, others): (Vec<_>, _) = files_to_carry(project.manifest.dir(), &top)?
-                .into_iter()
-                .partition(|path| path.extension().is_some_and(|end| end == "deb"));
-            if debs.is_empty() {
-                return Err(Error::bad_input(format!("{} holds no .deb file", named.display())).context(place));
-            }
-            let debs = parallel::map(&debs, |path| {
-                let shown: PathBuf = named.join(path.strip_prefix(&top).unwrap_or(path)).components().collect();
-                Ok((shown.to_string_lossy().into_owned(), project.hints.scan(path, false)?))
-            });
-            folders.push(Folder { debs: debs.into_iter().collect::<Result<_>>()?, place: place.clone(), others });
+    let dir = project.manifest.dir();
+    let scan = |Listing { named, files, place }| {
+        let (debs, others): (Vec<_>, Vec<_>) =
+            files.into_iter().partition(|path| path.extension().is_some_and(|end| end == "deb"));
+        if debs.is_empty() {
+            let error = Error::bad_input(format!("{} holds no .deb file", named.display())).context(place);
+            return Err(error.hint("`apt-get download NAME`, run in a folder, fills it"));
         }
-    }
-    Ok(folders)
+        let debs = parallel::map(&debs, |path| {
+            Ok((path.to_string_lossy().into(), project.hints.scan(&dir.join(path), false)?))
+        });
+        let others = others.iter().map(|path| dir.join(path)).collect();
+        Ok(Folder { debs: debs.into_iter().collect::<Result<_>>()?, place, others })
+    };
+    folders::list(&project.manifest, patterns)?.into_iter().map(scan).collect()
 }
 
 impl Folder {
@@ -59,7 +58,7 @@ impl Folder {
 
     fn vendor(&self) -> Option<String> {
         let origin = |text: String| text.lines().find_map(|line| line.strip_prefix("Origin:")).map(String::from);
-        self.named(&["Release", "InRelease"]).find_map(|path| origin(fs::read_to_string(path).ok()?))
+        self.named(&["Release", "InRelease"]).find_map(|path| origin(InputFile::named(path).read().ok()?))
     }
 
     /// What the folder's own indexes say, which spares opening each file and has the archive's overrides.
@@ -70,7 +69,8 @@ impl Folder {
             let text: Box<dyn Read> =
                 if path.ends_with("Packages") { Box::new(file) } else { Box::new(flate2::read::GzDecoder::new(file)) };
             // A file that a damaged index leaves out is opened instead.
-            let paragraphs = Deb822::iter_paragraphs_from_reader(BufReader::new(text)).map_while(Result::ok);
+            let paragraphs =
+                Deb822::iter_paragraphs_from_reader(BufReader::new(text.take(INDEX_BYTES))).map_while(Result::ok);
             indexed.extend(paragraphs.filter_map(|one| Some((blob_of(&one)?.sha256, Package::of(&one).ok()?))));
         }
         Ok(indexed)

@@ -46,12 +46,17 @@ pub fn blob_of(paragraph: &Paragraph) -> Option<BlobRef> {
 
 impl Package {
     pub fn of(paragraph: &Paragraph) -> Result<Self> {
+        // Of two fields with one name, apt takes the last, and would serve another package than the lock names.
         let word = |field: &str| {
-            let value = paragraph.get(field).map(str::trim).filter(|value| is_word(value));
-            value.map(String::from).ok_or_else(|| Error::bad_input(format!("its `{field}` is absent or malformed")))
+            let named = paragraph.iter().filter(|(name, _)| name.trim().eq_ignore_ascii_case(field));
+            match named.map(|(_, value)| value.trim()).collect::<Vec<_>>()[..] {
+                [value] if is_word(value) => Ok(value.to_owned()),
+                _ => Err(Error::bad_input(format!("its `{field}` is absent, repeated or malformed"))),
+            }
         };
+        let is_kept = |field: &str| !DROPPED.contains(&field.trim().to_lowercase().as_str());
         let mut control = String::new();
-        for (field, value) in paragraph.iter().filter(|(field, _)| !DROPPED.contains(&field.to_lowercase().as_str())) {
+        for (field, value) in paragraph.iter().filter(|(field, _)| is_kept(field)) {
             // An empty line would end the paragraph, and let what follows pass for another package.
             let lines: Vec<_> = value.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect();
             control.extend([field, ": ", &lines.join("\n "), "\n"]);
@@ -106,4 +111,17 @@ pub fn merge(pins: impl Iterator<Item = Pin>) -> Vec<Pin> {
         }
     }
     merged.into_values().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Package;
+
+    #[test]
+    fn a_paragraph_cannot_name_a_second_package_or_file() {
+        let read =
+            |more: &str| Package::of(&format!("Package: a\nVersion: 1\nArchitecture: all\n{more}").parse().unwrap());
+        assert!(read("package: b\n").is_err() && read("Version : 2\n").is_err());
+        assert!(!read("FILENAME : ../b.deb\n").unwrap().control.contains("b.deb"));
+    }
 }

@@ -196,7 +196,10 @@ impl<'a> Solver<'a> {
         let said = String::from_utf8_lossy(&said);
         let downloads = said.lines().filter(|line| line.starts_with('\'')).map(|line| {
             let file = line.rsplit("' ").next().unwrap_or_default();
-            Download::parse(line).ok_or_else(|| Error::failed(format!("its repository gives no SHA-256 for {file}")))
+            Download::parse(line).ok_or_else(|| {
+                Error::failed(format!("its repository gives no SHA-256 for {file}"))
+                    .hint("download that file, and name its folder in `folders` of `[apt]`")
+            })
         });
         let mut pins = self.describe(&downloads.collect::<Result<Vec<_>>>()?, &architectures, place)?;
         for (artifact, package) in &mut pins {

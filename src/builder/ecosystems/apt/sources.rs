@@ -60,10 +60,19 @@ impl Sources {
     }
 
     pub fn warning(&self) -> Option<String> {
-        let words = self.public.to_lowercase().replace(": ", "=");
-        let is_unverified = ["trusted=yes", "trusted=true", "allow-insecure=yes"].iter().any(|it| words.contains(it));
-        is_unverified.then(|| format!("{} turns off apt's check of an upstream's signature", self.file.place(None)))
+        turns_off_checks(&self.public)
+            .then(|| format!("{} turns off apt's check of an upstream's signature", self.file.place(None)))
     }
+}
+
+/// apt has many spellings of "yes", so whatever is not a "no" counts.
+fn turns_off_checks(sources: &str) -> bool {
+    const OPTIONS: [&str; 4] = ["trusted", "allow-insecure", "allow-weak", "allow-downgrade-to-insecure"];
+    const NO: [&str; 6] = ["no", "false", "without", "off", "disable", "0"];
+
+    let sources = sources.to_lowercase().replace('"', "");
+    let words: Vec<_> = sources.split([' ', ':', '=', '[', ']']).filter(|word| !word.is_empty()).collect();
+    words.array_windows().any(|[option, value]| OPTIONS.contains(option) && !NO.contains(value))
 }
 
 /// A `Signed-By` value that is no absolute path, with its offset in the line.
@@ -73,4 +82,19 @@ fn relative_key(line: &str) -> Option<(usize, &str)> {
     let after = line[line.to_ascii_lowercase().find(FIELD)? + FIELD.len()..].strip_prefix([':', '='])?.trim_start();
     let key = after.split([' ', '\t', ']']).next().filter(|key| !key.is_empty() && !key.starts_with('/'))?;
     Some((line.len() - after.len(), key))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::turns_off_checks;
+
+    #[test]
+    fn every_spelling_that_turns_off_signatures_is_noticed() {
+        for off in ["deb [trusted=1] x", "deb [ a=b allow-weak=on ] x", "Trusted:Yes", "Allow-Insecure: enable"] {
+            assert!(turns_off_checks(off), "{off}");
+        }
+        for on in ["deb [trusted=no] x", "Signed-By: /etc/apt/trusted.gpg.d/a.gpg Suites: b"] {
+            assert!(!turns_off_checks(on), "{on}");
+        }
+    }
 }

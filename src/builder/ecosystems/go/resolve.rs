@@ -102,10 +102,7 @@ pub fn resolve(go: &Go, resolver: &mut Resolver<'_>, previous: Pinned<Go>) -> Re
     }
     // What the policy denies is not even fetched.
     places.retain(|file, places| {
-        let Some(rule) = policy.deny.iter().find(|rule| file.purl().is_ok_and(|purl| rule.covers(&purl))) else {
-            return true;
-        };
-        let reason = Error::refused(format!("the policy denies {rule}")).hint("do without it, or change `[policy]`");
+        let Some(reason) = file.purl().ok().and_then(|purl| policy.refusal(&purl, None)) else { return true };
         resolver.missing.push(Missing::new(file, places.iter(), reason));
         false
     });

@@ -55,6 +55,7 @@ pub fn h1(mut files: Vec<(String, Digest)>) -> String {
 
 pub fn unreadable(cause: impl std::fmt::Display) -> Error {
     Error::refused(format!("it is not a module's zip file: {cause}"))
+        .hint("delete a damaged copy; if the proxy sent it, find out why before you go on")
 }
 
 pub fn hash_zip(file: File) -> Result<String> {
