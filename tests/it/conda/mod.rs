@@ -119,6 +119,39 @@ fn a_file_that_is_not_the_pinned_one_is_refused() {
 }
 
 #[test]
+fn an_md5_is_checked_against_the_bytes_whatever_the_index_says() {
+    let world = World::new();
+    let md5 = "0".repeat(32);
+    publish(&world, "tools/noarch/lib-1-0.conda", json!({ "md5": md5 }));
+    let upstream = Upstream::of_folder(world.path("up"));
+    world.write("explicit.txt", format!("@EXPLICIT\n{}/tools/noarch/lib-1-0.conda#{md5}\n", upstream.url));
+    world.manifest("locks = ['explicit.txt']");
+    world.sealift("lock").run().exits(3).says(&format!("md5 {md5} is pinned, but it has"));
+}
+
+#[test]
+fn a_file_without_a_digest_cannot_be_a_link_to_a_key() {
+    let world = World::new();
+    world.sh("mkdir shelf && ln -s ../keys/private/release shelf/lib-1-0.conda").ok();
+    world.write("explicit.txt", "@EXPLICIT\nhttps://conda.example.test/tools/noarch/lib-1-0.conda\n");
+    world.manifest("locks = ['explicit.txt']\nfrom = ['shelf']");
+    world.sealift("lock --offline").run().exits(2).says("is a signing key");
+}
+
+#[test]
+fn a_token_deep_in_a_path_is_used_and_stays_out_of_the_lock() {
+    let world = World::new();
+    publish(&world, "api/t/hunter2/tools/noarch/lib-1-0.conda", json!({}));
+    let upstream = Upstream::of_folder(world.path("up"));
+    world.write("explicit.txt", format!("@EXPLICIT\n{}/api/t/hunter2/tools/noarch/lib-1-0.conda\n", upstream.url));
+    world.manifest("locks = ['explicit.txt']");
+    world.deliver("").never_says("warning");
+    assert!(!world.read("sealift.lock").contains("hunter2"));
+    world.write("urls.sed", world.serve("").get("/agents/conda/urls.sed").body);
+    world.sh("sed -f urls.sed explicit.txt").ok().says("\nhttp://depot/agents/conda/tools/noarch/lib-1-0.conda\n");
+}
+
+#[test]
 fn loose_specs_keep_their_pins_and_follow_the_policy() {
     let world = World::new();
     let (upstream, _) = two_packages(&world);
@@ -185,6 +218,7 @@ fn folders_are_carried_whole_and_channels_of_one_name_stay_apart() {
     assert_eq!(serde_json::from_slice::<Value>(&index.body).unwrap()["packages"]["lib-1-0.tar.bz2"], other);
 
     world.write("flat/cut-1-0.conda", "PK");
+    world.sh("mkfifo flat/repodata.json").ok();
     world.sh("cp flat/own-1-0.tar.bz2 flat/renamed-1-0.tar.bz2").ok();
     world.sealift("lock").run().exits(1).says("flat/cut-1-0.conda").says("it holds own-1-0");
 }

@@ -88,27 +88,37 @@ impl Address {
     }
 }
 
-/// The tokens of URLs like `https://HOST/t/TOKEN/CHANNEL`, by the rest of the URL. They stay out of the lock.
+/// The tokens of URLs with `/t/TOKEN` anywhere in their path, by the rest of the URL. They stay out of the lock.
 #[derive(Default)]
-pub struct Tokens(BTreeMap<String, String>);
+pub struct Tokens(BTreeMap<String, Token>);
+
+struct Token {
+    /// How much of the path comes before it.
+    at: usize,
+    secret: String,
+}
 
 impl Tokens {
     /// Reads a URL from an input, and keeps its credentials for fetching.
     pub fn admit(&mut self, text: &str, secrets: &Secrets) -> Result<PublicUrl> {
         let given = secrets.admit(text)?;
-        let Some(rest) = given.as_url().path().strip_prefix("/t/") else { return Ok(given) };
-        let (token, path) = rest.split_once('/').unwrap_or((rest, ""));
-        let public: PublicUrl = format!("{}{path}", given.root()).parse().map_err(Error::bad_input)?;
+        let Some((above, rest)) = given.as_url().path().split_once("/t/") else { return Ok(given) };
+        let (secret, below) = rest.split_once('/').unwrap_or((rest, ""));
+        let mut public = given.as_url().clone();
+        public.set_path(&format!("{above}/{below}"));
+        let public = PublicUrl::of(&public).map_err(Error::bad_input)?;
         let scope = Address::of(&public).map_or_else(|_| public.below(""), |address| address.channel);
-        self.0.insert(scope.to_string(), token.into());
+        self.0.insert(scope.to_string(), Token { at: above.len(), secret: secret.into() });
         Ok(public)
     }
 
     pub fn request(&self, public: &PublicUrl) -> Request {
         let mut url: Url = public.as_url().clone();
         // The longest scope sorts last.
-        if let Some((_, token)) = self.0.iter().rev().find(|(scope, _)| url.as_str().starts_with(*scope)) {
-            url.set_path(&format!("/t/{token}{}", public.as_url().path()));
+        if let Some((_, Token { at, secret })) = self.0.iter().rev().find(|(scope, _)| url.as_str().starts_with(*scope))
+            && let Some((above, below)) = public.as_url().path().split_at_checked(*at)
+        {
+            url.set_path(&format!("{above}/t/{secret}{below}"));
         }
         url.into()
     }

@@ -9,11 +9,15 @@ use super::package::Fields;
 use crate::console::{Error, Result};
 
 const INDEX_BYTES: u64 = 4 << 20;
+/// How far the index is looked for. A few kilobytes of bzip2 can unpack for hours.
+const SEARCHED_BYTES: u64 = 16 << 30;
 
 pub fn index(file: File, name: &FileName<'_>) -> Result<Fields> {
     let file = BufReader::new(file);
     let found = if name.kind == "conda" { in_zip(file) } else { in_tar(bzip2::bufread::MultiBzDecoder::new(file)) };
-    let fields = found.map_err(|cause| Error::bad_input(format!("it is not a conda package: {cause}")))?;
+    let fields = found.map_err(|cause| {
+        Error::bad_input(format!("it is not a conda package: {cause}")).hint("get a whole copy of it, or leave it out")
+    })?;
     let said = ["name", "version", "build"].map(|key| fields.get(key).and_then(|value| value.as_str()).unwrap_or("?"));
     if said != [name.name, name.version, name.build] {
         return Err(Error::bad_input(format!("it holds {}, which is not what its name says", said.join("-")))
@@ -35,7 +39,7 @@ fn in_zip(file: BufReader<File>) -> io::Result<Fields> {
 
 fn in_tar(tar: impl Read) -> io::Result<Fields> {
     // Raw, since `tar` buffers long names without a cap. The wanted name is short.
-    for entry in tar::Archive::new(tar).entries()?.raw(true) {
+    for entry in tar::Archive::new(tar.take(SEARCHED_BYTES)).entries()?.raw(true) {
         let entry = entry?;
         let path = entry.path()?;
         if entry.header().entry_type().is_file()

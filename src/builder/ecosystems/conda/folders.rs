@@ -13,7 +13,7 @@ use super::channels::Source;
 use super::package::{Package, Pin, Record};
 use super::repodata::Repodata;
 use crate::builder::ecosystem::Resolver;
-use crate::builder::fetch::files_to_carry;
+use crate::builder::folders::{self, Listing};
 use crate::builder::model::{Artifact, Checksum, Missing, Place};
 use crate::builder::parallel;
 use crate::builder::project::Project;
@@ -36,36 +36,32 @@ pub struct Folder {
 
 pub fn scan(project: &Project, patterns: &[Spanned<String>]) -> Result<Vec<Folder>> {
     let manifest = &project.manifest;
-    let mut folders = Vec::new();
-    for pattern in patterns {
-        let place = manifest.place(pattern);
-        for named in manifest.expand(pattern)? {
-            let top = manifest.dir().join(&named);
-            let mut by_folder: BTreeMap<PathBuf, Vec<String>> = BTreeMap::new();
-            for file in files_to_carry(project.manifest.dir(), &top)? {
-                let file: PathBuf = named.join(file.strip_prefix(&top).unwrap_or(&file)).components().collect();
-                let name = file.file_name().unwrap_or_default().to_string_lossy().into_owned();
-                if name.ends_with(".conda") || name.ends_with(".tar.bz2") {
-                    by_folder.entry(file.parent().unwrap_or(&named).into()).or_default().push(name);
-                }
-            }
-            if by_folder.is_empty() {
-                let problem = format!("{} holds no .conda or .tar.bz2 file", named.display());
-                return Err(Error::bad_input(problem).context(place));
-            }
-            for (path, names) in by_folder {
-                let scan = |name: &str| project.hints.scan(&manifest.dir().join(&path).join(name), false);
-                let files = parallel::map(&names, |name| Ok((name.clone(), scan(name)?)));
-                let index = manifest.dir().join(&path).join(INDEX).exists().then(|| scan(INDEX)).transpose()?;
-                // A folder with an index is a subdir, and its parent is a channel.
-                let channel = path.parent().filter(|_| index.is_some()).unwrap_or(&named);
-                let channel = Source::Folder(channel.to_string_lossy().into());
-                let files = files.into_iter().collect::<Result<_>>()?;
-                folders.push(Folder { path, channel, files, index, place: place.clone() });
+    let mut scanned = Vec::new();
+    for Listing { named, files, place } in folders::list(manifest, patterns)? {
+        let mut by_folder: BTreeMap<PathBuf, Vec<String>> = BTreeMap::new();
+        for file in files {
+            let name = file.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            if name.ends_with(".conda") || name.ends_with(".tar.bz2") {
+                by_folder.entry(file.parent().unwrap_or(&named).into()).or_default().push(name);
             }
         }
+        if by_folder.is_empty() {
+            let error = Error::bad_input(format!("{} holds no .conda or .tar.bz2 file", named.display()));
+            return Err(error.context(place).hint("name a channel's tree, or a folder of packages"));
+        }
+        for (path, names) in by_folder {
+            let on_disk = |name: &str| manifest.dir().join(&path).join(name);
+            let scan = |name: &str| project.hints.scan(&on_disk(name), false);
+            let files = parallel::map(&names, |name| Ok((name.clone(), scan(name)?)));
+            let index = on_disk(INDEX).is_file().then(|| scan(INDEX)).transpose()?;
+            // A folder with an index is a subdir, and its parent is a channel.
+            let channel = path.parent().filter(|_| index.is_some()).unwrap_or(&named);
+            let channel = Source::Folder(channel.to_string_lossy().into());
+            let files = files.into_iter().collect::<Result<_>>()?;
+            scanned.push(Folder { path, channel, files, index, place: place.clone() });
+        }
     }
-    Ok(folders)
+    Ok(scanned)
 }
 
 impl Folder {

@@ -10,6 +10,7 @@ mod pin;
 mod rehearse;
 mod render;
 mod repodata;
+mod settings;
 mod solve;
 mod wants;
 
@@ -67,7 +68,7 @@ impl Ecosystem for Conda {
 
     fn resolve(&self, resolver: &mut Resolver<'_>, previous: Pinned<Self>) -> Result<Pinned<Self>> {
         let mut upstreams = Upstreams::new(resolver.fetcher, &self.tokens);
-        let mut warnings = self.warnings.clone();
+        let mut warnings = self.omissions.iter().map(|(file, omission)| format!("{file} {omission}")).collect();
         let mut artifacts = folders::packages(&self.folders, &previous.artifacts, resolver);
         let mut sources: Vec<_> = artifacts.iter().map(|(_, package)| package.channel.clone()).collect();
         let mut rows = self.locked.clone();

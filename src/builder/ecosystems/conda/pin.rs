@@ -12,7 +12,7 @@ use super::channels::Source;
 use super::package::{Package, Pin, Record, Row};
 use super::repodata::Upstreams;
 use crate::builder::ecosystem::Resolver;
-use crate::builder::fetch::{Wanted, files_under};
+use crate::builder::fetch::{Wanted, files_to_carry, files_under};
 use crate::builder::model::{Artifact, Checksum, Missing, PublicUrl, Summer};
 use crate::console::{Error, IoContext, Result};
 use crate::format::{Digest, hex};
@@ -49,11 +49,15 @@ struct Asked {
     record: Record,
     sha256: Option<Digest>,
     md5: Option<String>,
+    /// Whether an input pins it by MD5 alone. Only its bytes can confirm that: an index may list any two digests together.
+    must_check_md5: bool,
 }
 
 impl Asked {
     fn new(rows: Vec<Row>) -> Result<Self> {
-        let mut asked = Self { rows: Vec::new(), record: Record::Patch(BTreeMap::new()), sha256: None, md5: None };
+        let must_check_md5 = rows.iter().any(|row| row.record.text("md5").is_some() && row.record.sha256().is_none());
+        let record = Record::Patch(BTreeMap::new());
+        let mut asked = Self { rows: Vec::new(), record, sha256: None, md5: None, must_check_md5 };
         for row in &rows {
             asked.learn(&row.record).map_err(|error| error.context("the inputs pin different files"))?;
         }
@@ -80,6 +84,7 @@ impl Asked {
         let md5_differs = self.md5.as_ref().is_some_and(|ours| package.record.text("md5") != Some(ours));
         if self.sha256.map_or(!md5_differs, |ours| artifact.checksum.sha256() == Some(ours)) {
             self.sha256 = artifact.checksum.sha256();
+            self.must_check_md5 &= md5_differs;
             if !self.knows_dependencies() {
                 self.record = package.record.clone();
             }
@@ -152,7 +157,7 @@ pub fn pin(
             Ok(asked)
         });
         match complete {
-            Ok(asked) => match asked.sha256 {
+            Ok(asked) => match asked.sha256.filter(|_| !asked.must_check_md5) {
                 Some(sha256) => pins.push(asked.finish(address, sha256)?),
                 None => unpinned.push((address, asked)),
             },
@@ -163,14 +168,23 @@ pub fn pin(
     Ok(pins)
 }
 
-/// Fetches the files whose SHA-256 nobody states.
+/// Fetches the files whose SHA-256 nobody states, and those whose MD5 must be checked.
 fn hash(unpinned: Vec<(Address, Asked)>, upstreams: &Upstreams<'_>, resolver: &mut Resolver<'_>) -> Result<Vec<Pin>> {
     if unpinned.is_empty() {
         return Ok(Vec::new());
     }
-    let from = resolver.project.from.iter().map(|top| files_under(top)).collect::<Result<Vec<_>>>()?.concat();
-    let wanted: Vec<_> =
-        unpinned.iter().map(|(_, it)| Wanted { local: it.local(&from), ..Wanted::default() }).collect();
+    // A file without any digest is taken as it is, so it must not be a link to some secret.
+    let are_checked = unpinned.iter().all(|(_, asked)| asked.md5.is_some());
+    let list = |top: &PathBuf| {
+        if are_checked { files_under(top) } else { files_to_carry(resolver.project.manifest.dir(), top) }
+    };
+    let from = resolver.project.from.iter().map(list).collect::<Result<Vec<_>>>()?.concat();
+    let want = |asked: &Asked| Wanted {
+        checksum: asked.sha256.map(Checksum::Sha256),
+        local: asked.local(&from),
+        ..Wanted::default()
+    };
+    let wanted: Vec<_> = unpinned.iter().map(|(_, asked)| want(asked)).collect();
     let fetcher = upstreams.fetcher;
     let obtained = fetcher.obtain(&wanted, |index| Ok(upstreams.tokens.request(&unpinned[index].1.rows[0].url)))?;
     let mut pins = Vec::new();

@@ -81,7 +81,8 @@ fn rewriter(channels: &[Channel]) -> Template {
     let mut script = Template::default();
     for (url, name) in remote {
         let (scheme, host, path) = (url.as_url().scheme(), literal(url.host()), literal(url.as_url().path()));
-        script.push(format!(r"s#{scheme}://\([^/@]*@\)\{{0,1\}}{host}\(/t/[^/]*\)\{{0,1\}}{path}#"));
+        let path_with_token = path.replace('/', r"\(/t/[^/]*\)\{0,1\}/");
+        script.push(format!(r"s#{scheme}://\([^/@]*@\)\{{0,1\}}{host}{path_with_token}#"));
         script.url_of("conda/").push(format!("{name}/#g\nt\n"));
     }
     script

@@ -169,6 +169,8 @@ impl<'a> Problem<'a> {
         }
         micromamba.args(["create", "--no-rc", "--dry-run", "--json", "--yes", "--name", "solve", "--platform", subdir]);
         micromamba.args(["--channel-alias", &channels, "--override-channels"]);
+        // A spec such as `defaults::a` names a channel whose address is built into micromamba.
+        micromamba.arg("--offline");
         micromamba.args(self.channels.iter().map(|channel| format!("--channel={}", channel.name)));
         micromamba.args(specs.iter().map(|spec| &spec.text));
 

@@ -2,20 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::process::Command;
 
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
 use super::address::{Tokens, is_word, subdir_of};
 use super::folders::{self, Folder};
-use super::lockfile::{self, Entry};
+use super::lockfile::{self, Entry, Omission};
 use super::package::Row;
+use super::settings::Settings;
 use crate::builder::ecosystem::Handover;
 use crate::builder::input::InputFile;
 use crate::builder::model::{Place, PublicUrl};
 use crate::builder::project::Project;
-use crate::builder::tool;
 use crate::console::{Error, Result};
 
 #[derive(Default, Deserialize)]
@@ -46,7 +45,7 @@ pub struct Conda {
     pub(super) locked: Vec<Row>,
     pub(super) loose: Option<Loose>,
     pub(super) folders: Vec<Folder>,
-    pub(super) warnings: Vec<String>,
+    pub(super) omissions: Vec<(Place, Omission)>,
     #[serde(skip)]
     pub(super) tokens: Tokens,
     #[serde(skip)]
@@ -90,37 +89,6 @@ impl Spec {
     pub fn name(&self) -> &str {
         let named = self.text.rsplit("::").next().unwrap_or_default();
         named.split([' ', '=', '<', '>', '!', '~', '[']).next().unwrap_or_default()
-    }
-}
-
-/// micromamba's settings that say where a channel is.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Settings {
-    channels: Vec<String>,
-    channel_alias: String,
-    default_channels: Vec<String>,
-    custom_channels: BTreeMap<String, String>,
-    mirrored_channels: BTreeMap<String, Vec<String>>,
-}
-
-impl Settings {
-    fn of_micromamba() -> Result<Self> {
-        let mut micromamba = Command::new("micromamba");
-        micromamba.current_dir("/").args(["config", "list", "--all", "--json"]);
-        serde_json::from_slice(&tool::run(&mut micromamba, "find the channels for loose conda specs")?)
-            .map_err(|cause| Error::failed(format!("cannot read micromamba's settings: {cause}")))
-    }
-
-    fn urls(&self, name: &str) -> Vec<String> {
-        let below = |base: &String| format!("{}/{name}", base.trim_end_matches('/'));
-        match (name, self.mirrored_channels.get(name).and_then(|mirrors| mirrors.first())) {
-            (_, Some(mirror)) => vec![mirror.clone()],
-            ("nodefaults", _) => Vec::new(),
-            ("defaults", _) => self.default_channels.clone(),
-            _ if name.contains("://") => vec![name.into()],
-            _ => vec![below(self.custom_channels.get(name).unwrap_or(&self.channel_alias))],
-        }
     }
 }
 
@@ -171,14 +139,14 @@ impl Conda {
         let is_wanted = |subdirs: &[String]| subdirs.is_empty() || subdirs.iter().any(|it| self.subdirs.contains(it));
         let wanted: Vec<_> = all.into_iter().filter(|(subdirs, _)| is_wanted(subdirs)).collect();
         if wanted.is_empty() && !is_empty {
-            self.warnings.push(format!("{} has nothing for {}", lock.place(None), self.subdirs.join(" or ")));
+            self.omissions.push((lock.place(None), Omission::All { subdirs: self.subdirs.clone() }));
         }
         for (_, entry) in wanted {
             match entry {
                 Entry::Conda(row) => self.locked.push(*row),
                 Entry::Pypi(pin) => handover.pypi.push(pin),
                 Entry::Git { pin, .. } => handover.git.push(pin),
-                Entry::Uncarried(what) => self.warnings.push(format!("{}: {what}", lock.place(None))),
+                Entry::Uncarried(omission) => self.omissions.push((lock.place(None), omission)),
             }
         }
         Ok(())
@@ -223,7 +191,7 @@ pub fn read(project: &Project, locks: &[InputFile], handover: &mut Handover) -> 
         locked: Vec::new(),
         loose: Some(loose).filter(|loose| !loose.specs.is_empty()),
         folders: folders::scan(project, &section.folders)?,
-        warnings: Vec::new(),
+        omissions: Vec::new(),
         tokens,
         dir: manifest.dir().into(),
     };

@@ -4,6 +4,9 @@ mod conda_lock;
 mod explicit;
 mod pixi;
 
+use std::fmt;
+
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use url::Url;
 
@@ -19,14 +22,42 @@ use crate::console::{Error, Result};
 pub enum Entry {
     Conda(Box<Row>),
     Pypi(PypiPin),
-    Git {
-        kind: &'static str,
-        name: String,
-        version: String,
-        pin: GitPin,
+    Git { kind: &'static str, name: String, version: String, pin: GitPin },
+    Uncarried(Omission),
+}
+
+/// What is left out of a lock file. It is in the fingerprint, where a sentence could never be reworded.
+#[derive(Serialize)]
+pub enum Omission {
+    Local {
+        location: String,
     },
-    /// A sentence about what is left out.
-    Uncarried(String),
+    Source {
+        name: String,
+    },
+    /// Everything, since it is locked for none of these.
+    All {
+        subdirs: Vec<String>,
+    },
+}
+
+/// Follows the lock file's name.
+impl fmt::Display for Omission {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Local { location } => write!(
+                f,
+                "names {location}, which is local and is not carried; \
+                 if it is a package file, name its folder in `folders` of `[conda]`"
+            ),
+            Self::Source { name } => write!(
+                f,
+                "says that `{name}` is built from source, which is not locked whole; \
+                 put its build backend in `packages` of `[conda]`"
+            ),
+            Self::All { subdirs } => write!(f, "has nothing for {}", subdirs.join(" or ")),
+        }
+    }
 }
 
 /// Each entry, after the subdirs that it is locked for. None means any.
@@ -120,8 +151,7 @@ impl Reader<'_> {
     /// `fields` are what the lock knows of its record, digests included.
     fn conda(&mut self, location: &str, fields: Fields, place: Place) -> Result<Entry> {
         if !is_remote(location) {
-            let advice = "if it is a package file, name its folder in `folders` of `[conda]`";
-            return Ok(Entry::Uncarried(format!("{location} is local, and is not carried; {advice}")));
+            return Ok(Entry::Uncarried(Omission::Local { location: location.into() }));
         }
         for (key, length) in [("sha256", 64), ("md5", 32)] {
             let digits = fields.get(key).and_then(|value| value.as_str());

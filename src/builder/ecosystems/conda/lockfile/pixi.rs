@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use serde_saphyr::Spanned;
 
-use super::{Entries, Entry, Reader, git, known};
+use super::{Entries, Entry, Omission, Reader, git, known};
 use crate::console::Result;
 
 #[derive(Deserialize)]
@@ -120,8 +120,7 @@ pub fn read(text: &str, reader: &mut Reader<'_>) -> Result<Entries> {
             // Version 7 writes `NAME[HASH] @ LOCATION`.
             let (name, source) = location.split_once(" @ ").unwrap_or((name, location));
             let name = name.split('[').next().unwrap_or_default();
-            let advice = "put its build backend in `packages` of `[conda]`";
-            add(Entry::Uncarried(format!("`{name}` is built from source, which is not locked whole; {advice}")));
+            add(Entry::Uncarried(Omission::Source { name: name.into() }));
             if source.starts_with("git+") {
                 add(Entry::Git {
                     kind: "conda",
