@@ -136,6 +136,13 @@ fn files_and_listings_that_are_not_what_they_should_be_are_turned_away() {
     let weights = sha256(noise(1, 300_000));
     let circle =
         Hub::altered(|_, reply| Reply { headers: Vec::new(), ..reply }.header("Link", "<?recursive=true>; rel=next"));
+    let endless = Hub::altered(|seen, reply| match seen.target.split_once("/tree/") {
+        Some(_) => {
+            let page = seen.target.split_once("&page=").map_or(0, |(_, page)| page.parse().unwrap());
+            Reply::ok("[]").header("Link", format!("<?recursive=true&page={}>; rel=next", page + 1))
+        }
+        None => reply,
+    });
     for (hub, revision, code, said) in [
         (Hub::replacing("1,2", "6,6"), "main", 3, "does not match its git id"),
         (Hub::replacing(&weights, sha256("other")), "main", 3, "does not match its digest"),
@@ -143,6 +150,8 @@ fn files_and_listings_that_are_not_what_they_should_be_are_turned_away() {
         (Hub::replacing("data/deep", "../.."), "main", 1, "`../../empty.txt` cannot be served"),
         (Hub::replacing(NEW, OLD), NEW, 3, "answers for this commit with another"),
         (Hub::replacing("{", "<html>"), "main", 1, "does not answer as a hub does"),
+        (Hub::replacing("data/deep", "a/".repeat(64) + "b"), "main", 1, "b/empty.txt` cannot be served"),
+        (endless, "main", 1, "are more than 5000"),
         (circle, "main", 1, "go round in a circle"),
         (Hub::start(), "v9", 1, "no such repository or revision"),
     ] {

@@ -11,6 +11,7 @@ use url::Url;
 use super::entry::{Repo, RepoId};
 use super::git::ObjectId;
 use crate::builder::fetch::{Answer, Fetcher};
+use crate::builder::license;
 use crate::builder::model::PublicUrl;
 use crate::console::{Error, Result};
 use crate::format::Time;
@@ -18,6 +19,8 @@ use crate::format::Time;
 pub const ACCESS_HINT: &str = "a private or gated repository needs a token that may read it (`hf auth login`, or \
                                HF_TOKEN), and a gated one also that its terms are accepted on its page";
 const NAME_HINT: &str = "check `repo` and `revision`, and that a data set has `kind = \"dataset\"`";
+/// The Hub lists a thousand files on each.
+const MOST_PAGES: usize = 5000;
 
 /// What a hub says of one commit.
 #[derive(Clone, Serialize, Deserialize)]
@@ -109,14 +112,14 @@ impl Api<'_> {
     /// Shows each page of a listing to `is_enough`, until that says so or the pages end.
     fn pages<T: DeserializeOwned>(&self, first: Url, mut is_enough: impl FnMut(Vec<T>) -> bool) -> Result<()> {
         let (mut url, mut seen) = (first, HashSet::new());
-        while seen.insert(url.clone()) {
+        while seen.len() < MOST_PAGES && seen.insert(url.clone()) {
             let (rows, answer) = self.get(&url)?;
             let (false, Some(link)) = (is_enough(rows), next_link(&answer.headers)) else { return Ok(()) };
             let next = answer.url.join(link).map_err(|cause| self.unreadable(cause))?;
             // A mirror may pass on the Hub's own links, of which only the cursor matters.
             if next.origin() == answer.url.origin() { url = next } else { url.set_query(next.query()) }
         }
-        Err(self.unreadable("its pages go round in a circle"))
+        Err(self.unreadable(format_args!("its pages go round in a circle, or are more than {MOST_PAGES}")))
     }
 
     pub fn commit(&self, revision: &str) -> Result<Commit> {
@@ -124,7 +127,8 @@ impl Api<'_> {
         let text = |value: &Value| value.as_str().map(str::to_owned);
         let id: ObjectId = text(&info["sha"]).unwrap_or_default().parse().map_err(|cause| self.unreadable(cause))?;
         if revision.parse().is_ok_and(|asked: ObjectId| asked != id) {
-            return Err(Error::refused(format!("{} answers for this commit with another, {id}", self.endpoint)));
+            return Err(Error::refused(format!("{} answers for this commit with another, {id}", self.endpoint))
+                .hint("the hub, or something on the way to it, changes answers; find out why before you go on"));
         }
         let tags: Vec<_> = info["tags"].as_array().into_iter().flatten().filter_map(text).collect();
         let tagged = || tags.iter().find_map(|tag| tag.strip_prefix("license:")).map(str::to_owned);
@@ -132,7 +136,7 @@ impl Api<'_> {
             id,
             repo: text(&info["id"]).and_then(|id| id.parse().ok()).unwrap_or_else(|| self.repo.id.clone()),
             time: time(&info["lastModified"]),
-            license: text(&info["cardData"]["license"]).or_else(tagged),
+            license: text(&info["cardData"]["license"]).or_else(tagged).as_deref().and_then(license::named),
             pipeline: text(&info["pipeline_tag"]),
             library: text(&info["library_name"]),
             tags,

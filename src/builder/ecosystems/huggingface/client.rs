@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::env;
+use std::fmt::Display;
 use std::path::PathBuf;
 
 use serde::Deserialize;
@@ -82,7 +83,7 @@ impl Client {
         vec![folder.join("snapshots").join(commit.as_str()).join(path), folder.join("blobs").join(digest)]
     }
 
-    fn read_cached(&self, repo: &Repo, relative: &str) -> Result<String> {
+    fn read_cached<T, E: Display>(&self, repo: &Repo, relative: &str, parse: fn(&str) -> Result<T, E>) -> Result<T> {
         let path = self.folder(repo).join(relative);
         if !path.exists() {
             return Err(Error::failed(format!(
@@ -91,28 +92,24 @@ impl Client {
             ))
             .hint("run this without `--offline`, or first fill the cache with `hf download` (version 2)"));
         }
-        InputFile::named(&path).read()
+        parse(InputFile::named(&path).read()?.trim()).map_err(|cause| {
+            Error::failed(format!("{} is damaged: {cause}", path.display())).hint("run this without `--offline`")
+        })
     }
 
     /// What a revision meant when the client last asked.
     pub fn cached_commit(&self, selection: &Selection) -> Result<Commit> {
         let id = match selection.revision().parse() {
             Ok(id) => id,
-            Err(_) => {
-                let text = self.read_cached(&selection.repo, &format!("refs/{}", selection.revision()))?;
-                text.trim().parse().map_err(|cause| Error::failed(format!("the client's cache is damaged: {cause}")))?
-            }
+            Err(_) => self.read_cached(&selection.repo, &format!("refs/{}", selection.revision()), str::parse)?,
         };
         Ok(Commit::bare(id, selection.repo.id.clone()))
     }
 
     /// Every file of a commit, whether or not the client fetched it.
     pub fn cached_files(&self, repo: &Repo, commit: &ObjectId) -> Result<Vec<Listed>> {
-        let text = self.read_cached(repo, &format!("trees/{commit}.json"))?;
-        let CachedTree { files } = serde_json::from_str(&text).map_err(|cause| {
-            Error::failed(format!("cannot read the client's cached listing: {cause}"))
-                .hint("run this without `--offline`")
-        })?;
+        let CachedTree { files } =
+            self.read_cached(repo, &format!("trees/{commit}.json"), |text| serde_json::from_str(text))?;
         let listed = files.into_iter().map(|(path, CachedFile { size, blob_id, lfs_sha256 })| Listed {
             path,
             size,

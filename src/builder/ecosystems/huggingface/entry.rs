@@ -9,13 +9,16 @@ use toml::Spanned;
 use crate::builder::model::{Place, PublicUrl};
 use crate::builder::project::Project;
 use crate::console::{Error, Result};
-use crate::format::text_type;
+use crate::format::{limits, text_type};
 
+pub const SECTION: &str = "huggingface";
 pub const MAIN: &str = "main";
+/// Each folder's listing has all that is below it, so their size grows with the square of this.
+const DEEPEST_PATH: usize = 64;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Entry {
+struct Entry {
     repo: RepoId,
     revision: Option<Revision>,
     #[serde(default)]
@@ -67,8 +70,19 @@ pub struct Selection {
     pub exclude: Vec<Pattern>,
 }
 
+/// In the manifest's order.
+pub fn read(project: &Project) -> Result<Vec<(Selection, Place)>> {
+    let entries: Vec<Spanned<Entry>> = project.manifest.get(SECTION)?.unwrap_or_default();
+    entries.into_iter().map(|entry| Entry::read(entry, project)).collect()
+}
+
+/// A client has one endpoint: the Hub's, or else that of the first entry.
+pub fn main_upstream<'a>(selections: impl Iterator<Item = &'a Selection>) -> Option<&'a PublicUrl> {
+    selections.map(|selection| selection.repo.upstream.as_ref()).min_by_key(Option::is_some).flatten()
+}
+
 impl Entry {
-    pub fn read(entry: Spanned<Self>, project: &Project) -> Result<(Selection, Place)> {
+    fn read(entry: Spanned<Self>, project: &Project) -> Result<(Selection, Place)> {
         let place = project.manifest.place(&entry);
         let Self { repo: id, revision, kind, include, exclude, upstream } = entry.into_inner();
         let upstream = upstream.map(|text| project.url(&text).map(|url| url.below(""))).transpose()?;
@@ -82,6 +96,13 @@ impl Entry {
 }
 
 impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Model => "model",
+            Self::Dataset => "dataset",
+        }
+    }
+
     pub fn plural(self) -> &'static str {
         match self {
             Self::Model => "models",
@@ -144,7 +165,10 @@ impl FromStr for RepoId {
 
 /// Whether text can be part of a URL's path and of a path in the client's cache, and mean the same in both.
 pub fn is_plain_path(text: &str) -> bool {
-    !text.contains(char::is_control) && !text.split('/').any(|part| matches!(part, "" | "." | ".."))
+    text.len() <= limits::PATH_BYTES
+        && text.split('/').count() <= DEEPEST_PATH
+        && !text.contains(char::is_control)
+        && !text.split('/').any(|part| matches!(part, "" | "." | ".."))
 }
 
 impl FromStr for Revision {

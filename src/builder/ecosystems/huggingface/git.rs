@@ -18,7 +18,7 @@ impl ObjectId {
     /// Whether this is the id of a file with this size and content.
     pub fn names(&self, size: u64, content: impl Read) -> io::Result<bool> {
         let header = format!("blob {size}\0");
-        let object = header.as_bytes().chain(content);
+        let object = header.as_bytes().chain(content.take(size.saturating_add(1)));
         Ok(self.0 == if self.0.len() == 40 { hash::<sha1::Sha1>(object) } else { hash::<sha2::Sha256>(object) }?)
     }
 }

@@ -11,11 +11,10 @@ mod resolve;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use toml::Spanned;
 
 use self::api::Commit;
 use self::client::Client;
-use self::entry::{Entry, Repo, Selection};
+use self::entry::{Repo, Selection};
 use self::git::ObjectId;
 use crate::builder::ecosystem::{Ecosystem, Fetched, Handover, Pinned, Resolver};
 use crate::builder::fetch::{Fetcher, Request};
@@ -71,16 +70,15 @@ impl Pin {
 }
 
 impl Ecosystem for HuggingFace {
-    const NAME: &'static str = "huggingface";
+    const NAME: &'static str = entry::SECTION;
     type Facts = File;
     type Shared = Pins;
 
     fn read(project: &Project, _locks: &[InputFile], _handover: &mut Handover) -> Result<Option<Self>> {
-        let entries: Vec<Spanned<Entry>> = project.manifest.get(Self::NAME)?.unwrap_or_default();
+        let entries = entry::read(project)?;
         if entries.is_empty() {
             return Ok(None);
         }
-        let entries = entries.into_iter().map(|entry| Entry::read(entry, project)).collect::<Result<_>>()?;
         Ok(Some(Self { entries, client: Client::from_environment(&project.secrets)? }))
     }
 

@@ -1,35 +1,23 @@
 //! The Hub's part in a rehearsal.
 
-use serde::Deserialize;
-
+use super::entry::{self, SECTION, Selection, main_upstream};
 use crate::builder::project::Project;
 use crate::builder::rehearse::{Install, Miss, Remedy};
 use crate::builder::setup::quote;
 use crate::console::Result;
 
-const SECTION: &str = "huggingface";
-
-/// What a client is told of an entry.
-#[derive(Deserialize)]
-struct Entry {
-    repo: String,
-    kind: Option<String>,
-    revision: Option<String>,
-    upstream: Option<String>,
-}
-
 pub fn install_section(project: &Project) -> Result<Vec<Install>> {
-    let entries: Vec<Entry> = project.manifest.get(SECTION)?.unwrap_or_default();
-    let main_hub =
-        entries.iter().find(|entry| entry.upstream.is_none()).or(entries.first()).map(|entry| &entry.upstream);
-    let install = |Entry { repo, kind, revision, upstream }: &Entry| {
-        let (kind, revision) = (kind.as_deref().unwrap_or("model"), revision.as_deref().unwrap_or("main"));
-        let install = Install::of_section(format!("{kind} {repo}@{revision}"));
-        let script = format!("hf download {} --repo-type {} --revision {}", quote(repo), quote(kind), quote(revision));
+    let selections: Vec<_> = entry::read(project)?.into_iter().map(|(selection, _)| selection).collect();
+    let main = main_upstream(selections.iter());
+    let install = |selection: &Selection| {
+        let (repo, kind) = (&selection.repo, selection.repo.kind.name());
+        let install = Install::of_section(format!("{kind} {selection}"));
+        let (id, revision) = (quote(&repo.id.to_string()), quote(selection.revision()));
+        let script = format!("hf download {id} --repo-type {kind} --revision {revision}");
         // `setup.sh` points the client at one hub.
-        if Some(upstream) == main_hub { install.with("hf", script) } else { install }
+        if repo.upstream.as_ref() == main { install.with("hf", script) } else { install }
     };
-    Ok(entries.iter().map(install).collect())
+    Ok(selections.iter().map(install).collect())
 }
 
 pub fn remedy(miss: &Miss) -> Option<Remedy> {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::api::Commit;
 use super::client::THE_HUB;
-use super::entry::{MAIN, Repo};
+use super::entry::{MAIN, Repo, main_upstream};
 use super::git::ObjectId;
 use super::{File, Pin};
 use crate::builder::ecosystem::Fetched;
@@ -58,9 +58,7 @@ pub fn render(pins: &[Pin], files: &[Fetched<'_, File>], site: &mut Site<'_>) ->
         carried.files.insert(path, file);
     }
 
-    // A client has one endpoint: the Hub's, or else that of the first entry.
-    let mut upstreams = pins.iter().map(|pin| pin.selection.repo.upstream.as_ref());
-    let first = if upstreams.clone().any(|upstream| upstream.is_none()) { None } else { upstreams.next().flatten() };
+    let first = main_upstream(pins.iter().map(|pin| &pin.selection));
     site.origin(&THE_HUB.parse().map_err(Error::failed)?, PREFIX)?;
     for (repo, mut commits) in repos {
         let prefix = repo.upstream.as_ref().filter(|url| Some(*url) != first).map_or(PREFIX.into(), own_prefix);

@@ -1,5 +1,7 @@
 //! From one entry of the manifest to a commit, and a SHA-256 for each of its files.
 
+use std::path::PathBuf;
+
 use super::api::{ACCESS_HINT, Api, Commit, Listed};
 use super::client::Client;
 use super::entry::{Kind, Selection, is_plain_path};
@@ -143,8 +145,8 @@ impl Task<'_> {
         let wanted = small.iter().map(|file| {
             let mut local = self.client.cached_file(repo, &commit.id, &file.path, file.oid.as_str());
             local.extend(self.project.from.iter().map(|folder| folder.join(&file.path)));
-            local
-                .retain(|path| std::fs::File::open(path).and_then(|it| file.oid.names(file.size, it)).unwrap_or(false));
+            let is_it = |path: &PathBuf| std::fs::File::open(path).and_then(|it| file.oid.names(file.size, it));
+            local.retain(|path| path.is_file() && is_it(path).unwrap_or(false));
             Wanted { size: Some(file.size), local, ..Wanted::default() }
         });
         let locate = |index: usize| Ok((&self.client.file_url(repo, &commit.id, &small[index].path)).into());
