@@ -236,5 +236,28 @@ fn bad_inputs_are_named() {
     };
     lock("m2").exits(2).says("m2 is not the top of a Maven repository");
     lock("m2/repository/test").exits(2).says("is not the top");
-    lock("m2/repository").exits(0).says("such as notes.txt").says("does not match the .sha1 beside it");
+    lock("m2/repository").exits(0).says("such as m2/repository/notes.txt").says("does not match the .sha1 beside it");
+}
+
+#[test]
+fn a_file_is_read_for_its_sha1_once_unless_the_memory_of_that_is_damaged() {
+    let world = World::new();
+    world.manifest("[maven]\nupstream = \"https://maven.example.test\"\nfolders = [\"repo\"]");
+    let add = |version: &str| world.write(format!("repo/test/example/lib/{version}/lib-{version}.jar"), version);
+    add("1");
+    // A pipe in place of a `.sha1` must not be waited for.
+    world.sh("mkfifo repo/test/example/lib/1/lib-1.jar.sha1").ok();
+    world.deliver("--offline");
+    let blob = format!("builder/blobs/sha256/{}/{}", &sha256("1")[..2], sha256("1"));
+    world.write(&blob, "x");
+    add("2");
+    world.deliver("--offline --since 1");
+    let served = world.serve("").get("/agents.2/maven/test/example/lib/1/lib-1.jar.sha1");
+    assert_eq!(served.text(), &world.sh("printf 1 | sha1sum").ok().stdout[..40]);
+
+    let mut memory = world.bytes("builder/maven-sha1");
+    memory[40] ^= 1;
+    world.write("builder/maven-sha1", memory);
+    add("3");
+    world.build("--offline --since 2").run().exits(1).says(&format!("{blob} is missing or damaged"));
 }

@@ -1,18 +1,19 @@
 //! `folders`: a local repository that a build has filled, or a copy of a remote one.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
 use super::layout::Coordinates;
 use super::xml::Pom;
-use crate::builder::fetch::files_to_carry;
+use crate::builder::folders::Listing;
 use crate::builder::model::{Checksum, Place};
 use crate::builder::parallel;
 use crate::builder::project::Project;
 use crate::console::{Error, Result, units};
 use crate::format::BlobRef;
+use crate::store::read_capped;
 
 /// Notes that clients keep, and what is rendered anew.
 const BOOKKEEPING: [&str; 11] = [
@@ -35,7 +36,10 @@ const POMS_SAMPLED: usize = 20;
 #[derive(Serialize)]
 pub struct Folder {
     pub files: Vec<(Coordinates, BlobRef)>,
-    pub warnings: Vec<String>,
+    /// The files that do not match the `.sha1` beside them, from the manifest's folder.
+    mismatched: Vec<String>,
+    /// The files that are left out, from the manifest's folder.
+    strays: Vec<String>,
     pub place: Place,
     #[serde(skip)]
     pub top: PathBuf,
@@ -55,23 +59,23 @@ fn is_top(top: &Path, files: &[Coordinates]) -> bool {
 }
 
 fn stated_sha1(path: &Path) -> Option<Checksum> {
-    Checksum::from_hex("sha1", fs::read_to_string(path.with_added_extension("sha1")).ok()?.split_whitespace().next()?)
+    let path = Some(path.with_added_extension("sha1")).filter(|path| path.is_file())?;
+    Checksum::from_hex("sha1", str::from_utf8(&read_capped(&path, 4096).ok()??).ok()?.split_whitespace().next()?)
 }
 
 impl Folder {
-    /// `named` is relative to the manifest.
-    pub fn scan(project: &Project, named: &Path, place: Place) -> Result<Self> {
-        let top = project.manifest.dir().join(named);
+    pub fn scan(project: &Project, Listing { named, files, place }: Listing) -> Result<Self> {
+        let top = project.manifest.dir().join(&named);
         let (mut ids, mut strays) = (Vec::new(), Vec::new());
-        for path in files_to_carry(project.manifest.dir(), &top)? {
-            let relative = path.strip_prefix(&top).unwrap_or(&path).to_string_lossy();
+        for path in files {
+            let relative = path.strip_prefix(&named).unwrap_or(&path).to_string_lossy();
             let parts: Vec<_> = relative.split('/').collect();
             if is_bookkeeping(&parts) {
                 continue;
             }
             match Coordinates::from_path(&parts).filter(|id| id.file.starts_with(&id.artifact)) {
                 Some(id) => ids.push(id),
-                None => strays.push(relative.into_owned()),
+                None => strays.push(path.display().to_string()),
             }
         }
         if !is_top(&top, &ids) {
@@ -85,22 +89,27 @@ impl Folder {
             let blob = project.hints.scan(&path, stated.is_some())?;
             Ok((blob, stated.is_none_or(|sha1| project.hints.sha256_of(&sha1) == Some(blob.sha256))))
         });
-        let mut folder = Self { files: Vec::new(), warnings: Vec::new(), place, top };
+        let mut folder = Self { files: Vec::new(), mismatched: Vec::new(), strays, place, top };
         for (id, scan) in ids.into_iter().zip(scanned) {
             let (blob, is_as_stated) = Result::map_err(scan, |error: Error| error.context(&folder.place))?;
             if !is_as_stated {
-                folder.warnings.push(format!(
-                    "{} does not match the .sha1 beside it, and is carried as it is; \
-                     unless you built it, delete it and fetch it again",
-                    named.join(id.path()).display()
-                ));
+                folder.mismatched.push(named.join(id.path()).display().to_string());
             }
             folder.files.push((id, blob));
         }
-        folder.warnings.extend(strays.first().map(|first| {
-            let count = units::count(strays.len(), "file");
-            format!("{}: left out {count} that Maven would never ask for, such as {first}", named.display())
-        }));
         Ok(folder)
+    }
+
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        let mismatched = self.mismatched.iter().map(|path| {
+            format!(
+                "{path} does not match the .sha1 beside it, and is carried as it is; \
+                 unless you built it, delete it and fetch it again"
+            )
+        });
+        mismatched.chain(self.strays.first().map(|first| {
+            let count = units::count(self.strays.len(), "file");
+            format!("left out {count} that Maven would never ask for, such as {first}")
+        }))
     }
 }

@@ -5,6 +5,7 @@ mod gradle;
 mod layout;
 mod render;
 mod resolve;
+mod sums;
 mod upstream;
 mod xml;
 
@@ -18,6 +19,7 @@ use self::layout::Coordinates;
 use self::upstream::Upstreams;
 use crate::builder::ecosystem::{Ecosystem, Fetched, Handover, Pinned, Resolver};
 use crate::builder::fetch::{Fetcher, Request};
+use crate::builder::folders;
 use crate::builder::input::InputFile;
 use crate::builder::model::{Artifact, Checksum, PublicUrl, Purl};
 use crate::builder::project::Project;
@@ -87,12 +89,8 @@ impl Ecosystem for Maven {
         if locks.is_empty() && patterns.is_empty() {
             return Ok(None);
         }
-        let mut folders = Vec::new();
-        for pattern in &patterns {
-            for named in project.manifest.expand(pattern)? {
-                folders.push(Folder::scan(project, &named, project.manifest.place(pattern))?);
-            }
-        }
+        let listings = folders::list(&project.manifest, &patterns)?.into_iter();
+        let folders = listings.map(|listing| Folder::scan(project, listing)).collect::<Result<_>>()?;
         let upstreams = Upstreams::new(upstream.clone(), project.secrets.clone());
         Ok(Some(Self { locks: locks.iter().map(gradle::read).collect::<Result<_>>()?, folders, upstream, upstreams }))
     }

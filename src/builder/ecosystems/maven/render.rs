@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use sha1::{Digest, Sha1};
 
 use super::layout::{Coordinates, compare_versions};
+use super::sums::sha1_of_each;
 use super::xml::{self, Pom, escape};
 use crate::builder::ecosystem::Fetched;
-use crate::builder::model::{PublicUrl, Summer};
+use crate::builder::model::PublicUrl;
 use crate::builder::parallel;
 use crate::builder::site::{BINARY, Site, TEXT};
-use crate::console::{IoContext, Result};
+use crate::console::Result;
 use crate::format::{BlobRef, Datum, Headers, hex};
 use crate::store::Store;
 
@@ -71,17 +72,6 @@ impl Listing<'_> {
     }
 }
 
-fn sha1_of(blob: BlobRef, store: &Store) -> Result<String> {
-    let (mut sha1, mut summer) = (Sha1::new(), Summer::default());
-    let read = summer.read_all(store.open_blob(blob)?, |chunk| {
-        sha1.update(chunk);
-        Ok(())
-    });
-    read.cannot("read", &store.blob_path(blob.sha256))?;
-    // A new checksum must not vouch for damaged bytes.
-    if summer.finish().blob == blob { Ok(hex(&sha1.finalize())) } else { Err(store.damaged_blob(blob)) }
-}
-
 /// The short name by which a plugin is called, as in `mvn compiler:compile`.
 fn goal_prefix(jar: BlobRef, store: &Store) -> Option<String> {
     let descriptor = xml::read_in_jar(store.open_blob(jar).ok()?, "META-INF/maven/plugin.xml")?;
@@ -90,7 +80,7 @@ fn goal_prefix(jar: BlobRef, store: &Store) -> Option<String> {
 
 pub fn render(repositories: &[PublicUrl], files: &[Fetched<'_, Coordinates>], site: &mut Site<'_>) -> Result<()> {
     let store = site.store;
-    let sums = parallel::map(files, |file| sha1_of(file.blob, store));
+    let sums = sha1_of_each(&Vec::from_iter(files.iter().map(|file| file.blob)), store)?;
     let poms: Vec<_> = files.iter().filter(|file| *file.facts == file.facts.with_extension("pom")).collect();
     let poms = parallel::map(&poms, |file| Some((file.facts, Pom::read(store.open_blob(file.blob).ok()?)?)));
     let poms: BTreeMap<_, _> = poms.into_iter().flatten().collect();
@@ -100,9 +90,9 @@ pub fn render(repositories: &[PublicUrl], files: &[Fetched<'_, Coordinates>], si
         let id = file.facts;
         let (path, pom) = (format!("maven/{}", id.path()), poms.get(&id.with_extension("pom")));
         let route = site.artifact(&path, if id.file.ends_with(".pom") { XML } else { BINARY }, file)?;
-        let license = pom.map(|pom| pom.licenses.join(" OR ")).filter(|license| !license.is_empty());
+        let license = pom.and_then(|pom| pom.license.clone());
         route.about.extend(license.map(|license| ("license".into(), Datum::Text(license))));
-        site.document(&format!("{path}.sha1"), TEXT, sha1?)?;
+        site.document(&format!("{path}.sha1"), TEXT, hex(&sha1))?;
 
         let listing = listings.entry(format!("{}/{}", id.group_folder(), id.artifact)).or_default();
         listing.artifact = Some(id);

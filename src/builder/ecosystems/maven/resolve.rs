@@ -11,6 +11,9 @@ use crate::builder::model::{Artifact, Checksum, Missing};
 use crate::console::{Result, units};
 use crate::format::BlobRef;
 
+/// A larger `.module` is carried, but not read.
+const MODULE_BYTES: u64 = 16 << 20;
+
 fn obtain(
     maven: &Maven,
     files: &[(&Coordinates, Option<Checksum>)],
@@ -27,18 +30,24 @@ fn obtain(
 }
 
 /// Gradle lists a file by the name that its `.module` gives it, so those are read first.
-fn true_places(maven: &Maven, resolver: &mut Resolver<'_>) -> Result<Vec<Locked>> {
+fn true_places(
+    maven: &Maven,
+    known: impl Fn(&Locked) -> Option<Checksum>,
+    resolver: &mut Resolver<'_>,
+) -> Result<Vec<Locked>> {
     let locked = || maven.locks.iter().flat_map(|lock| &lock.files);
     let has_content = locked().filter(|file| !file.id.file.ends_with(".module") && !file.id.file.ends_with(".pom"));
     let needed: BTreeSet<_> = has_content.map(|file| file.id.with_extension("module")).collect();
-    let modules = locked().filter(|file| needed.contains(&file.id)).map(|file| (&file.id, file.checksum));
+    let modules = locked().filter(|file| needed.contains(&file.id)).map(|file| (&file.id, known(file)));
     let modules: Vec<_> = modules.collect();
     let blobs = obtain(maven, &modules, resolver.fetcher)?;
     let modules: BTreeMap<_, _> = modules.iter().map(|(id, _)| *id).zip(blobs).collect();
     let mut placed = Vec::new();
     for file in locked() {
         let id = match modules.get(&file.id.with_extension("module")) {
-            Some(Ok(blob)) => gradle::true_place(&file.id, &resolver.fetcher.writer.read_blob(*blob)?),
+            Some(Ok(blob)) if blob.size <= MODULE_BYTES => {
+                gradle::true_place(&file.id, &resolver.fetcher.writer.read_blob(*blob)?)
+            }
             Some(Err(reason)) if file.id.file.ends_with(".module") => {
                 resolver.missing.push(Missing::new(file.id.path(), [&file.place], reason.clone()));
                 continue;
@@ -63,9 +72,9 @@ pub fn resolve(maven: &Maven, resolver: &mut Resolver<'_>, previous: &Pinned<Mav
     let shared = Repositories { repositories: maven.upstreams.repositories()? };
     let mut pinned = Pinned::<Maven> { shared, ..Pinned::default() };
     let earlier: BTreeMap<_, _> = previous.artifacts.iter().map(|(artifact, id)| (id, artifact.checksum)).collect();
-    let placed = true_places(maven, resolver)?;
-    let poms = unlisted_poms(&placed);
     let known = |file: &Locked| file.checksum.or_else(|| earlier.get(&file.id).copied());
+    let placed = true_places(maven, known, resolver)?;
+    let poms = unlisted_poms(&placed);
     let files =
         placed.iter().map(|file| (file, None)).chain(poms.iter().map(|pom| (pom, Some("leads Gradle to the .module"))));
     let (settled, open): (Vec<_>, Vec<_>) = files.partition(|(file, _)| known(file).is_some());
@@ -94,7 +103,7 @@ pub fn resolve(maven: &Maven, resolver: &mut Resolver<'_>, previous: &Pinned<Mav
         format!("{place} has Gradle check signatures, which are not carried; give every artifact in it a checksum too")
     }));
     for folder in &maven.folders {
-        pinned.warnings.extend_from_slice(&folder.warnings);
+        pinned.warnings.extend(folder.warnings());
         for (id, blob) in &folder.files {
             let artifact = Artifact::new(id.purl()?, &id.file, Checksum::Sha256(blob.sha256), &folder.place);
             pinned.artifacts.push((Artifact { size: Some(blob.size), ..artifact }, id.clone()));

@@ -35,7 +35,11 @@ fn mirror_in(settings: &Path) -> Result<Option<String>> {
     }
     let file = InputFile::named(settings);
     let text = file.read()?;
-    let document = xml::parse(&text).map_err(|cause| file.error(None, format!("it is not XML: {cause}")))?;
+    // The parser's own message could quote a password.
+    let document = xml::parse(&text).map_err(|cause| {
+        file.error(Some(cause.pos().row as usize), "it is not plain XML")
+            .hint("mend it, or list the build's repositories as `upstream` under [maven]")
+    })?;
     let mirrors = xml::all(document.root_element(), "mirrors/mirror");
     let rules = || mirrors.iter().filter_map(|node| Some((xml::text(*node, "mirrorOf")?, xml::text(*node, "url")?)));
     let covers = |rule: &str| {

@@ -4,10 +4,14 @@ use std::io::{BufReader, Read, Seek};
 
 use roxmltree::{Document, Node, ParsingOptions};
 
+use crate::builder::license;
+
 const DOCUMENT_BYTES: u64 = 16 << 20;
 
 pub fn parse(text: &str) -> Result<Document<'_>, roxmltree::Error> {
-    Document::parse_with_options(text, ParsingOptions { allow_dtd: true, ..ParsingOptions::default() })
+    // The parser expands an entity as often as it is used, so a small file could fill any memory.
+    let allow_dtd = !text.contains("<!ENTITY");
+    Document::parse_with_options(text, ParsingOptions { allow_dtd, ..ParsingOptions::default() })
 }
 
 /// The elements at a path of names, in any namespace.
@@ -39,7 +43,7 @@ pub fn escape(text: &str) -> String {
 #[derive(Default)]
 pub struct Pom {
     pub group: Option<String>,
-    pub licenses: Vec<String>,
+    pub license: Option<String>,
     pub is_plugin: bool,
 }
 
@@ -52,8 +56,24 @@ impl Pom {
         let licenses = all(project, "licenses/license").into_iter().filter_map(|license| text(license, "name"));
         Some(Self {
             group: text(project, "groupId").or_else(|| text(project, "parent/groupId")).map(Into::into),
-            licenses: licenses.map(Into::into).collect(),
+            license: license::named(&Vec::from_iter(licenses).join(" OR ")),
             is_plugin: text(project, "packaging") == Some("maven-plugin"),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Pom;
+
+    #[test]
+    fn a_pom_may_have_a_doctype_but_no_entities_or_endless_licence() {
+        let license = |head: &str, name: &str| {
+            let text = format!("{head}<project><licenses><license><name>{name}</name></license></licenses></project>");
+            Pom::read(text.as_bytes())?.license
+        };
+        assert_eq!(license("<!DOCTYPE project>", "MIT").as_deref(), Some("MIT"));
+        assert_eq!(license("<!DOCTYPE project [<!ENTITY a 'MIT'>]>", "&a;"), None);
+        assert_eq!(license("", &"MIT".repeat(1000)), None);
     }
 }
