@@ -27,7 +27,7 @@ fn skopeo_and_containerd_pull_under_the_original_names() {
     registry.push(&world, "--preserve-digests", "team/app:1");
     registry.push(&world, "--format v2s2", "old:latest");
     let upstream = format!("http://{}", registry.address);
-    world.manifest(entry(&format!("{APP}:1"), &upstream) + &entry("other.example.test:5000/old", &upstream));
+    world.manifest(entry(&format!("{APP}:1"), &upstream) + &entry("docker://other.example.test:5000/old", &upstream));
     world.deliver("");
     drop(registry);
     if cfg!(target_arch = "x86_64") {

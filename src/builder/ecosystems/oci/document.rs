@@ -6,6 +6,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::reference::parse_digest;
+use crate::builder::license;
 use crate::builder::model::{Arch, Checksum, Os, Platform};
 use crate::console::{Error, Result};
 use crate::format::Time;
@@ -96,7 +97,7 @@ impl Document {
         }
         Ok(Self {
             media_type: media_type.into(),
-            license: wire.annotations.and_then(|mut all| all.remove(LICENSES)),
+            license: wire.annotations.and_then(|all| license::named(all.get(LICENSES)?)),
             body,
         })
     }
@@ -126,7 +127,7 @@ impl Config {
         Self {
             target: Target::deserialize(&config).ok().filter(|target| !matches!(&*target.os, "" | "unknown")),
             created: created.filter(|time| *time >= EARLIEST_REAL_TIME).map(Time::from_unix),
-            license: config["config"]["Labels"][LICENSES].as_str().map(Into::into),
+            license: config["config"]["Labels"][LICENSES].as_str().and_then(license::named),
         }
     }
 }

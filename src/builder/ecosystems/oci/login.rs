@@ -9,8 +9,10 @@ use std::process::{Command, Stdio};
 use base64::Engine;
 use serde::Deserialize;
 
-use super::Image;
+use super::reference::Name;
+use crate::builder::fetch::is_loopback;
 use crate::builder::input::InputFile;
+use crate::builder::model::PublicUrl;
 use crate::console;
 
 /// One `auth.json` or `config.json`.
@@ -51,14 +53,19 @@ fn scope(key: &str) -> &str {
 }
 
 /// The keys whose login an image's upstream may be sent, the most specific first.
-fn scopes(image: &Image) -> Vec<String> {
-    let (name, upstream) = (&image.reference.name, &image.registry);
+fn scopes(name: &Name, upstream: &PublicUrl) -> Vec<String> {
+    // A stored login must not go in clear because some manifest says `http:`.
+    if upstream.as_url().scheme() != "https" && !is_loopback(upstream.as_url()) {
+        return Vec::new();
+    }
     let path = format!("{}/{}", upstream.host(), name.repository);
     let ends = path.match_indices('/').map(|(at, _)| at).chain([path.len()]);
     let mut scopes: Vec<_> = ends.map(|end| path[..end].to_owned()).collect();
     scopes.reverse();
     // A registry may answer on a subdomain of its name, and docker then files the login under `index.`.
-    if upstream.as_url().scheme() == "https" && upstream.host().ends_with(&format!(".{}", name.host)) {
+    // Its other subdomains may be anyone's.
+    if matches!(upstream.host().split_once('.'), Some(("registry" | "registry-1" | "index", rest)) if rest == name.host)
+    {
         scopes.extend([name.host.clone(), format!("index.{}", name.host)]);
     }
     scopes
@@ -77,8 +84,8 @@ impl Logins {
     }
 
     /// An `Authorization` value.
-    pub fn of(&self, image: &Image) -> Option<String> {
-        let scopes = scopes(image);
+    pub fn of(&self, name: &Name, upstream: &PublicUrl) -> Option<String> {
+        let scopes = scopes(name, upstream);
         let login = self.0.iter().find_map(|file| scopes.iter().find_map(|scope| file.login(scope)))?;
         Some(format!("Basic {login}"))
     }
@@ -127,5 +134,18 @@ fn ask_helper(helper: &str, key: &str) -> Option<String> {
         }
         Ok(Err(_)) => unusable(key, &format!("`{program}` gave none")),
         Err(cause) => unusable(key, &format!("cannot run `{program}`: {cause}")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Logins;
+
+    #[test]
+    fn a_login_goes_neither_in_clear_nor_to_any_subdomain() {
+        let logins = Logins(vec![serde_json::from_str(r#"{"auths": {"example.test": {"auth": "x"}}}"#).unwrap()]);
+        let is_sent = |url: &str| logins.of(&"example.test/a".parse().unwrap(), &url.parse().unwrap()).is_some();
+        assert!(is_sent("https://example.test/v2/") && is_sent("https://registry-1.example.test/v2/"));
+        assert!(!is_sent("http://example.test/v2/") && !is_sent("https://pages.example.test/v2/"));
     }
 }

@@ -77,6 +77,11 @@ impl Pins {
 }
 
 impl Image {
+    fn read_all(project: &Project) -> Result<Vec<Self>> {
+        let entries: Vec<Spanned<Entry>> = project.manifest.get(Oci::NAME)?.unwrap_or_default();
+        entries.into_iter().map(|entry| Self::read(entry, project)).collect()
+    }
+
     fn read(entry: Spanned<Entry>, project: &Project) -> Result<Self> {
         let place = project.manifest.place(&entry);
         let Entry { image: reference, upstream } = entry.into_inner();
@@ -106,7 +111,10 @@ impl Oci {
         let logins = Logins::read();
         let repositories: BTreeMap<_, _> = self.images.iter().map(|image| (image.url(""), image)).collect();
         for (url, image) in repositories {
-            logins.of(image).into_iter().for_each(|login| self.secrets.authorize(&url, login));
+            logins
+                .of(&image.reference.name, &image.registry)
+                .into_iter()
+                .for_each(|login| self.secrets.authorize(&url, login));
         }
     }
 }
@@ -117,8 +125,7 @@ impl Ecosystem for Oci {
     type Shared = Pins;
 
     fn read(project: &Project, _locks: &[InputFile], _handover: &mut Handover) -> Result<Option<Self>> {
-        let entries: Vec<Spanned<Entry>> = project.manifest.get(Self::NAME)?.unwrap_or_default();
-        let mut images = entries.into_iter().map(|entry| Image::read(entry, project)).collect::<Result<Vec<_>>>()?;
+        let mut images = Image::read_all(project)?;
         images.sort_by_key(|image| image.reference.digest.is_none());
         let mut stated = BTreeMap::new();
         for Image { reference: Reference { name, tag, digest }, place, .. } in &images {

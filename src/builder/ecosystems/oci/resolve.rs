@@ -15,6 +15,7 @@ use crate::format::{BlobRef, Time};
 const DOCUMENT_BYTES: u64 = 4 << 20;
 /// Indexes may nest, and must end somewhere.
 const MOST_MANIFESTS: usize = 1024;
+const MOST_PARTS: usize = 100_000;
 
 /// All that one image consists of.
 #[derive(Default)]
@@ -132,7 +133,8 @@ impl Registry<'_> {
         let blob = blob.map_err(|error| self.advise(error.context(digest)))?;
         fits(blob.size)?;
         if let Some(size) = size.filter(|size| *size != blob.size) {
-            return Err(Error::refused(format!("{digest} has {} bytes, but is listed with {size}", blob.size)));
+            return Err(Error::refused(format!("{digest} has {} bytes, but is listed with {size}", blob.size))
+                .hint("clients refuse such an image too; have it built and pushed again"));
         }
         self.fetcher.writer.read_blob(blob)
     }
@@ -149,8 +151,11 @@ impl Registry<'_> {
         let mut contents = Contents::default();
         let (mut queue, mut seen) = (VecDeque::from([(top, None)]), BTreeSet::from([top]));
         while let Some((digest, size)) = queue.pop_front() {
-            if seen.len() > MOST_MANIFESTS {
-                return Err(Error::failed(format!("it has more than {MOST_MANIFESTS} manifests")));
+            if seen.len() > MOST_MANIFESTS || contents.parts.len() > MOST_PARTS {
+                return Err(Error::failed(format!(
+                    "it has more than {MOST_MANIFESTS} manifests or {MOST_PARTS} layers"
+                ))
+                .hint("name the manifests that are needed, each by its digest"));
             }
             let bytes = self.read(digest, size, &manifest_request(&self.image.url(&format!("manifests/{digest}"))))?;
             let Document { media_type, license, body } =
