@@ -1,4 +1,4 @@
-//! What format 1 wrote must open in every later version. The files in `tests/golden` never change.
+//! What format 1 wrote, and the first locks, must open in every later version. The files in `tests/golden` never change.
 
 use crate::support::{Run, World, sha256};
 
@@ -57,4 +57,52 @@ fn the_golden_builder_store_and_lock_still_work() {
     world.depot("init --trust keys/trust").ok();
     world.depot("import out").ok().says("agents.4 is active");
     world.build("--locked --unsigned").ok().says("built agents.5");
+}
+
+fn golden_locks() -> World {
+    let world = World::new();
+    let folder = format!("{}/tests/golden/lock-1", env!("CARGO_MANIFEST_DIR"));
+    world.sh(r#"cp "$0"/* . && tar -xf project.tar.zst --no-same-owner"#).arg(folder).ok();
+    world
+}
+
+#[test]
+fn the_golden_locks_of_every_ecosystem_are_read_and_are_not_stale() {
+    let world = golden_locks();
+    for manifest in ["all.toml", "defaults.toml"] {
+        world.sealift(format!("lock {manifest} --locked --offline")).env("PATH", "").ok().says("is up to date");
+    }
+    let plan = world.sealift("plan all.toml --locked --offline --json").ok().json();
+    let shares = plan["ecosystems"].as_array().unwrap();
+    let files: u64 = shares.iter().map(|share| share["files"].as_u64().unwrap()).sum();
+    assert_eq!(files, world.read("all.lock").matches("\"facts\":").count() as u64);
+
+    world.write("all.toml", world.read("all.toml").replace("left-out", "another"));
+    let every = "conda, cargo, npm, pypi, go, maven, apt, huggingface, oci, git, file";
+    world.sealift("lock all.toml --locked --offline").run().exits(1).says(&format!("inputs of {every} have changed"));
+}
+
+#[test]
+fn the_golden_locks_build_offline_and_serve_what_they_pin() {
+    let world = golden_locks();
+    world.deliver("all.toml --locked --offline");
+    world.deliver("defaults.toml --locked --offline");
+    let server = world.serve("");
+    for (path, text) in [
+        ("agents/pypi/simple/app/", "app-1.0-py3-none-any.whl"),
+        ("agents/npm/@team/lib", "lib-1.0.0.tgz"),
+        ("agents/cargo/3/a/app", r#""more":[]"#),
+        ("agents/conda/tools/noarch/repodata.json", r#""depends":["lib"]"#),
+        ("agents/go/example.test/!lib/@v/list", "v1.0.0"),
+        ("agents/maven/test/example/lib/1/lib-1.jar", "jar"),
+        ("agents/apt/dists/sealift/main/binary-amd64/Packages", "Filename: pool/app/app_1:1.0-1_all.deb"),
+        ("agents/hf/datasets/acme/rows/resolve/v1/weights/model.bin", "weights"),
+        ("agents/oci/registry.example.test/team/app/manifests/1", "amd64"),
+        ("agents/git/git.example.test/tool.git/info/refs", "refs/tags/v1"),
+        ("agents/files/127.0.0.1:8899/loose.txt", "loose"),
+        ("defaults/hf/api/models/acme/tiny", r#""pipeline_tag":"fill-mask""#),
+    ] {
+        let answer = server.get(&format!("/{path}"));
+        assert!(answer.status == 200 && answer.text().contains(text), "{path}: {}", answer.text());
+    }
 }
