@@ -1,6 +1,7 @@
 //! Verified snapshots, pages and small blobs, in bounded memory. It changes timing, never answers.
 
 use std::collections::HashMap;
+use std::hash::{BuildHasherDefault, Hasher};
 use std::sync::{Mutex, PoisonError};
 
 use crate::format::BlobRef;
@@ -12,9 +13,25 @@ pub struct Cache<T> {
 }
 
 struct Generations<T> {
-    young: HashMap<BlobRef, (T, u64)>,
+    young: Generation<T>,
     young_bytes: u64,
-    old: HashMap<BlobRef, (T, u64)>,
+    old: Generation<T>,
+}
+
+type Generation<T> = HashMap<BlobRef, (T, u64), BuildHasherDefault<Folded>>;
+
+/// A key is kept only if it is the true digest of something, so it needs no hashing of its own.
+#[derive(Default)]
+struct Folded(u64);
+
+impl Hasher for Folded {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0 = bytes.as_chunks().0.iter().fold(self.0, |sum, word| sum ^ u64::from_le_bytes(*word));
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
+    }
 }
 
 /// What an entry costs beyond its blob's bytes.
@@ -22,7 +39,7 @@ const OVERHEAD: u64 = 160;
 
 impl<T: Clone> Cache<T> {
     pub fn new(most_bytes: u64) -> Self {
-        let generations = Generations { young: HashMap::new(), young_bytes: 0, old: HashMap::new() };
+        let generations = Generations { young: HashMap::default(), young_bytes: 0, old: HashMap::default() };
         Self { generation_bytes: most_bytes / 2, generations: Mutex::new(generations) }
     }
 

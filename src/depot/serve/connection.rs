@@ -22,6 +22,8 @@ use crate::console::{self, units};
 
 const BUSY: &[u8] =
     b"HTTP/1.1 503 Service Unavailable\r\nretry-after: 1\r\nconnection: close\r\ncontent-length: 0\r\n\r\n";
+/// Up to this size, joining a head and its body costs less than the kernel's longer path for `writev`.
+const JOINED_BYTES: usize = 4096;
 /// Descriptors for listeners, logs and reading the store.
 const SPARE_DESCRIPTORS: u64 = 128;
 
@@ -187,7 +189,14 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for Impatient<S> {
         context: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        if let Poll::Ready(written) = Pin::new(&mut self.stream).poll_write_vectored(context, slices) {
+        let stream = Pin::new(&mut self.stream);
+        let written = match slices {
+            [head, body] if head.len() + body.len() <= JOINED_BYTES => {
+                stream.poll_write(context, &[&head[..], body].concat())
+            }
+            _ => stream.poll_write_vectored(context, slices),
+        };
+        if let Poll::Ready(written) = written {
             self.blocked = None;
             return Poll::Ready(written);
         }
