@@ -225,6 +225,8 @@ fn many_small_files_are_synced_before_they_or_their_folders_are_named() {
 
 #[test]
 fn a_fault_among_many_small_files_leaves_none_cut_short() {
+    const ONE_CORE: &str = "taskset -c $(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)";
+
     let world = World::in_memory().with_files();
     for round in 1..=2 {
         write_many_files(&world, round);
@@ -236,8 +238,10 @@ fn a_fault_among_many_small_files_leaves_none_cut_short() {
                 [(FAULTS[0], ""), (FAULTS[1], if calls.contains("rename") { "+" } else { "" }), ("signal=INT", "")]
             {
                 let inject = format!("-e 'trace={calls}' -e 'inject={calls}:{fault}:when=30{again}'");
+                // strace counts for each thread, and a second Ctrl-C does not wait for the tidying.
+                let cores = if fault.contains("INT") { ONE_CORE } else { "" };
                 let script = format!(
-                    "rm -rf depot; cp -a saved depot; exec env --default-signal strace -f -o trace {inject} {command}"
+                    "rm -rf depot; cp -a saved depot; exec {cores} env --default-signal strace -f -o trace {inject} {command}"
                 );
                 assert_ne!(world.sh(script).run().never_says("panicked").code, 0, "{inject}");
                 assert!(fault.contains("KILL") || world.list("depot/staging").is_empty(), "{inject}");

@@ -94,7 +94,7 @@ fn root_keys_can_stay_offline_and_be_replaced() {
 #[test]
 fn changing_a_draft_voids_its_signatures_and_no_draft_can_lock_the_site_out() {
     let world = World::new();
-    trust(&world, "remove keys/private/release.pub").exits(2).says("add the replacement key");
+    trust(&world, "remove keys/private/release.pub").exits(2).says("before you take one away");
     trust(&world, "threshold root 0").exits(2);
     world.sh("ssh-keygen -q -t ed25519 -N '' -f heir").ok();
     trust(&world, "add root heir.pub").exits(0);
