@@ -78,7 +78,7 @@ pub fn stage(dir: &Path, store: &Store, pack: &Pack, chain: &Chain, release: Opt
         .hint("free some space, or choose another `--out`; `--since` leaves out what an earlier release had"));
     }
     let progress = Progress::new("packing", pack.bytes());
-    let mut packer = Packer::new(pack, store, &progress)?;
+    let mut packer = Packer::new(pack, store, &progress);
     let mut files = Vec::new();
     for part in &pack.parts {
         let path = dir.join(part.file_name());

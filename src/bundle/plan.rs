@@ -10,7 +10,7 @@ use crate::console::{Error, Result, units};
 use crate::format::{
     BlobRef, Digest, Label, Member, Part, Release, ReleaseName, encode_line, limits, page, piece_count, piece_length,
 };
-use crate::store::Store;
+use crate::store::{Store, disk_order};
 use crate::trust::{Chain, Signed, VerifiedRelease};
 
 /// The members that every part repeats after its label.
@@ -21,7 +21,7 @@ pub struct Head {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Cargo {
+enum Cargo {
     Blob(BlobRef),
     Piece(BlobRef, u32),
 }
@@ -31,7 +31,10 @@ pub(super) enum Cargo {
 pub(super) struct Load {
     pub snapshot: Option<BlobRef>,
     pub pages: Vec<BlobRef>,
-    pub cargo: Vec<Cargo>,
+    pub blobs: Vec<BlobRef>,
+    /// In order, from one part to the next.
+    pub pieces: Vec<(BlobRef, u32)>,
+    cargo_bytes: u64,
     /// The most that the file can take.
     bytes: u64,
 }
@@ -73,6 +76,12 @@ impl Head {
     fn bytes(&self) -> u64 {
         let members: u64 = self.members.iter().map(|(_, bytes)| member_bytes(bytes.len() as u64)).sum();
         members + member_bytes(limits::LABEL_BYTES) + 2 * BLOCK as u64
+    }
+}
+
+impl Load {
+    fn members(&self) -> usize {
+        self.snapshot.iter().count() + self.pages.len() + self.blobs.len() + self.pieces.len()
     }
 }
 
@@ -119,7 +128,12 @@ impl Filler {
         if self.current.pages.last() != Some(&page) {
             self.current.pages.push(page);
         }
-        self.current.cargo.extend(cargo);
+        self.current.cargo_bytes += cargo.map_or(0, Cargo::size);
+        match cargo {
+            Some(Cargo::Blob(blob)) => self.current.blobs.push(blob),
+            Some(Cargo::Piece(blob, index)) => self.current.pieces.push((blob, index)),
+            None => {}
+        }
         Ok(())
     }
 
@@ -182,6 +196,8 @@ impl Pack {
             }
         }
         filler.full.push(filler.current);
+        // A store that does not fit in memory is far quicker to read and to fill in this order.
+        filler.full.iter_mut().for_each(|load| load.blobs.sort_unstable_by_key(|blob| disk_order(blob.sha256)));
         Ok(Self::labelled(head, filler.full, base, limit))
     }
 
@@ -195,9 +211,8 @@ impl Pack {
                 roots: head.roots,
                 release: head.release.clone(),
                 part: Part { pack, base, limit, number, of },
-                members: (head.members.len() + load.snapshot.iter().count() + load.pages.len() + load.cargo.len())
-                    as u64,
-                bytes: load.cargo.iter().map(|cargo| cargo.size()).sum(),
+                members: (head.members.len() + load.members()) as u64,
+                bytes: load.cargo_bytes,
             },
             load,
         });

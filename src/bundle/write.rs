@@ -5,15 +5,20 @@ use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use zstd::bulk::Compressor;
 use zstd::zstd_safe::CParameter;
 
-use super::plan::Cargo;
 use super::{BLOCK, Pack, PlannedPart};
 use crate::console::{IoContext, Progress, Result};
-use crate::format::{BlobRef, Encoding, Hasher, Member, Payload, PieceChecksum, limits, piece_count, piece_length};
+use crate::format::{
+    BlobRef, Digest, Encoding, Hasher, Member, Payload, PieceChecksum, limits, piece_count, piece_length,
+};
+use crate::parallel;
 use crate::store::Store;
 
-const LEVEL: i32 = 3;
+/// Small blobs are read and compressed side by side, up to this many and this much at a time.
+const ROUND_BLOBS: usize = 4096;
+const ROUND_BYTES: u64 = 32 << 20;
 const CHUNK_BYTES: usize = 256 << 10;
 /// How much of a blob is tried before the whole is compressed. Most packages already are.
 const SAMPLE_BYTES: usize = 32 << 10;
@@ -23,7 +28,6 @@ pub struct Packer<'a> {
     pack: &'a Pack,
     store: &'a Store,
     progress: &'a Progress,
-    compressor: zstd::bulk::Compressor<'static>,
     /// The blob whose pieces are being written, which may go on in the next part.
     pieces: Hasher,
 }
@@ -33,14 +37,34 @@ struct Output<'a> {
     path: &'a Path,
 }
 
-fn pays(compressed: usize, plain: usize) -> bool {
-    compressed < plain - plain / 16
+/// `None` unless it pays.
+fn compress(compressor: &mut Compressor<'_>, bytes: &[u8]) -> Option<Vec<u8>> {
+    if bytes.len() <= BLOCK {
+        return None;
+    }
+    if let Some(sample) = bytes.get(bytes.len() / 2..).and_then(|half| half.get(..SAMPLE_BYTES)) {
+        compress(compressor, sample)?;
+    }
+    compressor.compress(bytes).ok().filter(|compressed| compressed.len() < bytes.len() - bytes.len() / 16)
+}
+
+fn encode(compressor: &mut Compressor<'_>, bytes: Vec<u8>) -> (Encoding, Vec<u8>) {
+    compress(compressor, &bytes).map_or((Encoding::Plain, bytes), |compressed| (Encoding::Zstd, compressed))
+}
+
+/// How many of the next blobs can be held in memory together. None, if the first must be streamed.
+fn round_length(blobs: &[BlobRef]) -> usize {
+    let mut bytes = 0;
+    let fits = |blob: &&BlobRef| {
+        bytes += blob.size;
+        blob.size <= limits::PIECE_BYTES && bytes <= ROUND_BYTES
+    };
+    blobs.iter().take(ROUND_BLOBS).take_while(fits).count()
 }
 
 impl<'a> Packer<'a> {
-    pub fn new(pack: &'a Pack, store: &'a Store, progress: &'a Progress) -> Result<Self> {
-        let compressor = zstd::bulk::Compressor::new(LEVEL).cannot("start zstd for", store.dir())?;
-        Ok(Self { pack, store, progress, compressor, pieces: Hasher::default() })
+    pub fn new(pack: &'a Pack, store: &'a Store, progress: &'a Progress) -> Self {
+        Self { pack, store, progress, pieces: Hasher::default() }
     }
 
     /// Every blob is checked against its digest on the way, so a damaged store makes no bundle.
@@ -48,26 +72,38 @@ impl<'a> Packer<'a> {
         let mut output = Output { file: BufWriter::with_capacity(CHUNK_BYTES, file), path };
         output.member(Member::Label, &part.label.with_checksum()?)?;
         self.pack.head.members.iter().try_for_each(|(member, bytes)| output.member(*member, bytes))?;
-        if let Some(snapshot) = part.load.snapshot {
-            self.blob(&mut output, Payload::Snapshot(snapshot.sha256), snapshot)?;
-        }
-        part.load.pages.iter().try_for_each(|page| self.blob(&mut output, Payload::Page(page.sha256), *page))?;
-        for cargo in &part.load.cargo {
-            match *cargo {
-                Cargo::Blob(blob) => self.blob(&mut output, Payload::Blob(blob.sha256), blob)?,
-                Cargo::Piece(blob, index) => self.piece(&mut output, blob, index)?,
-            }
-        }
+        self.blobs(&mut output, Payload::Snapshot, part.load.snapshot.as_slice())?;
+        self.blobs(&mut output, Payload::Page, &part.load.pages)?;
+        self.blobs(&mut output, Payload::Blob, &part.load.blobs)?;
+        part.load.pieces.iter().try_for_each(|(blob, index)| self.piece(&mut output, *blob, *index))?;
         output.put(&[0; 2 * BLOCK])?;
         output.file.flush().and_then(|()| file.sync_all()).cannot("write", path)
     }
 
-    fn blob(&mut self, output: &mut Output<'_>, payload: Payload, blob: BlobRef) -> Result<()> {
-        if blob.size <= limits::PIECE_BYTES {
-            return self.in_memory(output, payload, &self.store.read_blob(blob)?);
+    fn blobs(&self, output: &mut Output<'_>, payload: fn(Digest) -> Payload, mut rest: &[BlobRef]) -> Result<()> {
+        while let Some((first, after)) = rest.split_first() {
+            let round;
+            (round, rest) = rest.split_at(round_length(rest));
+            if round.is_empty() {
+                self.large(output, payload(first.sha256), *first)?;
+                rest = after;
+            }
+            let encoded = parallel::read_runs(round, |run| {
+                let mut compressor = Compressor::default();
+                run.iter().map(|blob| self.store.read_blob(*blob).map(|bytes| encode(&mut compressor, bytes))).collect()
+            });
+            for (blob, encoded) in round.iter().zip(encoded) {
+                let (encoding, bytes) = encoded?;
+                output.member(Member::Payload(payload(blob.sha256), encoding), &bytes)?;
+                self.progress.advance(blob.size);
+            }
         }
+        Ok(())
+    }
+
+    fn large(&self, output: &mut Output<'_>, payload: Payload, blob: BlobRef) -> Result<()> {
         let sample = self.read_at(blob, blob.size / 2, SAMPLE_BYTES)?;
-        if self.compress(&sample).is_some() && self.stream_compressed(output, payload, blob)? {
+        if compress(&mut Compressor::default(), &sample).is_some() && self.stream_compressed(output, payload, blob)? {
             return Ok(());
         }
         output.put(header(Member::Payload(payload, Encoding::Plain), blob.size).as_bytes())?;
@@ -82,7 +118,10 @@ impl<'a> Packer<'a> {
         if index + 1 == piece_count(blob.size) && std::mem::take(&mut self.pieces).finish() != blob {
             return Err(self.store.damaged_blob(blob));
         }
-        self.in_memory(output, Payload::Piece { blob: blob.sha256, index, checksum: PieceChecksum::of(&bytes) }, &bytes)
+        self.progress.advance(bytes.len() as u64);
+        let payload = Payload::Piece { blob: blob.sha256, index, checksum: PieceChecksum::of(&bytes) };
+        let (encoding, bytes) = encode(&mut Compressor::default(), bytes);
+        output.member(Member::Payload(payload, encoding), &bytes)
     }
 
     fn read_at(&self, blob: BlobRef, offset: u64, length: usize) -> Result<Vec<u8>> {
@@ -94,27 +133,13 @@ impl<'a> Packer<'a> {
         Ok(bytes)
     }
 
-    fn compress(&mut self, bytes: &[u8]) -> Option<Vec<u8>> {
-        if let Some(sample) = bytes.get(bytes.len() / 2..).and_then(|half| half.get(..SAMPLE_BYTES)) {
-            self.compress(sample)?;
-        }
-        self.compressor.compress(bytes).ok().filter(|compressed| pays(compressed.len(), bytes.len()))
-    }
-
-    fn in_memory(&mut self, output: &mut Output<'_>, payload: Payload, bytes: &[u8]) -> Result<()> {
-        self.progress.advance(bytes.len() as u64);
-        match self.compress(bytes) {
-            Some(compressed) => output.member(Member::Payload(payload, Encoding::Zstd), &compressed),
-            None => output.member(Member::Payload(payload, Encoding::Plain), bytes),
-        }
-    }
-
     /// Compresses a large blob and then fills in its header. If it grew after all, takes it back.
     fn stream_compressed(&self, output: &mut Output<'_>, payload: Payload, blob: BlobRef) -> Result<bool> {
         let path = output.path;
         let start = output.file.stream_position().cannot("write", path)?;
         output.put(&[0; BLOCK])?;
-        let mut encoder = zstd::stream::Encoder::new(&mut output.file, LEVEL).cannot("write", path)?;
+        let mut encoder =
+            zstd::stream::Encoder::new(&mut output.file, zstd::DEFAULT_COMPRESSION_LEVEL).cannot("write", path)?;
         encoder.set_parameter(CParameter::WindowLog(limits::ZSTD_WINDOW_LOG)).cannot("write", path)?;
         self.stream(blob, |chunk| encoder.write_all(chunk).cannot("write", path))?;
         let end = encoder.finish().and_then(Seek::stream_position).cannot("write", path)?;

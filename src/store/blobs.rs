@@ -6,6 +6,14 @@ use std::path::PathBuf;
 use super::{BLOBS, Store, absent_is_fine, list, read_capped};
 use crate::console::{Error, IoContext, Result};
 use crate::format::{BlobRef, Digest, Hasher};
+use crate::parallel;
+
+/// Sorts blobs so that eight folders are in use at a time: few enough to stay cached, and enough to fill side by side.
+#[cfg(feature = "builder")]
+pub fn disk_order(digest: Digest) -> impl Ord {
+    let [folder, rest @ ..] = *digest.as_bytes();
+    (folder / 8, rest, folder)
+}
 
 impl Store {
     pub fn blob_path(&self, digest: Digest) -> PathBuf {
@@ -17,6 +25,20 @@ impl Store {
     pub fn find_blob(&self, sha256: Digest) -> Option<BlobRef> {
         let metadata = fs::metadata(self.blob_path(sha256)).ok().filter(fs::Metadata::is_file)?;
         Some(BlobRef { sha256, size: metadata.len() })
+    }
+
+    /// Those of many blobs that are here, in order of digest.
+    #[cfg(feature = "builder")]
+    pub fn find_blobs(&self, mut digests: Vec<Digest>) -> Vec<BlobRef> {
+        digests.sort_unstable();
+        parallel::read_runs(&digests, |run| run.iter().filter_map(|digest| self.find_blob(*digest)).collect())
+    }
+
+    /// Those of many blobs that are not here, each once.
+    pub(super) fn absent(&self, mut blobs: Vec<BlobRef>) -> Vec<BlobRef> {
+        blobs.sort_unstable();
+        blobs.dedup();
+        parallel::read_runs(&blobs, |run| run.iter().copied().filter(|blob| !self.has_blob(*blob)).collect())
     }
 
     pub fn has_blob(&self, blob: BlobRef) -> bool {

@@ -30,6 +30,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 pub use batch::{Batch, DISK_BLOCK};
+#[cfg(feature = "builder")]
+pub use blobs::disk_order;
 pub use journal::Event;
 pub use space::Usage;
 pub use walk::Gap;

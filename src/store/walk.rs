@@ -92,27 +92,27 @@ impl Store {
             if shared.contains(&listed.blob) && self.has_blob(listed.blob) {
                 return Ok(Some(Vec::new()));
             }
-            self.try_read_blob(listed.blob)?.map(|bytes| self.lacking(&bytes, &snapshot, *index)).transpose()
+            self.try_read_blob(listed.blob)?.map(|bytes| listed_by(&bytes, &snapshot, *index)).transpose()
         });
-        let (mut gap, mut missing) = (Gap::default(), Vec::new());
-        for lacking in by_page {
-            match lacking? {
-                Some(blobs) => missing.extend(blobs),
+        let (mut gap, mut needed) = (Gap::default(), Vec::new());
+        for listed in by_page {
+            match listed? {
+                Some(blobs) => needed.extend(blobs),
                 None => gap.indexes += 1,
             }
         }
-        missing.sort_unstable();
-        missing.dedup();
+        let missing = self.absent(needed);
         gap.blobs = missing.len() as u64;
         gap.bytes = missing.iter().fold(0, |sum, blob| sum.saturating_add(blob.size - self.staged_bytes(*blob)));
         Ok(gap)
     }
+}
 
-    fn lacking(&self, page: &[u8], snapshot: &Snapshot, index: usize) -> Result<Vec<BlobRef>> {
-        let mut lacking = Vec::new();
-        for route in page::routes(page, snapshot, index) {
-            lacking.extend(route?.blobs().filter(|blob| !self.has_blob(*blob)));
-        }
-        Ok(lacking)
+fn listed_by(page: &[u8], snapshot: &Snapshot, index: usize) -> Result<Vec<BlobRef>> {
+    let mut blobs = Vec::new();
+    for route in page::routes(page, snapshot, index) {
+        blobs.extend(route?.blobs());
     }
+    blobs.shrink_to_fit();
+    Ok(blobs)
 }

@@ -57,6 +57,14 @@ impl<'a> Local<'a> {
         self.writer.find_blob(self.hints.sha256_of(wanted.checksum.as_ref()?)?)
     }
 
+    /// The same for each, asked in the order that suits the disk.
+    pub fn each_in_store(&self, wanted: &[Wanted]) -> Vec<Option<BlobRef>> {
+        let digests: Vec<_> = wanted.iter().map(|one| self.hints.sha256_of(one.checksum.as_ref()?)).collect();
+        let present = self.writer.find_blobs(digests.iter().flatten().copied().collect());
+        let find = |digest| Some(present[present.binary_search_by_key(&digest, |blob| blob.sha256).ok()?]);
+        digests.into_iter().map(|digest| find(digest?)).collect()
+    }
+
     fn by_name(&self) -> Result<&HashMap<String, Vec<PathBuf>>> {
         let list = || {
             let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
@@ -92,7 +100,7 @@ impl<'a> Local<'a> {
         }
         let all_sums = absent.iter().any(|index| wanted[*index].checksum.is_some_and(|pin| pin.sha256().is_none()));
         let files: Vec<_> = by_name.values().flatten().collect();
-        let scanned = parallel::map(&files, |path| Ok((self.hints.scan(path, all_sums)?.sha256, *path)));
+        let scanned = parallel::read(&files, |path| Ok((self.hints.scan(path, all_sums)?.sha256, *path)));
         let by_digest = scanned.into_iter().collect::<Result<HashMap<_, _>>>()?;
         self.copy_all(wanted, absent, &mut found, |one| {
             let digest = one.checksum.and_then(|pin| self.hints.sha256_of(&pin));
@@ -114,7 +122,7 @@ impl<'a> Local<'a> {
             Progress::new(&format!("looking on this machine for {}", units::count(absent.len(), "file")), known_bytes);
         let mut still_absent = Vec::new();
         for round in absent.chunks(ROUND) {
-            let copies = parallel::map(round, |index| {
+            let copies = parallel::read(round, |index| {
                 let one = &wanted[*index];
                 candidates(one).iter().find_map(|path| self.copy(path, one, &progress).transpose()).transpose()
             });

@@ -189,7 +189,7 @@ impl<'a> Fetcher<'a> {
         wanted: &[Wanted],
         mut locate: impl FnMut(usize) -> Result<Request>,
     ) -> Result<Vec<Result<BlobRef>>> {
-        let mut found: Vec<_> = wanted.iter().map(|one| self.local.in_store(one).map(Ok)).collect();
+        let mut found: Vec<_> = self.local.each_in_store(wanted).into_iter().map(|blob| blob.map(Ok)).collect();
         let mut batch = self.writer.batch();
         let absent = |found: &[Option<Result<BlobRef>>]| -> Vec<usize> {
             (0..wanted.len()).filter(|index| found[*index].is_none()).collect()

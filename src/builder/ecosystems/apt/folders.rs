@@ -42,7 +42,7 @@ pub fn scan(project: &Project, patterns: &[Spanned<String>]) -> Result<Vec<Folde
             let error = Error::bad_input(format!("{} holds no .deb file", named.display())).context(place);
             return Err(error.hint("`apt-get download NAME`, run in a folder, fills it"));
         }
-        let debs = parallel::map(&debs, |path| {
+        let debs = parallel::read(&debs, |path| {
             Ok((path.to_string_lossy().into(), project.hints.scan(&dir.join(path), false)?))
         });
         let others = others.iter().map(|path| dir.join(path)).collect();

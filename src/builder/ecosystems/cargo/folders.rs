@@ -62,7 +62,7 @@ impl Folders {
                 let error = Error::bad_input(format!("`{}` holds no .crate file", pattern.get_ref())).context(place);
                 return Err(error.hint("`cargo fetch` leaves such files under `registry/cache` in cargo's home"));
             }
-            let blobs = parallel::map(&crates, |(_, path)| project.hints.scan(path, false));
+            let blobs = parallel::read(&crates, |(_, path)| project.hints.scan(path, false));
             for ((id, path), blob) in crates.into_iter().zip(blobs) {
                 let (id, checksum) = (id?, Checksum::Sha256(blob?.sha256));
                 let (first, other, _) = found.entry(id).or_insert_with(|| (checksum, path.clone(), place.clone()));

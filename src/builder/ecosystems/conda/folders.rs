@@ -52,7 +52,7 @@ pub fn scan(project: &Project, patterns: &[Spanned<String>]) -> Result<Vec<Folde
         for (path, names) in by_folder {
             let on_disk = |name: &str| manifest.dir().join(&path).join(name);
             let scan = |name: &str| project.hints.scan(&on_disk(name), false);
-            let files = parallel::map(&names, |name| Ok((name.clone(), scan(name)?)));
+            let files = parallel::read(&names, |name| Ok((name.clone(), scan(name)?)));
             let index = on_disk(INDEX).is_file().then(|| scan(INDEX)).transpose()?;
             // A folder with an index is a subdir, and its parent is a channel.
             let channel = path.parent().filter(|_| index.is_some()).unwrap_or(&named);

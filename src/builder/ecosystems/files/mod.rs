@@ -80,14 +80,15 @@ fn local_files(project: &Project, pattern: &Spanned<String>, pin: Option<Checksu
         );
     }
     // The lock cannot pin itself.
-    paths.retain(|path| Some(path.as_os_str()) != manifest.lock_path().file_name());
+    let lock = manifest.lock_path();
+    paths.retain(|path| Some(path.as_os_str()) != lock.file_name());
     if paths.is_empty() || (pin.is_some() && paths.len() > 1) {
         let problem =
             if paths.is_empty() { "holds no file" } else { "names several files, so it cannot have one `sha256`" };
         return Err(Error::bad_input(format!("`{}` {problem}", pattern.get_ref())).context(place));
     }
     let bounds = Bounds::new(manifest.dir(), pattern.get_ref())?;
-    let read = parallel::map(&paths, |path| {
+    let read = parallel::read(&paths, |path| {
         let on_disk = manifest.dir().join(path);
         bounds.check(&on_disk)?;
         let blob = project.hints.scan(&on_disk, false)?;

@@ -83,7 +83,7 @@ impl Folder {
                 .context(place)
                 .hint("name the folder that holds the groups, as `mvn -Dmaven.repo.local=FOLDER verify` fills it"));
         }
-        let scanned = parallel::map(&ids, |id| {
+        let scanned = parallel::read(&ids, |id| {
             let path = top.join(id.path());
             let stated = stated_sha1(&path);
             let blob = project.hints.scan(&path, stated.is_some())?;

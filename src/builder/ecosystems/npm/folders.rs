@@ -39,7 +39,7 @@ pub fn scan(project: &Project, pattern: &Spanned<String>) -> Result<Vec<Found>> 
         let error = Error::bad_input(format!("`{}` holds no .tgz file", pattern.get_ref())).context(place);
         return Err(error.hint("`npm pack --pack-destination FOLDER NAME` fills a folder"));
     }
-    let found = parallel::map(&paths, |path| {
+    let found = parallel::read(&paths, |path| {
         let path =
             path.to_str().ok_or_else(|| Error::bad_input(format!("the name {} is not UTF-8", path.display())))?;
         let path = path.trim_end_matches('/');

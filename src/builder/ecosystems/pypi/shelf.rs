@@ -33,7 +33,7 @@ impl Serialize for Shelf {
 impl Shelf {
     /// With `hints`, each file gets its checksum at once.
     pub fn of(paths: &[PathBuf], hints: Option<&Hints>) -> Result<Self> {
-        let read = parallel::map(paths, |path| -> Result<_> {
+        let read = parallel::read(paths, |path| -> Result<_> {
             let file = File { name: file_name(path), path: Some(path.clone()), ..File::default() };
             let Some(FileName { name, .. }) = FileName::read(&file.name, None) else { return Ok((None, file)) };
             Ok((Some(name), if let Some(hints) = hints { scanned(file, hints)? } else { file }))
