@@ -29,6 +29,9 @@ percent() { calc '%.1f%%' "100 * $(median "$1") / $(median "$2")"; }
 row() { echo "| $1 | $2 | $3 | $4 |"; }
 
 peak_mib() { awk '/VmHWM/ { print int($2 / 1024) }' "/proc/$1/status"; }
+# watch_heap PID: samples the anonymous memory that it has resident, until the row ends. heap_mib gives the most so far.
+watch_heap() { while awk '/RssAnon/ { print int($2 / 1024) }' "/proc/$1/status" >>figures/heap; do sleep 0.5; done & }
+heap_mib() { sort -n figures/heap | tail -n 1; }
 cpu_seconds() { awk -v tick="$(getconf CLK_TCK)" '{ sub(/.*\) /, ""); print ($12 + $13) / tick }' "/proc/$1/stat"; }
 
 # Bytes that do not compress, faster than /dev/urandom gives them.

@@ -19,8 +19,9 @@ for round in $(rounds); do
     record start "$(calc %.0f "1000 * ($EPOCHREALTIME - $started)")"
 done
 find data-whole -type f -printf '/whole/files/local/%p\n' | shuf -n 200000 >random.list
+watch_heap "$server"
 SECONDS_OF_LOAD=15 load random $((8080 + round)) random.list 64
-row 'Serve 1,000,000 routes' "first answer after $(median start) ms" '' "peak $(peak_mib "$server") MiB at $(median random) random lookups a second"
+row 'Serve 1,000,000 routes' "first answer after $(median start) ms" '' "$(heap_mib) MiB of heap at $(median random) random lookups a second"
 
 noise 64 >data-whole/500/000500
 quietly sealift build whole.toml --keys keys --store builder-whole --out delta --since 1

@@ -27,10 +27,11 @@ compare medium 64 'Serve 64 KiB files'
 compare large 8 'Serve 16 MiB files'
 
 start_depot 8081
+watch_heap "$server"
 cat pages.list medium.list >mixed.list
 for _ in $(rounds); do
     load ours-many 8081 mixed.list 5000
     load nginx-many 9000 mixed.list 5000
 done
 row '5,000 open connections' "p99 $(median ours-many 2) ms, $(median ours-many) a second" \
-    "nginx p99 $(median nginx-many 2) ms, $(median nginx-many)" "no error, peak $(peak_mib "$server") MiB"
+    "nginx p99 $(median nginx-many 2) ms, $(median nginx-many)" "no error, $(heap_mib) MiB of heap"

@@ -326,3 +326,17 @@ fn an_inherited_socket_is_served() {
         .exits(2)
         .says("not a listening stream socket");
 }
+
+#[test]
+fn clients_that_miss_one_blob_together_share_one_read() {
+    let world = World::of_files();
+    world.deliver("");
+    // The slow disk lets every request arrive while the first still waits.
+    let mut serve = world.command("strace");
+    serve.args(["-Dfo", "trace", "-e", "trace=openat", "-e", "inject=openat:delay_enter=500ms", "-P"]);
+    serve.arg(world.blob_path("depot", "1")).args(["sealift-depot", "serve", "--store"]).arg(world.path("depot"));
+    let server = Server::start(&mut serve);
+    let asked: Vec<_> = (0..20).map(|_| server.begin("GET", &format!("{DATA}/version"), &[])).collect();
+    asked.into_iter().for_each(|stream| assert_eq!(Response::read(stream).text(), "1"));
+    assert_eq!(world.read("trace").matches("openat(").count(), 1);
+}

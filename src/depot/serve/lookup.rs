@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use hyper::header::HeaderValue;
+use tokio::sync::Mutex;
 
 use super::body::Source;
 use super::cache::Cache;
@@ -20,11 +21,13 @@ pub struct Lookup {
     store: Arc<Store>,
     snapshots: Cache<Arc<Table>>,
     pages: Cache<Bytes>,
-    /// From the digest of a page's digest and a path, to the digest of that route's line.
+    /// From the digest of a snapshot's digest and a path, to the digest of that route's line.
     lines: Cache<BlobRef>,
     /// By the digest of their line, so channels that share a package share its entry.
     entries: Cache<Arc<Entry>>,
     blobs: Cache<Bytes>,
+    /// At reading, by the first byte of a digest.
+    turns: [Mutex<()>; 256],
 }
 
 /// A snapshot in memory.
@@ -35,7 +38,16 @@ pub struct Table {
     origins: OnceLock<Origins>,
 }
 
+fn read_bytes(store: &Store, blob: BlobRef) -> Result<Bytes> {
+    Ok(store.read_blob(blob)?.into_boxed_slice().into())
+}
+
 impl Table {
+    fn read(store: &Store, blob: BlobRef) -> Result<Arc<Self>> {
+        let id = entry::value(&blob.sha256.to_string())?;
+        Ok(Self { blob, snapshot: store.snapshot(blob)?, id, origins: OnceLock::new() }.into())
+    }
+
     pub fn origins(&self) -> &Origins {
         self.origins.get_or_init(|| Origins::new(&self.snapshot.origins))
     }
@@ -50,6 +62,7 @@ impl Lookup {
             lines: Cache::new(12 << 20),
             entries: Cache::new(12 << 20),
             blobs: Cache::new(32 << 20),
+            turns: std::array::from_fn(|_| Mutex::default()),
         }
     }
 
@@ -58,33 +71,37 @@ impl Lookup {
         tokio::task::spawn_blocking(move || read(&store)).await.map_err(Error::failed)?
     }
 
-    async fn cached(&self, cache: &Cache<Bytes>, blob: BlobRef) -> Result<Bytes> {
-        if let Some(bytes) = cache.get(blob) {
-            return Ok(bytes);
+    /// Of all who miss one blob at once, only the first reads it. The others would each hold a copy.
+    async fn cached<T: Clone + Send + 'static>(
+        &self,
+        cache: &Cache<T>,
+        blob: BlobRef,
+        read: fn(&Store, BlobRef) -> Result<T>,
+    ) -> Result<T> {
+        if let Some(value) = cache.get(blob) {
+            return Ok(value);
         }
-        let bytes = self.on_disk(move |store| store.read_blob(blob)).await?;
-        Ok(cache.insert(blob, bytes.into_boxed_slice().into()))
+        let _turn = self.turns[usize::from(blob.sha256.as_bytes()[0])].lock().await;
+        if let Some(value) = cache.get(blob) {
+            return Ok(value);
+        }
+        Ok(cache.insert(blob, self.on_disk(move |store| read(store, blob)).await?))
     }
 
     pub async fn table(&self, blob: BlobRef) -> Result<Arc<Table>> {
-        if let Some(table) = self.snapshots.get(blob) {
-            return Ok(table);
-        }
-        let snapshot = self.on_disk(move |store| store.snapshot(blob)).await?;
-        let id = entry::value(&blob.sha256.to_string())?;
-        Ok(self.snapshots.insert(blob, Table { blob, snapshot, id, origins: OnceLock::new() }.into()))
+        self.cached(&self.snapshots, blob, Table::read).await
     }
 
     pub async fn entry(&self, table: &Table, path: &str) -> Result<Option<Arc<Entry>>> {
-        let Some(listed) = table.snapshot.page_for(path) else { return Ok(None) };
         let mut place = Hasher::default();
-        place.update(listed.blob.sha256.as_bytes());
+        place.update(table.blob.sha256.as_bytes());
         place.update(path.as_bytes());
         let place = place.finish();
         if let Some(entry) = self.lines.get(place).and_then(|line| self.entries.get(line)) {
             return Ok(Some(entry));
         }
-        let page = self.cached(&self.pages, listed.blob).await?;
+        let Some(listed) = table.snapshot.page_for(path) else { return Ok(None) };
+        let page = self.cached(&self.pages, listed.blob, read_bytes).await?;
         let Some(line) = page::find_line(&page, path)? else { return Ok(None) };
         let key = self.lines.insert_sized(place, BlobRef::of(line), 0);
         if let Some(entry) = self.entries.get(key) {
@@ -97,7 +114,7 @@ impl Lookup {
 
     pub async fn source(&self, blob: BlobRef) -> Result<Source> {
         Ok(if blob.size <= SMALL_BLOB {
-            Source::Memory(self.cached(&self.blobs, blob).await?)
+            Source::Memory(self.cached(&self.blobs, blob, read_bytes).await?)
         } else {
             Source::File(self.on_disk(move |store| store.open_blob(blob)).await?.into())
         })
