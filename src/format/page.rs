@@ -63,7 +63,8 @@ pub fn find_line<'a>(mut page: &'a [u8], path: &str) -> Result<Option<&'a [u8]>,
     Ok(None)
 }
 
-fn path_of(line: &[u8]) -> Result<Cow<'_, str>, FormatError> {
+/// Looks no further than the path, so more lines may follow.
+pub fn path_of(line: &[u8]) -> Result<Cow<'_, str>, FormatError> {
     #[derive(Deserialize)]
     struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 

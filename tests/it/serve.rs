@@ -340,3 +340,19 @@ fn clients_that_miss_one_blob_together_share_one_read() {
     asked.into_iter().for_each(|stream| assert_eq!(Response::read(stream).text(), "1"));
     assert_eq!(world.read("trace").matches("openat(").count(), 1);
 }
+
+#[test]
+fn a_page_that_is_altered_after_its_first_use_is_not_believed() {
+    let world = World::new();
+    let page: String = (1000..2000).map(|number| route(&number.to_string(), "text/plain", "body", "}")).collect();
+    world.import_bytes(Bundle::forge(&world, 1, &page, "", &[b"body"]).bytes()).exits(0);
+    let (server, witness) = (world.serve(""), world.serve(""));
+    assert!((1000..2000).all(|number| witness.get(&format!("/agents/{number}")).text() == "body"));
+    assert_eq!(server.get("/agents/1000").text(), "body");
+
+    std::fs::remove_file(world.blob_path("depot", &page)).unwrap();
+    world.write(world.blob_path("depot", &page), page.replace("text/plain", "text/other"));
+    assert_eq!(server.get("/agents/1001").text(), "body");
+    assert_eq!(server.get("/agents/1999").status, 500);
+    server.daemon.wait_for("is missing or damaged");
+}

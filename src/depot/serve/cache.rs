@@ -1,4 +1,4 @@
-//! Verified snapshots, pages and small blobs, in bounded memory. It changes timing, never answers.
+//! Verified snapshots, routes and small blobs, in bounded memory. It changes timing, never answers.
 
 use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};
@@ -34,7 +34,7 @@ impl Hasher for Folded {
     }
 }
 
-/// What an entry costs beyond its blob's bytes.
+/// What an entry costs beyond its value's bytes.
 const OVERHEAD: u64 = 160;
 
 impl<T: Clone> Cache<T> {
@@ -50,15 +50,11 @@ impl<T: Clone> Cache<T> {
         }
         let (value, bytes) = generations.old.remove(&blob)?;
         drop(generations);
-        Some(self.insert_sized(blob, value, bytes))
+        Some(self.insert(blob, value, bytes))
     }
 
-    pub fn insert(&self, blob: BlobRef, value: T) -> T {
-        self.insert_sized(blob, value, blob.size)
-    }
-
-    /// For a value whose size is not its key's.
-    pub fn insert_sized(&self, blob: BlobRef, value: T, bytes: u64) -> T {
+    /// `bytes` is about how much memory the value takes.
+    pub fn insert(&self, blob: BlobRef, value: T, bytes: u64) -> T {
         let mut generations = self.generations.lock().unwrap_or_else(PoisonError::into_inner);
         if generations.young_bytes + bytes > self.generation_bytes {
             generations.old = std::mem::take(&mut generations.young);

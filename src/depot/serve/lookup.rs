@@ -9,6 +9,7 @@ use tokio::sync::Mutex;
 use super::body::Source;
 use super::cache::Cache;
 use super::entry::{self, Entry};
+use super::outline::Outline;
 use super::stand_in::Origins;
 use crate::console::{Error, Result};
 use crate::format::{BlobRef, Hasher, Snapshot, page};
@@ -20,7 +21,9 @@ const SMALL_BLOB: u64 = 256 << 10;
 pub struct Lookup {
     store: Arc<Store>,
     snapshots: Cache<Arc<Table>>,
-    pages: Cache<Bytes>,
+    /// By the digest of their page.
+    outlines: Cache<Arc<Outline>>,
+    sections: Cache<Bytes>,
     /// From the digest of a snapshot's digest and a path, to the digest of that route's line.
     lines: Cache<BlobRef>,
     /// By the digest of their line, so channels that share a package share its entry.
@@ -38,14 +41,24 @@ pub struct Table {
     origins: OnceLock<Origins>,
 }
 
-fn read_bytes(store: &Store, blob: BlobRef) -> Result<Bytes> {
-    Ok(store.read_blob(blob)?.into_boxed_slice().into())
+/// A value for a cache, and about how much memory it takes.
+type Weighed<T> = (T, u64);
+
+fn weigh(bytes: Vec<u8>) -> Weighed<Bytes> {
+    let size = bytes.len() as u64;
+    (bytes.into_boxed_slice().into(), size)
+}
+
+fn read_outline(store: &Store, page: BlobRef) -> Result<Weighed<Arc<Outline>>> {
+    let outline = Outline::of(page, &store.read_blob(page)?)?;
+    let bytes = outline.bytes();
+    Ok((outline.into(), bytes))
 }
 
 impl Table {
-    fn read(store: &Store, blob: BlobRef) -> Result<Arc<Self>> {
+    fn read(store: &Store, blob: BlobRef) -> Result<Weighed<Arc<Self>>> {
         let id = entry::value(&blob.sha256.to_string())?;
-        Ok(Self { blob, snapshot: store.snapshot(blob)?, id, origins: OnceLock::new() }.into())
+        Ok((Self { blob, snapshot: store.snapshot(blob)?, id, origins: OnceLock::new() }.into(), blob.size))
     }
 
     pub fn origins(&self) -> &Origins {
@@ -58,7 +71,8 @@ impl Lookup {
         Self {
             store: store.into(),
             snapshots: Cache::new(16 << 20),
-            pages: Cache::new(24 << 20),
+            outlines: Cache::new(16 << 20),
+            sections: Cache::new(8 << 20),
             lines: Cache::new(12 << 20),
             entries: Cache::new(12 << 20),
             blobs: Cache::new(32 << 20),
@@ -76,7 +90,7 @@ impl Lookup {
         &self,
         cache: &Cache<T>,
         blob: BlobRef,
-        read: fn(&Store, BlobRef) -> Result<T>,
+        read: impl FnOnce(&Store, BlobRef) -> Result<Weighed<T>> + Send + 'static,
     ) -> Result<T> {
         if let Some(value) = cache.get(blob) {
             return Ok(value);
@@ -85,7 +99,8 @@ impl Lookup {
         if let Some(value) = cache.get(blob) {
             return Ok(value);
         }
-        Ok(cache.insert(blob, self.on_disk(move |store| read(store, blob)).await?))
+        let (value, bytes) = self.on_disk(move |store| read(store, blob)).await?;
+        Ok(cache.insert(blob, value, bytes))
     }
 
     pub async fn table(&self, blob: BlobRef) -> Result<Arc<Table>> {
@@ -101,20 +116,22 @@ impl Lookup {
             return Ok(Some(entry));
         }
         let Some(listed) = table.snapshot.page_for(path) else { return Ok(None) };
-        let page = self.cached(&self.pages, listed.blob, read_bytes).await?;
-        let Some(line) = page::find_line(&page, path)? else { return Ok(None) };
-        let key = self.lines.insert_sized(place, BlobRef::of(line), 0);
+        let outline = self.cached(&self.outlines, listed.blob, read_outline).await?;
+        let Some(section) = outline.section_for(path) else { return Ok(None) };
+        let lines = self.cached(&self.sections, section.lines, move |store, _| section.read(store).map(weigh)).await?;
+        let Some(line) = page::find_line(&lines, path)? else { return Ok(None) };
+        let key = self.lines.insert(place, BlobRef::of(line), 0);
         if let Some(entry) = self.entries.get(key) {
             return Ok(Some(entry));
         }
         let entry = Entry::new(page::decode_route(line)?)?;
         let bytes = entry.bytes();
-        Ok(Some(self.entries.insert_sized(key, entry.into(), bytes)))
+        Ok(Some(self.entries.insert(key, entry.into(), bytes)))
     }
 
     pub async fn source(&self, blob: BlobRef) -> Result<Source> {
         Ok(if blob.size <= SMALL_BLOB {
-            Source::Memory(self.cached(&self.blobs, blob, read_bytes).await?)
+            Source::Memory(self.cached(&self.blobs, blob, |store, blob| store.read_blob(blob).map(weigh)).await?)
         } else {
             Source::File(self.on_disk(move |store| store.open_blob(blob)).await?.into())
         })

@@ -16,6 +16,7 @@ mod entry;
 mod listen;
 mod lookup;
 mod negotiate;
+mod outline;
 mod respond;
 mod stand_in;
 mod view;
