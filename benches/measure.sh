@@ -6,7 +6,7 @@ rounds() { seq "${ROUNDS:-3}"; }
 record() { echo "${*:2}" >>"figures/$1"; }
 
 quietly() {
-    "$@" >log 2>&1 || { echo "error: $*" && tail -n 20 log && exit 1; } >&2
+    "$@" >log 2>&1 || { echo "error: status $? from $*" && tail -n 20 log && exit 1; } >&2
 }
 
 # timed NAME COMMAND...: records its seconds, and its peak resident MiB, which include its heap.
