@@ -58,7 +58,10 @@ pub fn bundle(bytes: &[u8]) {
 pub fn document(bytes: &[u8]) {
     fn round_trip<D: Document>(bytes: &[u8]) {
         if let Ok(document) = D::decode(bytes) {
-            assert_eq!(document.encode().as_deref(), Ok(bytes));
+            // A ledger of format 1 is written again as format 2.
+            let format = |number| format!(r#""format":{number},"#);
+            let expected = String::from_utf8_lossy(bytes).replacen(&format(1), &format(D::FORMAT), 1);
+            assert_eq!(document.encode().as_deref(), Ok(expected.as_bytes()));
         }
     }
 

@@ -5,11 +5,11 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use super::commands::{
-    PinArgs, StoreArg, build, diff, init, keygen, lock, pack, pins, plan, rehearse, restore, sign, trust,
+    PinArgs, StoreArg, build, diff, gc, init, keygen, lock, pack, pins, plan, rehearse, restore, sign, trust,
 };
 use super::examples::EXAMPLES;
 use super::rehearse::stage;
-use super::{fetch, pipeline, send};
+use super::send;
 use crate::console::{self, Result, Status, help};
 use crate::review::sbom;
 use crate::store::{check, collect, interrupt};
@@ -69,7 +69,7 @@ enum Command {
     Send(send::Args),
     /// Fill this store from bundles that it, or a lost one, wrote
     Restore(restore::Args),
-    /// Remove what no kept release needs
+    /// Remove what no kept release and no lock needs
     Gc(collect::Options),
     /// Check every blob, and name what is damaged
     Fsck(check::Options),
@@ -95,9 +95,7 @@ fn run(Cli { command, store }: Cli) -> Result<Status> {
         Command::Pack(args) => pack::run(args, &store.open()?),
         Command::Send(args) => send::run(args),
         Command::Restore(args) => restore::run(args, &store.open()?),
-        Command::Gc(options) => {
-            collect::run(&store.open()?, &options, &[fetch::DOWNLOADS, pipeline::RENDERED]).map(|()| Status::Done)
-        }
+        Command::Gc(options) => gc::run(&options, &store.open()?),
         Command::Fsck(options) => check::run(&store.open()?, &options).map(|()| Status::Done),
         Command::Documents(which) => which.run::<Cli>(EXAMPLES),
     }

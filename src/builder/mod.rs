@@ -20,6 +20,7 @@ mod manifest;
 mod model;
 mod outbox;
 mod page;
+mod pinned;
 mod pipeline;
 mod project;
 mod rehearse;

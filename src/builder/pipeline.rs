@@ -130,14 +130,19 @@ impl Plan {
         warnings
     }
 
-    /// Writes the lock if it is new. One that leaves something out is never written.
-    pub fn save(&self) -> Result<()> {
-        if self.is_new && self.missing.is_empty() {
-            lock::write(&self.lock_path, &self.lock)?;
-            let files: usize = self.jobs.iter().map(|job| job.artifacts().len()).sum();
-            console::note(format_args!("pinned {} in {}", units::count(files, "file"), self.lock_path.display()));
+    /// Writes the lock if it is new, and has `gc` keep what it names. One that leaves something out is never written.
+    pub fn save(&self, writer: &Writer, project: &Project) -> Result<()> {
+        if !self.missing.is_empty() {
+            return Ok(());
         }
-        Ok(())
+        let artifacts: Vec<_> = self.jobs.iter().flat_map(|job| job.artifacts()).collect();
+        if self.is_new {
+            lock::write(&self.lock_path, &self.lock)?;
+            let files = units::count(artifacts.len(), "file");
+            console::note(format_args!("pinned {files} in {}", self.lock_path.display()));
+        }
+        let blobs = artifacts.iter().filter_map(|artifact| project.hints.sha256_of(&artifact.checksum));
+        super::pinned::note(writer, &project.channel, &self.lock_path, blobs.collect())
     }
 
     /// Every artifact of every job, in order.
@@ -155,7 +160,7 @@ impl Plan {
         let remembered =
             read_capped(&memo, 64 << 20)?.and_then(|bytes| serde_json::from_slice::<Rendered>(&bytes).ok());
         let rendered = match remembered.filter(|_| self.missing.is_empty()) {
-            Some(rendered) if writer.gap(rendered.snapshot, None)?.is_closed() => rendered,
+            Some(rendered) if writer.is_whole(rendered.snapshot)? => rendered,
             _ => {
                 let rendered = self.render(writer, fetcher)?;
                 std::fs::create_dir_all(writer.dir().join(RENDERED)).cannot("create the folder of", &memo)?;

@@ -1,6 +1,6 @@
 //! `sealift send`: files and folders, one way over UDP.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -9,6 +9,7 @@ use std::{fs, thread};
 
 use serde::Serialize;
 
+use crate::bundle::inputs;
 use crate::console::{self, Error, IoContext, Result, Status, units};
 use crate::diode::parse_address;
 use crate::diode::sender::{Fingerprint, Mtu, Rate, Repair, Sender, Settings};
@@ -19,7 +20,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Files, or folders whose files are all sent, except hidden ones
+    /// Files, or folders whose files are all sent, except hidden ones. Bundles go oldest first
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// The depot's IP address and port, or a multicast group's
@@ -72,6 +73,8 @@ pub fn run(args: Args) -> Result<Status> {
     if args.watch {
         return watch(&mut sender, &args);
     }
+    // A depot refuses a release that comes after a newer one.
+    files.sort_by_cached_key(|path| inputs::rank(path));
     files.iter().try_fold(Status::Done, |status, path| Ok(status.worst(send(&mut sender, path, &args)?)))
 }
 
@@ -140,19 +143,38 @@ fn watch(sender: &mut Sender, args: &Args) -> Result<Status> {
     for folder in &args.paths {
         console::note(format_args!("watching {}, and sending to {}", folder.display(), args.to));
     }
-    let (mut before, mut sent) = (BTreeMap::new(), BTreeMap::new());
+    let (mut before, mut sent, mut unreadable) = (BTreeMap::new(), BTreeMap::new(), BTreeSet::new());
     loop {
-        let mut now = BTreeMap::new();
-        for folder in &args.paths {
-            now.extend(visible_files(folder)?);
-        }
+        let now = look(&args.paths, &mut unreadable);
         sent.retain(|path, fingerprint| now.get(path) == Some(&*fingerprint));
-        for (path, fingerprint) in &now {
-            if before.get(path) == Some(fingerprint) && sent.insert(path.clone(), *fingerprint).is_none() {
-                send(sender, path, args)?;
-            }
+        let unsent = now.keys().filter(|path| !sent.contains_key(*path)).cloned();
+        let (ready, arriving): (Vec<_>, Vec<_>) = unsent.partition(|path| before.get(path) == now.get(path));
+        for path in inputs::in_turn(ready, &arriving) {
+            send(sender, &path, args)?;
+            sent.extend(now.get(&path).map(|fingerprint| (path, *fingerprint)));
         }
         before = now;
         thread::sleep(LOOK_EVERY);
     }
+}
+
+/// A folder that cannot be listed may be being made anew, so it counts as empty, with one warning.
+fn look<'a>(folders: &'a [PathBuf], unreadable: &mut BTreeSet<&'a Path>) -> BTreeMap<PathBuf, Fingerprint> {
+    let mut files = BTreeMap::new();
+    for folder in folders {
+        match visible_files(folder) {
+            Ok(found) => {
+                files.extend(found);
+                if unreadable.remove(folder.as_path()) {
+                    console::note(format_args!("watching {} again", folder.display()));
+                }
+            }
+            Err(error) => {
+                if unreadable.insert(folder) {
+                    console::warn(format_args!("{error}; waiting for it to come back"));
+                }
+            }
+        }
+    }
+    files
 }

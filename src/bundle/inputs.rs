@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::{EXTENSION, Opened};
 use crate::console::{Error, IoContext, Progress, Result};
+use crate::format::{Digest, ReleaseName};
 
 /// Expands folders, and fails if a path gives nothing. It reads no bundle.
 pub fn list(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
@@ -34,18 +35,44 @@ pub fn in_folder(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(visible.map(fs::DirEntry::path).filter(is_bundle).collect())
 }
 
-/// Oldest first by their labels, so that no bundle of a batch makes another look like a rollback.
-/// The order is only a courtesy: each file is then verified from its first byte.
+/// Where a bundle belongs among others: after older roots, releases and parts.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Rank {
+    roots: u32,
+    release: Option<ReleaseName>,
+    pack: Digest,
+    part: u32,
+}
+
+/// By its label, so only a courtesy: each file is still verified from its first byte. `None` for any other file.
+pub fn rank(path: &Path) -> Option<Rank> {
+    // A pipe can be read only once.
+    if !path.is_file() {
+        return None;
+    }
+    let label = Opened::new(File::open(path).ok()?).ok()?.label().clone();
+    Some(Rank { roots: label.roots, release: label.release, pack: label.part.pack, part: label.part.number })
+}
+
+/// Oldest first, so that no bundle of a batch makes another look like a rollback.
 pub fn in_order(mut files: Vec<PathBuf>) -> Vec<PathBuf> {
     files.sort();
     files.dedup();
-    files.sort_by_cached_key(|path| {
-        // A pipe can be read only once.
-        let file = path.is_file().then(|| File::open(path).ok())??;
-        let label = Opened::new(file).ok()?.label().clone();
-        Some((label.roots, label.release, label.part.pack, label.part.number))
-    });
+    files.sort_by_cached_key(|path| rank(path));
     files
+}
+
+/// The same, for a folder that is being filled: a file waits while an older release of its channel is still `arriving`.
+pub fn in_turn(ready: Vec<PathBuf>, arriving: &[PathBuf]) -> Vec<PathBuf> {
+    if ready.is_empty() {
+        return ready;
+    }
+    let arriving: Vec<_> = arriving.iter().filter_map(|path| rank(path)?.release).collect();
+    let must_wait = |path: &PathBuf| {
+        let Some(ours) = rank(path).and_then(|rank| rank.release) else { return false };
+        arriving.iter().any(|other| other.channel == ours.channel && other.sequence < ours.sequence)
+    };
+    in_order(ready.into_iter().filter(|path| !must_wait(path)).collect())
 }
 
 /// A file that shows progress as it is read.

@@ -7,11 +7,9 @@ use std::os::unix::fs::FileExt;
 use super::{Donor, Indexes, Item, malformed};
 use crate::console::{IoContext, Result};
 use crate::format::{BlobRef, Release, limits};
+use crate::store::checksums::{ChunkHasher, SMALL_BLOB_BYTES};
 use crate::store::durable::{WriteBehind, settle};
 use crate::store::{Batch, DISK_BLOCK, Store, Writer};
-
-/// For a blob up to this size, making its file costs more than its bytes do, so many are made side by side.
-const SMALL_BLOB: u64 = 256 << 10;
 
 /// What the store did not have before.
 #[derive(Clone, Copy, Debug, Default)]
@@ -94,7 +92,8 @@ impl<'a> Intake<'a> {
 
     /// `read` fails unless the bytes that it gave match the blob.
     fn blob(&mut self, blob: BlobRef, read: impl FnOnce(Emit<'_>) -> Result<()>) -> Result<()> {
-        if blob.size <= SMALL_BLOB {
+        // Making a small blob's file costs more than its bytes do, so many are made side by side.
+        if blob.size <= SMALL_BLOB_BYTES {
             let mut bytes = Vec::with_capacity(blob.size as usize);
             read(&mut |chunk| {
                 bytes.extend_from_slice(chunk);
@@ -103,8 +102,12 @@ impl<'a> Intake<'a> {
             self.batch.add_small(blob, bytes)?;
         } else {
             let (pending, file) = self.writer.stage()?;
-            let mut output = WriteBehind::new(&file);
-            read(&mut |chunk| output.write_all(chunk).cannot("write", pending.path()))?;
+            let (mut output, mut checksums) = (WriteBehind::new(&file), ChunkHasher::default());
+            read(&mut |chunk| {
+                checksums.update(chunk);
+                output.write_all(chunk).cannot("write", pending.path())
+            })?;
+            self.writer.save_checksums(blob, &checksums.finish())?;
             settle(&file, pending.path())?;
             self.batch.add(blob, pending)?;
         }

@@ -10,6 +10,7 @@ mod metrics;
 mod output;
 mod progress;
 mod table;
+mod throttle;
 pub mod units;
 
 pub use error::{Error, IoContext, Result, Status};
@@ -18,3 +19,4 @@ pub use metrics::Metrics;
 pub use output::{exit_code, note, print, print_json, print_raw, report, to_json, warn};
 pub use progress::Progress;
 pub use table::Table;
+pub use throttle::Throttle;

@@ -59,6 +59,8 @@ enum Command {
     Activate(operate::ActivateArgs),
     /// Stop keeping a release, so that `gc` can remove its files
     Forget(operate::ForgetArgs),
+    /// Take a channel out of service, and stop keeping all its releases
+    Retire(operate::RetireArgs),
     /// Remove what no kept or waiting release needs
     Gc(collect::Options),
     /// Check every blob, and name what is damaged
@@ -82,7 +84,8 @@ fn run(Cli { command, store: dir }: Cli) -> Result<Status> {
         Command::Sbom(args) => sbom::run(args, &store()?),
         Command::Activate(args) => operate::activate(args, &store()?),
         Command::Forget(args) => operate::forget(args, &store()?),
-        Command::Gc(options) => collect::run(&store()?, &options, &[]).map(|()| Status::Done),
+        Command::Retire(args) => operate::retire(args, &store()?),
+        Command::Gc(options) => operate::gc(&options, &store()?),
         Command::Fsck(options) => check::run(&store()?, &options).map(|()| Status::Done),
         Command::Audit(args) => audit::run(args),
         Command::Documents(which) => which.run::<Cli>(EXAMPLES),

@@ -36,6 +36,7 @@ pub fn run(args: Args, dir: &Path) -> Result<Status> {
     // A store that exists may learn newer roots this way too.
     let mut depot = Depot::open(&store, SystemTime::now().into())?;
     depot.trust(&depot.chain.merged(&chain)?)?;
+    depot.writer.prepare_for_faults();
     depot.writer.journal(&Event::Init { site: chain.site() });
     if args.json {
         console::print_json(

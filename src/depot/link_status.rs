@@ -15,13 +15,19 @@ use crate::format::Time;
 pub struct LinkStatus {
     /// If not, the rest is as the last receiver left it.
     receiver_running: bool,
+    /// If so, the receiver may have been unable to bring the rest up to date.
+    disk_full: bool,
     #[serde(flatten)]
     report: Report,
 }
 
 pub fn read(spool: &Path) -> Result<LinkStatus> {
     let spool = Spool::open(spool)?;
-    Ok(LinkStatus { receiver_running: spool.is_claimed(), report: spool.report()?.unwrap_or_default() })
+    Ok(LinkStatus {
+        receiver_running: spool.is_claimed(),
+        disk_full: spool.is_full()?,
+        report: spool.report()?.unwrap_or_default(),
+    })
 }
 
 impl LinkStatus {
@@ -33,6 +39,10 @@ impl LinkStatus {
         };
         let receiver = if self.receiver_running { "running" } else { "not running; start `sealift-depot receive`" };
         console::print(format_args!("receiver: {receiver}"))?;
+        if self.disk_full {
+            console::print("spool: its disk is full, so files are being dropped, and what follows may be out of date")?;
+            console::print("  free some space there, and have the missing files sent again")?;
+        }
         let (heartbeat, shard) = (ago(self.report.last_heartbeat), ago(self.report.last_shard));
         console::print(format_args!("last heartbeat: {heartbeat}; last data: {shard}"))?;
         console::print(format_args!("files: {files_published} received, {files_discarded} discarded"))?;
@@ -61,6 +71,7 @@ impl LinkStatus {
                     format!("stalled; {}", advice::stall_in_words(transfer.enough_repair_percent))
                 }
                 _ if !self.receiver_running => "waiting for the receiver".into(),
+                TransferState::Receiving if self.disk_full => "no room".into(),
                 TransferState::Receiving => "receiving".into(),
                 TransferState::Checking => "checking".into(),
             };
@@ -78,6 +89,7 @@ impl LinkStatus {
         let Report { datagrams, transfers, last_heartbeat, last_shard, .. } = &self.report;
         let seconds = |time: &Option<Time>| time.map_or(0, Time::unix);
         metrics.one("link_receiver_running", "Whether a receiver holds the spool.", u8::from(self.receiver_running));
+        metrics.one("link_spool_full", "Whether the spool's disk is full.", u8::from(self.disk_full));
         metrics.one("link_last_heartbeat_timestamp_seconds", "Zero if none came.", seconds(last_heartbeat));
         metrics.one("link_last_shard_timestamp_seconds", "Zero if none came.", seconds(last_shard));
         metrics.one("link_loss_ratio", "The share of recent datagrams lost on the wire.", self.report.loss);

@@ -2,22 +2,26 @@
 //!
 //! Agents choose this text. It is cut short, reduced to printable ASCII, never served and never fetched from.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::console::{self, Error, IoContext, Result, Status, Table, units};
+use crate::console::{self, Error, IoContext, Result, Status, Table, Throttle, units};
 use crate::format::{Channel, Digest, Time, encode_line};
 
 const TEXT_BYTES: usize = 1024;
 const LINE_BYTES: u64 = 8 << 10;
+/// A client may add a line while the log has this much room left for each byte that it has written.
+/// One alone so gets a quarter, and those that come after it a quarter of the rest.
+const ROOM_FOR_EACH_BYTE: u64 = 3;
 /// Ends a text that was cut. Its space cannot come from a client.
 const CUT: &str = " (cut)";
 const AWKWARD: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'\\').add(b'`').add(b'<').add(b'>');
@@ -59,31 +63,63 @@ fn inert(text: &str) -> String {
 pub struct Log {
     path: PathBuf,
     most_bytes: u64,
-    /// With whether the operator has been told that lines are being lost.
-    file: Mutex<(File, bool)>,
+    state: Mutex<LogState>,
+    share_warnings: Throttle,
+}
+
+struct LogState {
+    file: File,
+    /// As it was after the last line.
+    length: u64,
+    /// What each client has written since the file was opened or emptied.
+    written_by: HashMap<String, u64>,
+    /// Whether the operator has been told that lines are being lost.
+    has_warned: bool,
 }
 
 impl Log {
     pub fn open(path: &Path, most_bytes: u64) -> Result<Self> {
         let file = File::options().append(true).create(true).mode(0o600).open(path).cannot_use("write", path)?;
-        Ok(Self { path: path.into(), most_bytes, file: Mutex::new((file, false)) })
+        let state = Mutex::new(LogState { file, length: 0, written_by: HashMap::new(), has_warned: false });
+        Ok(Self { path: path.into(), most_bytes, state, share_warnings: Throttle::new(Duration::from_secs(60)) })
     }
 
     /// Whether this works never shows in a response.
     pub fn record(&self, mut miss: Miss) {
         let Wanted { path, url, method, channel: _ } = &mut miss.wanted;
         [path, url, method].into_iter().flatten().for_each(|text| *text = inert(text));
-        let line = encode_line(&miss);
-        let (file, has_warned) = &mut *self.file.lock().unwrap_or_else(PoisonError::into_inner);
-        // The length is asked each time, so that emptying the file starts it again.
-        let written = file.metadata().and_then(|now| match now.len() + line.len() as u64 > self.most_bytes {
-            true => Err(std::io::Error::other("it has reached `--miss-log-size`; copy it and empty it")),
-            false => file.write_all(&line),
-        });
-        if let (Err(cause), false) = (&written, *has_warned) {
+        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let written = self.append(&mut state, &miss);
+        if let (Err(cause), false) = (&written, state.has_warned) {
             console::warn(format_args!("misses are not being logged in {}: {cause}", self.path.display()));
         }
-        *has_warned = written.is_err();
+        state.has_warned = written.is_err();
+    }
+
+    fn append(&self, state: &mut LogState, miss: &Miss) -> io::Result<()> {
+        let line = encode_line(miss);
+        // The length is asked each time, so that emptying the file starts it again.
+        let length = state.file.metadata()?.len();
+        if length < state.length {
+            state.written_by.clear();
+        }
+        state.length = length;
+        let Some(room) = self.most_bytes.checked_sub(length + line.len() as u64) else {
+            return Err(io::Error::other("it has reached `--miss-log-size`; copy it and empty it"));
+        };
+        let written = state.written_by.entry(miss.client.clone()).or_default();
+        if *written > room / ROOM_FOR_EACH_BYTE {
+            if self.share_warnings.allows() {
+                let (client, path) = (&miss.client, self.path.display());
+                console::warn(format_args!(
+                    "{client} has used its share of {path}, so its misses are left out until that file is emptied"
+                ));
+            }
+            return Ok(());
+        }
+        *written += line.len() as u64;
+        state.length += line.len() as u64;
+        state.file.write_all(&line)
     }
 }
 

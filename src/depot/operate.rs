@@ -1,14 +1,14 @@
-//! `activate` and `forget`: the operator's say in which releases a channel serves.
+//! `activate`, `forget`, `retire` and `gc`: the operator's say in which releases a channel serves.
 
 use std::time::SystemTime;
 
 use serde_json::json;
 
 use super::import::Depot;
-use crate::console::{self, Error, Result, Status};
-use crate::format::{Reference, ReleaseName};
-use crate::store::{Event, Store};
-use crate::trust::State;
+use crate::console::{self, Error, Result, Status, units};
+use crate::format::{Channel, Reference, ReleaseName};
+use crate::store::{Event, Store, Writer, collect};
+use crate::trust::{Exceptions, Ledger, State};
 
 #[derive(clap::Args)]
 pub struct ActivateArgs {
@@ -36,15 +36,33 @@ pub struct ForgetArgs {
     json: bool,
 }
 
+#[derive(clap::Args)]
+pub struct RetireArgs {
+    /// The channel
+    #[arg(value_name = "CHANNEL")]
+    channel: Channel,
+
+    /// Report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+/// Locks the store to change one channel, which is mended first if it is damaged.
+fn open_channel(store: &Store, channel: &Channel, exceptions: Exceptions) -> Result<(Writer, Ledger)> {
+    let mut depot = Depot::open(store, SystemTime::now().into())?;
+    depot.exceptions = exceptions;
+    depot.mend(channel)?;
+    let ledger = depot.ledger(channel)?;
+    Ok((depot.writer, ledger))
+}
+
 pub fn activate(args: ActivateArgs, store: &Store) -> Result<Status> {
-    // Opening drops whatever the newest root disowns, so that cannot be activated.
-    let Depot { writer, .. } = Depot::open(store, SystemTime::now().into())?;
-    let mut ledger = store.ledger(&args.reference.channel)?;
+    let (writer, mut ledger) = open_channel(store, &args.reference.channel, Exceptions::default())?;
     let newest = || ledger.in_state(State::Kept).next_back().map(|entry| entry.release.sequence);
     let release =
         store.kept_release(&Reference { sequence: args.reference.sequence.or_else(newest), ..args.reference })?.release;
     let name = release.name();
-    if !store.gap(release.snapshot, None)?.is_closed() {
+    if !store.is_whole(release.snapshot)? {
         return Err(
             Error::failed(format!("{name} has lost some of its files")).hint("`fsck` names them, and how to mend it")
         );
@@ -67,14 +85,13 @@ pub fn activate(args: ActivateArgs, store: &Store) -> Result<Status> {
 }
 
 pub fn forget(ForgetArgs { name, force, json }: ForgetArgs, store: &Store) -> Result<Status> {
-    let writer = store.lock()?;
-    let mut ledger = store.ledger(&name.channel)?;
-    if ledger.get(name.sequence).is_none() {
+    let (writer, mut ledger) = open_channel(store, &name.channel, Exceptions::default())?;
+    if ledger.state(name.sequence).is_none() {
         return Err(Error::bad_input(format!("{name} is not a release in {}", store.dir().display()))
             .hint("`status` lists the releases"));
     }
     if force && ledger.active().is_some_and(|entry| entry.release.sequence == name.sequence) {
-        ledger.deactivate();
+        ledger.withdraw();
     }
     if !ledger.forget(name.sequence) {
         return Err(Error::bad_input(format!("{name} is active, so it cannot be forgotten"))
@@ -89,4 +106,36 @@ pub fn forget(ForgetArgs { name, force, json }: ForgetArgs, store: &Store) -> Re
     }?;
     console::note("next: `sealift-depot gc` frees its space");
     Ok(Status::Done)
+}
+
+pub fn retire(RetireArgs { channel, json }: RetireArgs, store: &Store) -> Result<Status> {
+    if !store.channel_keys()?.contains(&Ledger::key(&channel)) {
+        return Err(Error::bad_input(format!("{channel} is not a channel in {}", store.dir().display()))
+            .hint("`status` lists the channels"));
+    }
+    // Even a channel that is beyond mending can be given up.
+    let (writer, mut ledger) = open_channel(store, &channel, Exceptions { revive: true, ..Exceptions::default() })?;
+    let forgotten: Vec<_> = ledger.held().map(|entry| entry.release.name()).collect();
+    ledger.withdraw();
+    for release in &forgotten {
+        ledger.forget(release.sequence);
+    }
+    writer.save_shrinking_ledger(&ledger)?;
+    let mut events = vec![Event::Retire { channel: channel.clone() }];
+    events.extend(forgotten.iter().cloned().map(|release| Event::Forget { release }));
+    writer.journal_all(&events);
+    if json {
+        console::print_json(&json!({ "retired": channel, "forgotten": forgotten }))
+    } else {
+        console::print(format_args!("retired {channel}, and forgot {}", units::count(forgotten.len(), "release")))
+    }?;
+    console::note("it is served again only if a new release of it arrives");
+    console::note("next: `sealift-depot gc` frees its space");
+    Ok(Status::Done)
+}
+
+pub fn gc(options: &collect::Options, store: &Store) -> Result<Status> {
+    // Opening journals what the newest root has dropped, before its files go.
+    let writer = if options.dry_run { None } else { Some(Depot::open(store, SystemTime::now().into())?.writer) };
+    collect::run(store, writer.as_ref(), options, &collect::Extras::default()).map(|()| Status::Done)
 }

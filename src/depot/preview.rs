@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, HashMap};
 use serde::Serialize;
 
 use crate::console::{self, Error, Result};
-use crate::format::{BlobRef, Document, Release, ReleaseName, Snapshot};
+use crate::format::{BlobRef, Channel, Document, Release, ReleaseName, Snapshot};
 use crate::review::Diff;
 use crate::store::Store;
+use crate::trust::Ledger;
 
 const PACKAGES_SHOWN: usize = 40;
 
@@ -61,14 +62,14 @@ impl<'a> Preview<'a> {
     }
 
     /// One for each release that could replace its channel's active one.
-    pub fn changes(&self) -> Result<Vec<Changes>> {
+    pub fn changes(&self, stored: &HashMap<Channel, Ledger>) -> Result<Vec<Changes>> {
         let mut changes = Vec::new();
         for (name, snapshot) in &self.releases {
-            let ledger = self.store.ledger(&name.channel)?;
-            if ledger.guard().is_some_and(|guard| guard >= name.sequence) {
+            let ledger = stored.get(&name.channel);
+            if ledger.and_then(Ledger::guard).is_some_and(|guard| guard >= name.sequence) {
                 continue;
             }
-            let active = ledger.active().map(|entry| &entry.release);
+            let active = ledger.and_then(Ledger::active).map(|entry| &entry.release);
             let old = active.map_or(Ok(Some(Snapshot::default())), |active| self.snapshot(active.snapshot))?;
             let both = old.zip(self.snapshot(*snapshot)?);
             let packages = both.map(|(old, new)| Diff::between(&old, &new, &|page| self.read(page)));

@@ -5,16 +5,18 @@ use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 
-use super::import::Needs;
+use super::import::{CLOCK_SLACK, Needs};
 use super::link_status::{self, LinkStatus};
 use crate::console::{self, Error, Metrics, Result, Status, Table, units};
 use crate::format::{Channel, Digest, Sequence, Time};
-use crate::store::{Store, Usage};
+use crate::store::{Channels, DamagedChannel, GapFinder, Store, Usage};
 use crate::trust::{Ledger, State};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Exit 1 if a channel's active release was made longer ago than this, or if nothing is served
+    ///
+    /// A damaged channel fails too, and so does a release that is dated in the future. A retired channel is passed over.
     #[arg(long, value_name = "DURATION", value_parser = units::parse_duration)]
     max_age: Option<Duration>,
 
@@ -45,7 +47,17 @@ struct Report {
     site: Digest,
     root: u32,
     channels: Vec<ChannelReport>,
+    damaged: Vec<DamageReport>,
     disk: Usage,
+}
+
+#[derive(Serialize)]
+struct DamageReport {
+    name: Option<Channel>,
+    /// The SHA-256 of the name.
+    key: Digest,
+    reason: String,
+    hints: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -55,6 +67,9 @@ struct ChannelReport {
     guard: Option<Sequence>,
     kept: Vec<Sequence>,
     waiting: Vec<Needs>,
+    /// Incomplete, and older than a release that has been active.
+    overtaken: Vec<Sequence>,
+    retired: bool,
 }
 
 #[derive(Serialize)]
@@ -65,10 +80,13 @@ struct Active {
     age_seconds: u64,
     expires: Option<Time>,
     expired: bool,
+    /// If so, its age says nothing.
+    dated_in_future: bool,
 }
 
-fn channel(store: &Store, ledger: &Ledger, now: Time) -> Result<ChannelReport> {
-    Ok(ChannelReport {
+fn channel(gaps: &mut GapFinder<'_>, ledger: &Ledger, now: Time) -> ChannelReport {
+    let (waiting, overtaken) = ledger.waiting();
+    ChannelReport {
         name: ledger.channel().clone(),
         active: ledger.active().map(|entry| &entry.release).map(|release| Active {
             sequence: release.sequence,
@@ -77,25 +95,65 @@ fn channel(store: &Store, ledger: &Ledger, now: Time) -> Result<ChannelReport> {
             age_seconds: now.since(release.created).as_secs(),
             expires: release.expires,
             expired: release.expired(now).is_some(),
+            dated_in_future: release.created.since(now) > CLOCK_SLACK,
         }),
         guard: ledger.guard(),
         kept: ledger.in_state(State::Kept).map(|entry| entry.release.sequence).collect(),
-        waiting: ledger
-            .in_state(State::Waiting)
-            .map(|entry| Needs::of(store, ledger, entry, now))
-            .collect::<Result<_>>()?,
-    })
+        waiting: waiting.into_iter().map(|entry| Needs::of(gaps, ledger, entry, now)).collect(),
+        overtaken: overtaken.iter().map(|entry| entry.release.sequence).collect(),
+        retired: ledger.is_retired(),
+    }
+}
+
+fn damage(DamagedChannel { key, name, error, .. }: DamagedChannel) -> DamageReport {
+    DamageReport { name, key, reason: error.to_string(), hints: error.hints().to_vec() }
+}
+
+fn ranges(sequences: &[Sequence]) -> String {
+    units::ranges(&sequences.iter().map(|sequence| sequence.get()).collect::<Vec<_>>())
+}
+
+impl ChannelReport {
+    fn future_date(&self) -> Option<String> {
+        let Active { sequence, created, .. } = self.active.as_ref().filter(|active| active.dated_in_future)?;
+        Some(format!(
+            "{}.{sequence} is dated {created}, in the future: this clock or the builder's is wrong",
+            self.name
+        ))
+    }
+
+    /// Why it has no release that is known to be recent.
+    fn staleness(&self, limit: Duration) -> Option<String> {
+        match &self.active {
+            Some(active) if active.age_seconds <= limit.as_secs() => self.future_date(),
+            Some(active) => Some(format!("{}.{} was made at {}", self.name, active.sequence, active.created)),
+            None if self.retired => None,
+            None => Some(format!("{} has no active release", self.name)),
+        }
+    }
+
+    fn print_notes(&self) -> Result<()> {
+        self.future_date().iter().try_for_each(console::print)?;
+        if !self.overtaken.is_empty() {
+            let (name, overtaken) = (&self.name, ranges(&self.overtaken));
+            console::print(format_args!(
+                "{name}: a newer release has overtaken {overtaken}, which never arrived whole; `gc --keep N` forgets them"
+            ))?;
+        }
+        self.waiting.iter().try_for_each(Needs::print)
+    }
 }
 
 impl Report {
     fn read(store: &Store) -> Result<Self> {
         let (chain, now) = (store.trusted_chain()?, SystemTime::now().into());
-        let channels = store.ledgers()?.iter().map(|ledger| channel(store, ledger, now)).collect::<Result<_>>()?;
+        let (Channels { sound, damaged }, mut gaps) = (store.channels()?, GapFinder::new(store));
         Ok(Self {
             fingerprint: chain.newest_digest(),
             site: chain.site(),
             root: chain.version(),
-            channels,
+            channels: sound.iter().map(|ledger| channel(&mut gaps, ledger, now)).collect(),
+            damaged: damaged.into_iter().map(damage).collect(),
             disk: store.usage()?,
         })
     }
@@ -103,23 +161,34 @@ impl Report {
     fn print(&self) -> Result<()> {
         console::print(format_args!("fingerprint {}, root {}", self.fingerprint, self.root))?;
         let mut table = Table::new(["CHANNEL", "ACTIVE", "AGE", "SNAPSHOT", "EXPIRES", "KEPT"]);
-        for ChannelReport { name, active, kept, .. } in &self.channels {
+        for ChannelReport { name, active, kept, retired, .. } in &self.channels {
             let cell = |show: fn(&Active) -> String| active.as_ref().map_or("-".into(), show);
             table.row([
                 name.to_string(),
-                cell(|active| active.sequence.to_string()),
-                cell(|active| units::duration(Duration::from_secs(active.age_seconds))),
+                if *retired { "retired".into() } else { cell(|active| active.sequence.to_string()) },
+                cell(|active| {
+                    let age = Duration::from_secs(active.age_seconds);
+                    if active.dated_in_future { "unknown".into() } else { units::duration(age) }
+                }),
                 cell(|active| active.snapshot.short()),
                 cell(|active| {
                     active.expires.map_or("never".into(), |time| {
                         format!("{time}{}", if active.expired { " (expired)" } else { "" })
                     })
                 }),
-                units::ranges(&kept.iter().map(|sequence| sequence.get()).collect::<Vec<_>>()),
+                ranges(kept),
             ]);
         }
-        if self.channels.is_empty() { console::print("nothing is imported yet") } else { table.print() }?;
-        self.channels.iter().flat_map(|channel| &channel.waiting).try_for_each(Needs::print)?;
+        if !self.channels.is_empty() {
+            table.print()?;
+        } else if self.damaged.is_empty() {
+            console::print("nothing is imported yet")?;
+        }
+        self.channels.iter().try_for_each(ChannelReport::print_notes)?;
+        for DamageReport { reason, hints, .. } in &self.damaged {
+            console::print(reason)?;
+            hints.iter().try_for_each(|hint| console::print(format_args!("  {hint}")))?;
+        }
         let Usage { blobs, bytes, staged_bytes, free_bytes } = self.disk;
         let staged =
             if staged_bytes > 0 { format!(", {} in pieces", units::bytes(staged_bytes)) } else { String::new() };
@@ -147,6 +216,14 @@ impl Report {
         });
         each("kept_releases", "Complete releases.", |channel| Some(channel.kept.len() as u64));
         each("waiting_releases", "Incomplete releases.", |channel| Some(channel.waiting.len() as u64));
+        each("overtaken_releases", "Incomplete releases that a newer one has overtaken.", |channel| {
+            Some(channel.overtaken.len() as u64)
+        });
+        each("channel_retired", "Whether the operator has retired it.", |channel| Some(channel.retired.into()));
+        let name = |damage: &DamageReport| damage.name.as_ref().map_or(damage.key.to_string(), Channel::to_string);
+        let sound = self.channels.iter().map(|channel| (channel.name.to_string(), 0));
+        let samples = sound.chain(self.damaged.iter().map(|damage| (name(damage), 1)));
+        metrics.by("channel", "channel_damaged", "Whether its ledger cannot be read.", samples);
         metrics.one("root_version", "The newest trusted root.", self.root);
         metrics.one("store_blobs", "Files in the store.", self.disk.blobs);
         metrics.one("store_bytes", "Their size, with staged pieces.", self.disk.bytes + self.disk.staged_bytes);
@@ -154,12 +231,11 @@ impl Report {
     }
 
     fn check_age(&self, limit: Duration) -> Result<()> {
-        let late = self.channels.iter().filter_map(|ChannelReport { name, active, .. }| match active {
-            Some(active) if active.age_seconds <= limit.as_secs() => None,
-            Some(active) => Some(format!("{name}.{} was made at {}", active.sequence, active.created)),
-            None => Some(format!("{name} has no active release")),
-        });
-        let late: Vec<_> = late.chain(self.channels.is_empty().then(|| "nothing is imported".into())).collect();
+        let mut late: Vec<_> = self.channels.iter().filter_map(|channel| channel.staleness(limit)).collect();
+        late.extend(self.damaged.iter().map(|damage| damage.reason.clone()));
+        if late.is_empty() && self.channels.iter().all(|channel| channel.retired) {
+            late.push(if self.channels.is_empty() { "nothing is imported" } else { "every channel is retired" }.into());
+        }
         if late.is_empty() {
             return Ok(());
         }
@@ -167,7 +243,8 @@ impl Report {
         Err(late
             .iter()
             .fold(error, Error::detail)
-            .hint("check the link or the media, and that the connected side still builds"))
+            .hint("check the link or the media, and that the connected side still builds")
+            .hint("`retire CHANNEL` gives up a channel that is no longer wanted"))
     }
 }
 

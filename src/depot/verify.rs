@@ -12,8 +12,8 @@ use crate::bundle::inputs::{self, Input};
 use crate::bundle::{Donor, Indexes, Item, intake};
 use crate::console::{self, Error, Result, Status, units};
 use crate::format::{BlobRef, Channel, Digest, Hasher, Part, ReleaseName, Time, limits};
-use crate::store::{Store, durable};
-use crate::trust::{Chain, Ledger, State, TrustError};
+use crate::store::{DamagedChannel, Store, durable};
+use crate::trust::{Chain, Exceptions, Ledger, State, TrustError};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,6 +24,10 @@ pub struct Args {
     /// Judge expiry by this time instead of a wrong clock
     #[arg(long, value_name = "TIME", value_parser = Time::parse_typed)]
     now: Option<Time>,
+
+    /// Judge as `import --keep-late` would
+    #[arg(long)]
+    keep_late: bool,
 
     /// Report as JSON
     #[arg(long)]
@@ -76,7 +80,10 @@ struct DryRun<'a> {
     store: &'a Store,
     now: Time,
     chain: Chain,
+    exceptions: Exceptions,
+    /// A damaged channel has its copy here, which is what an import would mend it from.
     ledgers: HashMap<Channel, Ledger>,
+    beyond_mending: Vec<DamagedChannel>,
     /// Blobs whose pieces have come in order from the first.
     pieces: HashMap<BlobRef, Hasher>,
     preview: Preview<'a>,
@@ -90,21 +97,19 @@ impl DryRun<'_> {
         if roots.chain().version() > self.chain.version() {
             self.chain = roots.chain().clone();
             report.new_root = Some(self.chain.version());
-            report.drops = self
-                .ledgers
-                .values_mut()
-                .flat_map(|ledger| ledger.rejudge(&self.chain))
-                .map(|release| release.name())
-                .collect();
+            report.drops = self.ledgers.values_mut().flat_map(|ledger| ledger.rejudge(&self.chain)).collect();
             report.drops.sort();
         }
         let Some((verified, indexes)) = roots.verify_release()? else { return Ok(()) };
         let release = verified.release();
+        if let Some(damaged) = self.beyond_mending.iter().find(|damaged| damaged.key == Ledger::key(&release.channel)) {
+            return Err(damaged.error.clone());
+        }
         let mut ledger =
             self.ledgers.get(&release.channel).cloned().unwrap_or_else(|| Ledger::new(release.channel.clone()));
         let active = ledger.active().map(|entry| entry.release.name());
-        let is_known = ledger.get(release.sequence).is_some();
-        let (standing, carried) = match ledger.admit(&verified, self.now, false) {
+        let is_known = ledger.state(release.sequence).is_some();
+        let (standing, carried) = match ledger.admit(&verified, self.now, self.exceptions) {
             Ok(admission) => {
                 let carried = self.new_blobs(indexes)?;
                 ledger.record(admission, &label.part);
@@ -232,11 +237,17 @@ impl FileReport {
 pub fn run(args: Args, store: &Store) -> Result<Status> {
     let paths = inputs::list(&args.paths)?;
     args.confinement.confine(Policy::Verify { store: store.dir(), inputs: &paths })?;
+    let channels = store.channels()?;
+    let (mendable, beyond_mending): (Vec<_>, _) = channels.damaged.into_iter().partition(|one| one.copy.is_some());
+    let ledgers = channels.sound.into_iter().chain(mendable.into_iter().filter_map(|damaged| damaged.copy));
+    let stored: HashMap<_, _> = ledgers.map(|ledger| (ledger.channel().clone(), ledger)).collect();
     let mut dry_run = DryRun {
         store,
         now: args.now.unwrap_or_else(|| SystemTime::now().into()),
         chain: store.trusted_chain()?,
-        ledgers: store.ledgers()?.into_iter().map(|ledger| (ledger.channel().clone(), ledger)).collect(),
+        exceptions: Exceptions { keep_late: args.keep_late, ..Exceptions::default() },
+        ledgers: stored.clone(),
+        beyond_mending,
         pieces: HashMap::new(),
         preview: Preview::new(store),
     };
@@ -268,7 +279,7 @@ pub fn run(args: Args, store: &Store) -> Result<Status> {
         .iter()
         .filter_map(|file| file.release.as_ref())
         .fold(0, |sum: u64, found| sum.saturating_add(found.space_needed));
-    let changes = dry_run.preview.changes()?;
+    let changes = dry_run.preview.changes(&stored)?;
     let found = files.iter().filter_map(|file| Some(file.release.as_ref()?.name.clone()));
     let waiting: BTreeSet<_> = found.filter(|name| dry_run.would_wait(name)).collect();
     if args.json {

@@ -82,6 +82,13 @@ impl Spool {
         File::open(self.state("lock")).is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
+    /// Whether its disk has no room for a new file, and so perhaps none for the receiver's report.
+    pub fn is_full(&self) -> Result<bool> {
+        let disk = rustix::fs::statvfs(&self.dir).cannot("measure the free space in", &self.dir)?;
+        // A file system that makes inodes as it goes counts none.
+        Ok(self.room(None)? <= 0 || (disk.f_files > 0 && disk.f_favail == 0))
+    }
+
     /// `None` if no receiver has used this spool.
     pub fn report(&self) -> Result<Option<Report>> {
         self.read(STATUS)

@@ -6,13 +6,10 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-/// The format version that this program reads and writes.
-pub const FORMAT: u64 = 1;
-
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum FormatError {
-    #[error("the {kind} has format {found}, but this program reads only format {FORMAT}")]
-    Newer { kind: &'static str, found: u64 },
+    #[error("the {kind} has format {found}, but this program reads only format {known}")]
+    Newer { kind: &'static str, found: u64, known: u64 },
     #[error("{0}")]
     Invalid(String),
 }
@@ -86,6 +83,8 @@ struct Opening {
 pub trait Document: Serialize + DeserializeOwned {
     const KIND: &'static str;
     const MAX_BYTES: u64;
+    /// The format that is written. Earlier ones are read too, so a new format may only add optional fields.
+    const FORMAT: u64 = 1;
 
     /// The rules that the field types alone do not enforce.
     fn check(&self) -> Result<(), FormatError>;
@@ -93,7 +92,7 @@ pub trait Document: Serialize + DeserializeOwned {
     /// Fails where [`Document::decode`] would, so nothing unreadable is ever written.
     fn encode(&self) -> Result<Vec<u8>, FormatError> {
         self.check()?;
-        let mut bytes = opening::<Self>();
+        let mut bytes = opening::<Self>(Self::FORMAT);
         bytes.extend_from_slice(&encode_line(self)[1..]);
         within_limit::<Self>(&bytes)?;
         Ok(bytes)
@@ -102,11 +101,12 @@ pub trait Document: Serialize + DeserializeOwned {
     fn decode(bytes: &[u8]) -> Result<Self, FormatError> {
         let kind = Self::KIND;
         within_limit::<Self>(bytes)?;
-        let Some(fields) = bytes.strip_prefix(opening::<Self>().as_slice()) else {
+        let fields = (1..=Self::FORMAT).find_map(|format| bytes.strip_prefix(opening::<Self>(format).as_slice()));
+        let Some(fields) = fields else {
             let found: Opening = serde_json::from_slice(bytes).map_err(|cause| malformed(kind, &cause))?;
             ensure!(found.kind == kind, "expected a {kind}, but found another type of document");
-            if found.format > FORMAT {
-                return Err(FormatError::Newer { kind, found: found.format });
+            if found.format > Self::FORMAT {
+                return Err(FormatError::Newer { kind, found: found.format, known: Self::FORMAT });
             }
             return Err(FormatError::Invalid(format!("the {kind} does not open in canonical form")));
         };
@@ -116,8 +116,8 @@ pub trait Document: Serialize + DeserializeOwned {
     }
 }
 
-fn opening<D: Document>() -> Vec<u8> {
-    format!(r#"{{"type":"{}","format":{FORMAT},"#, D::KIND).into_bytes()
+fn opening<D: Document>(format: u64) -> Vec<u8> {
+    format!(r#"{{"type":"{}","format":{format},"#, D::KIND).into_bytes()
 }
 
 fn within_limit<D: Document>(bytes: &[u8]) -> Result<(), FormatError> {

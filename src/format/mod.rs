@@ -38,7 +38,5 @@ pub use root::{Role, Root};
 pub use route::{Content, Insertion, Route};
 #[cfg(feature = "builder")]
 pub use snapshot::MissRule;
-#[cfg(any(feature = "builder", fuzzing, test))]
-pub use snapshot::PageRef;
-pub use snapshot::{Origin, Snapshot};
+pub use snapshot::{Origin, PageRef, Snapshot};
 pub use time::Time;

@@ -1,11 +1,11 @@
 //! Reading blobs: `blobs/sha256/ab/<hex>`.
 
 use std::fs::{self, File};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::{BLOBS, Store, absent_is_fine, list, read_capped};
+use super::{BLOBS, Store, absent_is_fine, list, list_if_any, read_capped};
 use crate::console::{Error, IoContext, Result};
-use crate::format::{BlobRef, Digest, Hasher};
+use crate::format::{BlobRef, Digest, Hasher, unhex};
 use crate::parallel;
 
 /// Sorts blobs so that eight folders are in use at a time: few enough to stay cached, and enough to fill side by side.
@@ -34,7 +34,7 @@ impl Store {
         parallel::read_runs(&digests, |run| run.iter().filter_map(|digest| self.find_blob(*digest)).collect())
     }
 
-    /// Those of many blobs that are not here, each once.
+    /// Those of many blobs that are not here, each once and in order.
     pub(super) fn absent(&self, mut blobs: Vec<BlobRef>) -> Vec<BlobRef> {
         blobs.sort_unstable();
         blobs.dedup();
@@ -75,12 +75,21 @@ impl Store {
 
     /// Visits every blob on disk, whether or not a release lists it.
     pub fn each_blob(&self, mut visit: impl FnMut(BlobRef) -> Result<()>) -> Result<()> {
-        let top = self.dir.join(BLOBS);
-        for folder in list(&top)?.iter().filter(|name| crate::format::unhex::<1>(name).is_some()) {
-            let names = list(&top.join(folder))?;
-            let digests = names.iter().filter(|name| name.starts_with(folder)).filter_map(|name| name.parse().ok());
-            digests.filter_map(|digest| self.find_blob(digest)).try_for_each(&mut visit)?;
+        for folder in self.digest_folders(BLOBS)? {
+            digests_in(&folder)?.into_iter().filter_map(|digest| self.find_blob(digest)).try_for_each(&mut visit)?;
         }
         Ok(())
     }
+
+    /// The folders under `top` that are named for the first byte of a digest.
+    pub(super) fn digest_folders(&self, top: &str) -> Result<Vec<PathBuf>> {
+        let top = self.dir.join(top);
+        Ok(list_if_any(&top)?.iter().filter(|name| unhex::<1>(name).is_some()).map(|name| top.join(name)).collect())
+    }
+}
+
+/// The digests that name files in one of those folders, and that belong there.
+pub(super) fn digests_in(folder: &Path) -> Result<Vec<Digest>> {
+    let belongs = |name: &&String| name.get(..2).is_some_and(|start| folder.ends_with(start));
+    Ok(list(folder)?.iter().filter(belongs).filter_map(|name| name.parse().ok()).collect())
 }

@@ -2,20 +2,36 @@
 //!
 //! The pointer has a fixed length and a checksum, because a network file system can show a
 //! short or missing file during a rename. One rename changes everything about a channel.
+//!
+//! A ledger on disk can be older than the newest root, since storing a root comes first and must not
+//! depend on anything else. So whatever decides what is served judges each ledger by the stored chain.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use super::{CHANNELS, LEDGERS, Store, Writer, damaged, list, read_capped, remove};
+use super::{CHANNELS, COPIES, DamagedChannel, LEDGERS, Marker, Store, Writer, list, list_if_any, read_capped, remove};
 use crate::console::{Error, Result};
 use crate::format::{Channel, Digest, Document, Reference};
-use crate::trust::{Entry, Ledger, State};
+use crate::trust::{Chain, Entry, Ledger, State};
 
 /// Two lines: the ledger's digest, and the digest of the first line.
-const POINTER_BYTES: u64 = 130;
+pub(super) const POINTER_BYTES: usize = 130;
 
-fn pointer(ledger: Digest) -> String {
+/// Every channel of a store, in order of name.
+#[derive(Default)]
+pub struct Channels {
+    pub sound: Vec<Ledger>,
+    pub damaged: Vec<DamagedChannel>,
+}
+
+pub(super) fn pointer(ledger: Digest) -> String {
     let line = format!("{ledger}\n");
     format!("{line}{}\n", Digest::of(line.as_bytes()))
+}
+
+pub(super) fn parse_pointer(bytes: &[u8]) -> Option<Digest> {
+    let digest = str::from_utf8(bytes.get(..64)?).ok()?.parse().ok()?;
+    (pointer(digest).as_bytes() == bytes).then_some(digest)
 }
 
 impl Store {
@@ -23,12 +39,14 @@ impl Store {
         self.dir.join(format!("{CHANNELS}/{key}"))
     }
 
-    pub(super) fn ledger_path(&self, digest: Digest) -> PathBuf {
+    pub fn ledger_path(&self, digest: Digest) -> PathBuf {
         self.dir.join(format!("{LEDGERS}/{digest}"))
     }
 
-    pub fn channel_keys(&self) -> Result<Vec<Digest>> {
-        Ok(list(&self.dir.join(CHANNELS))?.iter().filter_map(|name| name.parse().ok()).collect())
+    /// A channel that has lost its file is still known by the copy of its ledger.
+    pub fn channel_keys(&self) -> Result<BTreeSet<Digest>> {
+        let copies = list_if_any(&self.dir.join(COPIES)).unwrap_or_default();
+        Ok(list(&self.dir.join(CHANNELS))?.iter().chain(&copies).filter_map(|name| name.parse().ok()).collect())
     }
 
     /// When a channel file was last replaced, as far as their folder's time shows.
@@ -36,55 +54,88 @@ impl Store {
         std::fs::metadata(self.dir.join(CHANNELS)).and_then(|folder| folder.modified()).ok()
     }
 
-    fn damaged_channel(&self, key: Digest, what: impl Into<Error>) -> Error {
-        damaged(&self.channel_path(key), what).hint(
-            "restore the store from a backup, or remove that file and import the channel's newest release again; \
-             removing it forgets the channel's rollback guard",
-        )
-    }
-
     /// The digest of a channel's ledger. It changes whenever anything about the channel does.
     pub fn ledger_digest(&self, key: Digest) -> Result<Option<Digest>> {
-        let Some(bytes) = read_capped(&self.channel_path(key), POINTER_BYTES)? else { return Ok(None) };
-        let digest = bytes.get(..64).and_then(|hex| str::from_utf8(hex).ok()?.parse().ok());
-        match digest.filter(|digest| pointer(*digest).as_bytes() == bytes) {
-            None => Err(self.damaged_channel(key, Error::failed("the channel file is damaged"))),
-            digest => Ok(digest),
+        let path = self.channel_path(key);
+        let mut bytes = read_capped(&path, POINTER_BYTES as u64)?;
+        if bytes.is_none() && self.copy_path(key).exists() {
+            // A writer may have made both since the first look.
+            bytes = Some(read_capped(&path, POINTER_BYTES as u64)?.unwrap_or_default());
         }
+        let Some(bytes) = bytes else { return Ok(None) };
+        parse_pointer(&bytes)
+            .map(Some)
+            .ok_or_else(|| Error::failed(format!("{} is missing or damaged", path.display())))
     }
 
-    /// A channel's ledger, with its digest.
-    pub fn ledger_by_key(&self, key: Digest) -> Result<Option<(Digest, Ledger)>> {
+    /// `None` if the ledger is absent or has other bytes.
+    pub(super) fn ledger_bytes(&self, digest: Digest) -> Result<Option<Vec<u8>>> {
+        Ok(read_capped(&self.ledger_path(digest), Ledger::MAX_BYTES)?.filter(|bytes| Digest::of(bytes) == digest))
+    }
+
+    /// A channel's ledger as it is on disk, with its digest.
+    pub fn stored_ledger(&self, key: Digest) -> Result<Option<(Digest, Ledger)>> {
         let mut tried = None;
         while let Some(digest) = self.ledger_digest(key)? {
-            let bytes = read_capped(&self.ledger_path(digest), Ledger::MAX_BYTES)?;
-            if let Some(bytes) = bytes.filter(|bytes| Digest::of(bytes) == digest) {
-                let ledger = Ledger::decode(&bytes).map_err(|cause| self.damaged_channel(key, cause))?;
+            let path = self.ledger_path(digest);
+            if let Some(bytes) = self.ledger_bytes(digest)? {
+                let ledger = Ledger::decode(&bytes).map_err(|cause| super::damaged(&path, cause))?;
                 if Ledger::key(ledger.channel()) == key {
                     return Ok(Some((digest, ledger)));
                 }
             }
-            // A writer may have replaced the ledger between the two reads.
-            if tried.replace(digest) == Some(digest) {
-                return Err(self.damaged_channel(key, Error::failed("the channel's ledger is missing or damaged")));
+            if tried == Some(digest) {
+                return Err(Error::failed(format!("{} is missing or damaged", path.display())));
             }
+            // A writer may have replaced the ledger between the two reads.
+            tried = Some(digest);
         }
         Ok(None)
     }
 
-    /// A channel's ledger; an empty one if the channel is new.
-    pub fn ledger(&self, channel: &Channel) -> Result<Ledger> {
-        Ok(self.ledger_by_key(Ledger::key(channel))?.map_or_else(|| Ledger::new(channel.clone()), |(_, ledger)| ledger))
+    /// Every channel as it is on disk. One that cannot be read does not keep the others from it.
+    pub fn stored_channels(&self) -> Result<Channels> {
+        let mut channels = Channels::default();
+        for key in self.channel_keys()? {
+            match self.stored_ledger(key) {
+                Ok(found) => channels.sound.extend(found.map(|(_, ledger)| ledger)),
+                Err(cause) => channels.damaged.push(self.damaged_channel(key, cause)),
+            }
+        }
+        channels.sound.sort_by(|a, b| a.channel().cmp(b.channel()));
+        channels.damaged.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(channels)
     }
 
-    /// Every ledger, in order of name.
-    pub fn ledgers(&self) -> Result<Vec<Ledger>> {
-        let mut ledgers = Vec::new();
-        for key in self.channel_keys()? {
-            ledgers.extend(self.ledger_by_key(key)?.map(|(_, ledger)| ledger));
+    /// The builder's ledgers answer to no chain: it holds releases that are not signed yet.
+    fn judging_chain(&self) -> Result<Option<Chain>> {
+        match self.marker {
+            Marker::Builder => Ok(None),
+            Marker::Depot { .. } => self.trusted_chain().map(Some),
         }
-        ledgers.sort_by(|a, b| a.channel().cmp(b.channel()));
-        Ok(ledgers)
+    }
+
+    /// Every channel, without what the newest root disowns.
+    pub fn channels(&self) -> Result<Channels> {
+        let mut channels = self.stored_channels()?;
+        if let Some(chain) = self.judging_chain()? {
+            let copies = channels.damaged.iter_mut().filter_map(|damaged| damaged.copy.as_mut());
+            for ledger in channels.sound.iter_mut().chain(copies) {
+                ledger.rejudge(&chain);
+            }
+        }
+        Ok(channels)
+    }
+
+    /// A channel's ledger, without what the newest root disowns; an empty one if the channel is new.
+    pub fn ledger(&self, channel: &Channel) -> Result<Ledger> {
+        let key = Ledger::key(channel);
+        let stored = self.stored_ledger(key).map_err(|cause| self.damaged_channel(key, cause).error)?;
+        let mut ledger = stored.map_or_else(|| Ledger::new(channel.clone()), |(_, ledger)| ledger);
+        if let Some(chain) = self.judging_chain()? {
+            ledger.rejudge(&chain);
+        }
+        Ok(ledger)
     }
 
     /// The complete release that a reference names. A bare channel means its active release,
@@ -93,14 +144,16 @@ impl Store {
         let ledger = self.ledger(&reference.channel)?;
         let entry = match reference.sequence {
             Some(sequence) => ledger.get(sequence),
-            None if self.marker == super::Marker::Builder => ledger.in_state(State::Kept).next_back(),
+            None if self.marker == Marker::Builder => ledger.in_state(State::Kept).next_back(),
             None => ledger.active(),
         };
-        let problem = match entry.map(|entry| (entry, entry.state)) {
-            Some((entry, State::Kept)) => return Ok(entry.clone()),
-            Some((_, State::Waiting)) => "is not complete",
-            Some((_, State::Forgotten)) => "was forgotten",
-            None => "is not a release",
+        if let Some(entry) = entry.filter(|entry| entry.state == State::Kept) {
+            return Ok(entry.clone());
+        }
+        let problem = match reference.sequence.and_then(|sequence| ledger.state(sequence)) {
+            Some(State::Waiting) => "is not complete",
+            Some(State::Forgotten) => "was forgotten",
+            _ => "is not a release",
         };
         let kept: Vec<_> = ledger.in_state(State::Kept).rev().take(10).map(|e| e.release.name().to_string()).collect();
         let error = Error::bad_input(format!("{reference} {problem} in {}", self.dir.display()));
@@ -114,15 +167,42 @@ impl Store {
 impl Writer {
     /// Replaces a channel's ledger, once everything that it may refer to is on disk.
     pub fn save_ledger(&self, ledger: &Ledger) -> Result<()> {
-        let key = Ledger::key(ledger.channel());
-        let bytes = ledger.encode()?;
-        let digest = Digest::of(&bytes);
-        let previous = self.ledger_digest(key)?;
+        let (key, bytes) = (Ledger::key(ledger.channel()), self.encode(ledger)?);
+        // First, so that no ledger is ever too large to be replaced on a full disk.
+        self.grow_reserve(bytes.len() as u64);
+        self.replace_ledger(key, &bytes)?;
+        self.save_copy(key, &bytes);
+        Ok(())
+    }
+
+    /// The same, for a change that adds no release, and so may draw on the reserve.
+    pub fn save_shrinking_ledger(&self, ledger: &Ledger) -> Result<()> {
+        let (key, bytes) = (Ledger::key(ledger.channel()), self.encode(ledger)?);
+        self.with_reserve(|| self.replace_ledger(key, &bytes))?;
+        self.save_copy(key, &bytes);
+        Ok(())
+    }
+
+    fn encode(&self, ledger: &Ledger) -> Result<Vec<u8>> {
+        if self.marker == Marker::Builder || ledger.in_state(State::Forgotten).next().is_none() {
+            return Ok(ledger.encode()?);
+        }
+        let mut compact = ledger.clone();
+        compact.compact()?;
+        Ok(compact.encode()?)
+    }
+
+    fn replace_ledger(&self, key: Digest, bytes: &[u8]) -> Result<()> {
+        let digest = Digest::of(bytes);
+        // What cannot be read is written anew, which is how a damaged channel is mended.
+        let previous = self.ledger_digest(key).unwrap_or(None);
         self.sync()?;
+        if !matches!(self.ledger_bytes(digest), Ok(Some(_))) {
+            self.write_file(&self.ledger_path(digest), bytes)?;
+        }
         if previous == Some(digest) {
             return Ok(());
         }
-        self.write_file(&self.ledger_path(digest), &bytes)?;
         self.write_file(&self.channel_path(key), pointer(digest).as_bytes())?;
         previous.map_or(Ok(()), |previous| remove(&self.ledger_path(previous)))
     }

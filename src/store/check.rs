@@ -1,14 +1,24 @@
-//! `fsck`: reads every blob that a release needs, and names what is damaged.
+//! `fsck`: reads every blob, and names what is damaged.
+//!
+//! It removes a blob only when it has read all of it and found another digest. That blob is then never served or
+//! packed, and whatever brings it again is seen to mend it. A file that cannot be read may be whole, so it stays.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::fs::{self, File};
+use std::io;
 
 use serde::Serialize;
 
+use super::blobs::digests_in;
+use super::checksums::Checksums;
 use super::walk::Step;
-use super::{Event, Marker, Store, Writer, remove};
-use crate::console::{self, Error, Progress, Result, units};
+use super::{BLOBS, Event, LOCK, Marker, Store, Writer, remove};
+use crate::console::{self, Error, IoContext, Progress, Result, units};
 use crate::format::{BlobRef, Digest, ReleaseName, RoutePath};
 use crate::trust::{Entry, Ledger, State};
+
+/// An empty file that says that a kept release may lack blobs.
+const LOST_BLOBS: &str = "lost-blobs";
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -22,8 +32,12 @@ struct Report {
     blobs: u64,
     bytes: u64,
     damaged: Vec<Damage>,
-    /// Faults in channels and signatures.
+    /// Faults in channels and signatures, and files that could not be read or removed.
     problems: Vec<String>,
+    /// Nothing was changed, since the store cannot be written.
+    read_only: bool,
+    /// Large blobs that were given the checksums that they lacked.
+    checksums_added: u64,
 }
 
 #[derive(Serialize)]
@@ -36,107 +50,232 @@ struct Damage {
     releases: BTreeSet<ReleaseName>,
 }
 
-/// Checks and reports. A blob with the wrong bytes is removed, so that it is never served or
-/// packed, and so that whatever brings it again is seen to mend it.
+struct Checker<'a> {
+    store: &'a Store,
+    writer: Option<&'a Writer>,
+    report: Report,
+    hints: Vec<String>,
+    corrupt: HashSet<Digest>,
+    unreadable: HashSet<Digest>,
+    /// Why some checksums could not be saved. That is no damage: the server can do without them.
+    unsaved_checksums: Option<Error>,
+}
+
+impl Store {
+    /// Whether the last `fsck` left a fault. If that cannot be told, it may have.
+    pub(super) fn has_lost_blobs(&self) -> bool {
+        fs::exists(self.dir.join(LOST_BLOBS)).unwrap_or(true)
+    }
+}
+
 pub fn run(store: &Store, options: &Options) -> Result<()> {
-    let writer = store.lock()?;
-    let mut report = Report::default();
-    let corrupt = remove_corrupt(&writer, &mut report)?;
-    let mut hints = Vec::new();
-    let mut damaged = BTreeMap::new();
-    for key in store.channel_keys()? {
-        match store.ledger_by_key(key) {
-            Ok(None) => {}
-            Ok(Some((_, ledger))) => {
-                check_signatures(store, &ledger, &mut report)?;
-                ledger.held().try_for_each(|entry| find_damage(store, entry, &corrupt, &mut damaged))?;
+    let writer = if store.is_writable() { Some(store.lock()?) } else { None };
+    // Without this, what another user's `gc` removes meanwhile would look lost.
+    let _shared_lock = if writer.is_none() { lock_shared(store) } else { None };
+    let mut checker = Checker {
+        store,
+        writer: writer.as_ref(),
+        report: Report { read_only: writer.is_none(), ..Report::default() },
+        hints: Vec::new(),
+        corrupt: HashSet::new(),
+        unreadable: HashSet::new(),
+        unsaved_checksums: None,
+    };
+    checker.read_blobs()?;
+    checker.check_channels()?;
+    if let Some(writer) = &writer {
+        if let Err(error) = checker.remove_corrupt(writer) {
+            checker.problem(&error);
+        }
+        writer.prepare_for_faults();
+        writer.journal(&Event::Fsck { damaged: checker.report.faults() as u64 });
+    }
+    checker.finish(options)
+}
+
+fn lock_shared(store: &Store) -> Option<File> {
+    let lock = File::open(store.dir.join(LOCK)).ok()?;
+    lock.lock_shared().ok().map(|()| lock)
+}
+
+impl Checker<'_> {
+    fn problem(&mut self, error: &Error) {
+        self.report.problems.push(error.to_string());
+        self.hints.extend_from_slice(error.hints());
+    }
+
+    fn read_blobs(&mut self) -> Result<()> {
+        let progress = Progress::new("checking", self.store.usage().map_or(0, |usage| usage.bytes));
+        for folder in self.store.digest_folders(BLOBS)? {
+            match digests_in(&folder) {
+                Ok(digests) => digests.into_iter().for_each(|digest| progress.advance(self.read_blob(digest))),
+                Err(error) => self.problem(&error),
             }
+        }
+        Ok(())
+    }
+
+    /// Gives how many bytes it has.
+    fn read_blob(&mut self, digest: Digest) -> u64 {
+        let path = self.store.blob_path(digest);
+        let (found, checksums) = match File::open(&path)
+            .and_then(|file| Checksums::compute(&file))
+            .cannot("read", &path)
+        {
+            Ok(read) => read,
             Err(error) => {
-                report.problems.push(error.to_string());
-                hints.extend_from_slice(error.hints());
+                self.unreadable.insert(digest);
+                self.problem(&error.hint("a file that cannot be read is left where it is; check the disk and its log"));
+                return 0;
+            }
+        };
+        self.report.blobs += 1;
+        self.report.bytes += found.size;
+        if found.sha256 != digest {
+            self.corrupt.insert(digest);
+        } else if let Some(writer) = self.writer
+            && writer.needs_checksums(found)
+            && writer.checksums(found).as_ref() != Some(&checksums)
+        {
+            match writer.save_checksums(found, &checksums) {
+                Ok(()) => self.report.checksums_added += 1,
+                Err(error) => self.unsaved_checksums = Some(error),
             }
         }
+        found.size
     }
-    report.damaged = damaged.into_values().collect();
-    let faults = report.damaged.len() + report.problems.len();
-    writer.journal(&Event::Fsck { damaged: faults as u64 });
-    if options.json { console::print_json(&report) } else { report.print() }?;
-    if faults == 0 {
-        return Ok(());
-    }
-    let newest: BTreeSet<_> = report.damaged.iter().filter_map(|damage| damage.releases.last()).collect();
-    hints.extend(newest.into_iter().map(|release| match store.marker {
-        Marker::Builder => format!("to mend {release}, build again, or run `sealift restore` on its bundles"),
-        Marker::Depot { .. } => {
-            format!("to mend {release}, import it again; `sealift pack {release} --out DIR` makes a full bundle")
-        }
-    }));
-    Err(hints.into_iter().fold(Error::failed(format!("the store has {}", units::count(faults, "fault"))), Error::hint))
-}
 
-fn remove_corrupt(writer: &Writer, report: &mut Report) -> Result<HashSet<Digest>> {
-    let progress = Progress::new("checking", writer.usage()?.bytes);
-    let mut corrupt = HashSet::new();
-    writer.each_blob(|blob| {
-        report.blobs += 1;
-        report.bytes += blob.size;
-        // A file that cannot even be opened may be whole, and is not ours to remove.
-        writer.open_blob(blob)?;
-        if !writer.is_intact(blob) {
-            corrupt.insert(blob.sha256);
-            remove(&writer.blob_path(blob.sha256))?;
+    fn check_channels(&mut self) -> Result<()> {
+        // A damaged chain is a finding like any other.
+        let channels = self.store.channels().or_else(|error| {
+            self.problem(&error);
+            self.store.stored_channels()
+        })?;
+        channels.damaged.iter().for_each(|damaged| self.problem(&damaged.error));
+        let copies = channels.damaged.iter().filter_map(|damaged| damaged.copy.as_ref());
+        let mut entries: Vec<_> = channels.sound.iter().chain(copies).flat_map(Ledger::held).collect();
+        entries.sort_by_key(|entry| entry.state != State::Kept);
+        self.check_signatures(&entries)?;
+
+        // Releases share most of their pages. Only to say which have some damage must each be walked in full.
+        let (mut damaged, mut seen) = (BTreeMap::new(), HashSet::new());
+        for entry in &entries {
+            if let Err(error) = self.find_damage(entry, &mut seen, &mut damaged) {
+                self.problem(&error.context(entry.release.name()));
+            }
         }
-        progress.advance(blob.size);
+        if !damaged.is_empty() {
+            for entry in &entries {
+                drop(self.find_damage(entry, &mut HashSet::new(), &mut damaged));
+            }
+        }
+        self.report.damaged = damaged.into_values().collect();
         Ok(())
-    })?;
-    Ok(corrupt)
-}
-
-fn check_signatures(store: &Store, ledger: &Ledger, report: &mut Report) -> Result<()> {
-    // The builder may hold releases that are not signed yet.
-    if store.marker == Marker::Builder {
-        return Ok(());
     }
-    let chain = store.trusted_chain()?;
-    for entry in ledger.held() {
-        if let Err(cause) = chain.verify_release(entry.signed()?) {
-            report.problems.push(format!("{}: {cause}", entry.release.name()));
-        }
-    }
-    Ok(())
-}
 
-fn find_damage(
-    store: &Store,
-    entry: &Entry,
-    corrupt: &HashSet<Digest>,
-    damaged: &mut BTreeMap<Digest, Damage>,
-) -> Result<()> {
-    // What a waiting release has not received yet is no damage.
-    let is_damaged =
-        |blob: &BlobRef| corrupt.contains(&blob.sha256) || (entry.state == State::Kept && !store.has_blob(*blob));
-    store.walk(entry.release.snapshot, &mut HashSet::new(), |step| {
-        let (blobs, route): (Vec<_>, _) = match step {
-            Step::Index { blob, .. } => (vec![blob], None),
-            Step::Route(route) => (route.blobs().collect(), Some(route)),
-        };
-        for BlobRef { sha256, .. } in blobs.into_iter().filter(is_damaged) {
-            let damage = damaged.entry(sha256).or_insert_with(|| Damage {
-                sha256,
-                problem: if corrupt.contains(&sha256) { "corrupt" } else { "missing" },
-                packages: BTreeSet::new(),
-                paths: BTreeSet::new(),
-                releases: BTreeSet::new(),
-            });
-            damage.releases.insert(entry.release.name());
-            damage.paths.extend(route.map(|route| route.path.clone()));
-            damage.packages.extend(route.and_then(|route| route.package.clone()));
+    fn check_signatures(&mut self, entries: &[&Entry]) -> Result<()> {
+        // The builder has no chain of its own, and may hold releases that are not signed yet.
+        let Ok(chain) = self.store.trusted_chain() else { return Ok(()) };
+        for entry in entries {
+            if let Err(cause) = chain.verify_release(entry.signed()?) {
+                self.report.problems.push(format!("{}: {cause}", entry.release.name()));
+            }
         }
         Ok(())
-    })
+    }
+
+    fn problem_with(&self, blob: BlobRef, state: State) -> Option<&'static str> {
+        if self.corrupt.contains(&blob.sha256) {
+            return Some("corrupt");
+        }
+        match fs::metadata(self.store.blob_path(blob.sha256)) {
+            _ if self.unreadable.contains(&blob.sha256) => Some("unreadable"),
+            Ok(file) if file.len() == blob.size => None,
+            Err(cause) if cause.kind() != io::ErrorKind::NotFound => Some("unreadable"),
+            // What a waiting release has not received yet is no damage.
+            _ => (state == State::Kept).then_some("missing"),
+        }
+    }
+
+    fn find_damage(
+        &self,
+        entry: &Entry,
+        seen: &mut HashSet<BlobRef>,
+        damaged: &mut BTreeMap<Digest, Damage>,
+    ) -> Result<()> {
+        self.store.walk(entry.release.snapshot, seen, |step| {
+            let (blobs, route): (Vec<_>, _) = match step {
+                Step::Index { blob, .. } | Step::Unreadable { blob, .. } => (vec![blob], None),
+                Step::Route(route) => (route.blobs().collect(), Some(route)),
+            };
+            for blob in blobs {
+                let Some(problem) = self.problem_with(blob, entry.state) else { continue };
+                let damage = damaged.entry(blob.sha256).or_insert_with(|| Damage {
+                    sha256: blob.sha256,
+                    problem,
+                    packages: BTreeSet::new(),
+                    paths: BTreeSet::new(),
+                    releases: BTreeSet::new(),
+                });
+                damage.releases.insert(entry.release.name());
+                damage.paths.extend(route.map(|route| route.path.clone()));
+                damage.packages.extend(route.and_then(|route| route.package.clone()));
+            }
+            Ok(())
+        })
+    }
+
+    /// The mark comes first, so that no import takes a kept release's word for a blob that is gone.
+    fn remove_corrupt(&mut self, writer: &Writer) -> Result<()> {
+        let mark = self.store.dir.join(LOST_BLOBS);
+        if self.report.faults() == 0 {
+            remove(&mark)?;
+        } else {
+            writer.with_reserve(|| writer.write_file(&mark, b""))?;
+        }
+        for digest in std::mem::take(&mut self.corrupt) {
+            if let Err(error) = remove(&writer.blob_path(digest)) {
+                self.problem(&error);
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(self, options: &Options) -> Result<()> {
+        let Self { store, report, mut hints, unsaved_checksums, .. } = self;
+        if report.read_only {
+            console::note(format_args!("{} cannot be written, so it was only checked", store.dir.display()));
+        }
+        if report.checksums_added > 0 {
+            console::note(format_args!(
+                "saved the checksums of {}",
+                units::count(report.checksums_added, "large blob")
+            ));
+        }
+        if let Some(error) = unsaved_checksums {
+            console::warn(format_args!("{error}; `serve` reads such a blob whole before it first sends it"));
+        }
+        if options.json { console::print_json(&report) } else { report.print() }?;
+        if report.faults() == 0 {
+            return Ok(());
+        }
+        let newest: BTreeSet<_> = report.damaged.iter().filter_map(|damage| damage.releases.last()).collect();
+        hints.extend(newest.into_iter().map(|release| match store.marker {
+            Marker::Builder => format!("to mend {release}, build again, or run `sealift restore` on its bundles"),
+            Marker::Depot { .. } => {
+                format!("to mend {release}, import it again; `sealift pack {release} --out DIR` makes a full bundle")
+            }
+        }));
+        let error = Error::failed(format!("the store has {}", units::count(report.faults(), "fault")));
+        Err(hints.into_iter().fold(error, Error::hint))
+    }
 }
 
 impl Report {
+    fn faults(&self) -> usize {
+        self.damaged.len() + self.problems.len()
+    }
+
     fn print(&self) -> Result<()> {
         for damage in &self.damaged {
             let releases: Vec<_> = damage.releases.iter().map(ToString::to_string).collect();

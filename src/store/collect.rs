@@ -7,8 +7,9 @@ use std::path::Path;
 
 use serde::Serialize;
 
+use super::blobs::digests_in;
 use super::walk::Step;
-use super::{Event, LEDGERS, Store, Writer, list, remove};
+use super::{CHECKSUMS, Channels, Event, LEDGERS, Store, Writer, list, list_if_any, remove};
 use crate::console::{self, Error, Result, units};
 use crate::format::{Digest, ReleaseName, Sequence};
 use crate::trust::{Ledger, State};
@@ -17,18 +18,27 @@ use crate::trust::{Ledger, State};
 pub struct Options {
     /// Also forget all but the newest N complete releases of each channel
     ///
-    /// The active release, the newest complete one, the waiting ones, and the bases that their
-    /// labels name are always kept.
+    /// The active release, the newest complete one, those that wait to become active, and the bases
+    /// that their labels name are always kept. Incomplete ones that a newer release has overtaken are forgotten.
     #[arg(long, value_name = "N")]
     keep: Option<usize>,
 
     /// Say what would go, and change nothing
     #[arg(long)]
-    dry_run: bool,
+    pub dry_run: bool,
 
     /// Report as JSON
     #[arg(long)]
     json: bool,
+}
+
+/// What only the builder has in its store.
+#[derive(Default)]
+pub struct Extras<'a> {
+    /// Folders whose files may all go.
+    pub scratch: &'a [&'a str],
+    /// Blobs that stay, though no release lists them.
+    pub pinned: HashSet<Digest>,
 }
 
 #[derive(Default, Serialize)]
@@ -39,101 +49,158 @@ struct Report {
     bytes: u64,
 }
 
-/// Collects and reports. `scratch` names the caller's own folders of files that may all go.
-pub fn run(store: &Store, options: &Options, scratch: &[&str]) -> Result<()> {
-    let writer = (!options.dry_run).then(|| store.lock()).transpose()?;
-    let mut report = Report { dry_run: options.dry_run, ..Report::default() };
-    let mut ledgers = store.ledgers()?;
-    for folder in scratch.iter().map(|name| store.dir.join(name)).filter(|folder| folder.exists()) {
-        list(&folder)?.iter().try_for_each(|name| report.discard(writer.as_ref(), &folder.join(name)))?;
-    }
-    // Plain garbage goes first: on a full disk it makes the room that a new ledger needs.
-    if writer.is_some() && options.keep.is_some() {
-        sweep(store, writer.as_ref(), &ledgers, &mut report)?;
-    }
-    for ledger in &mut ledgers {
-        let expendable = options.keep.map(|keep| expendable(ledger, keep)).unwrap_or_default();
-        let channel = ledger.channel().clone();
-        let forgotten = expendable.into_iter().filter(|sequence| ledger.forget(*sequence));
-        let forgotten: Vec<_> = forgotten.map(|sequence| ReleaseName { channel: channel.clone(), sequence }).collect();
-        if let Some(writer) = writer.as_ref().filter(|_| !forgotten.is_empty()) {
-            writer.save_shrinking_ledger(ledger)?;
-            forgotten.iter().for_each(|release| writer.journal(&Event::Forget { release: release.clone() }));
-        }
-        report.forgotten.extend(forgotten);
-    }
-    sweep(store, writer.as_ref(), &ledgers, &mut report)?;
-    if let Some(writer) = &writer {
-        writer.journal(&Event::Gc { files: report.files, bytes: report.bytes });
-        writer.keep_reserve();
-    }
-    if options.json { console::print_json(&report) } else { report.print() }
+struct Collector<'a> {
+    store: &'a Store,
+    /// `None` in a dry run.
+    writer: Option<&'a Writer>,
+    channels: Channels,
+    pinned: &'a HashSet<Digest>,
+    report: Report,
+    /// What a full disk has kept out of the journal so far.
+    unjournaled: Vec<Event>,
 }
 
-/// The complete releases beyond the newest `keep` that nothing depends on.
+/// Collects and reports. Without a writer, it changes nothing.
+pub fn run(store: &Store, writer: Option<&Writer>, options: &Options, extras: &Extras<'_>) -> Result<()> {
+    let report = Report { dry_run: writer.is_none(), ..Report::default() };
+    let (channels, pinned) = (store.channels()?, &extras.pinned);
+    let mut collector = Collector { store, writer, channels, pinned, report, unjournaled: Vec::new() };
+    for damaged in collector.channels.damaged.iter().filter(|damaged| damaged.copy.is_some()) {
+        console::warn(format_args!("{}; its releases are all left as they are", damaged.error));
+    }
+    for folder in extras.scratch.iter().map(|name| store.dir.join(name)) {
+        list_if_any(&folder)?.iter().try_for_each(|name| collector.discard(&folder.join(name)))?;
+    }
+    if let Some(keep) = options.keep {
+        // Plain garbage goes first: on a full disk it makes the room that a new ledger needs.
+        if writer.is_some()
+            && let Ok(needed) = collector.mark()
+        {
+            collector.sweep(&needed)?;
+        }
+        collector.forget(keep)?;
+    }
+    let needed = collector.mark();
+    if let Ok(needed) = &needed {
+        collector.sweep(needed)?;
+    }
+    let Collector { report, mut unjournaled, .. } = collector;
+    if let Some(writer) = writer {
+        writer.prepare_for_faults();
+        unjournaled.push(Event::Gc { files: report.files, bytes: report.bytes });
+        writer.journal_all(&unjournaled);
+    }
+    if options.json { console::print_json(&report) } else { report.print() }?;
+    needed.map(drop).map_err(|error| error.detail("no blob is removed while what a release needs is unknown"))
+}
+
+/// The complete releases beyond the newest `keep` that nothing depends on, and the overtaken ones.
 fn expendable(ledger: &Ledger, keep: usize) -> Vec<Sequence> {
-    let newest = ledger.in_state(State::Kept).next_back();
-    let needed = ledger.active().into_iter().chain(newest).chain(ledger.in_state(State::Waiting));
+    let (waiting, overtaken) = ledger.waiting();
+    let needed = ledger.active().into_iter().chain(ledger.in_state(State::Kept).next_back()).chain(waiting);
     let needed: BTreeSet<_> = needed.flat_map(|entry| entry.bases().chain([entry.release.sequence])).collect();
     let older = ledger.in_state(State::Kept).rev().skip(keep).map(|entry| entry.release.sequence);
-    let mut expendable: Vec<_> = older.filter(|sequence| !needed.contains(sequence)).collect();
+    let older = older.filter(|sequence| !needed.contains(sequence));
+    let mut expendable: Vec<_> = older.chain(overtaken.iter().map(|entry| entry.release.sequence)).collect();
     expendable.sort_unstable();
     expendable
 }
 
-/// Every digest that a held release lists.
-fn mark(store: &Store, ledgers: &[Ledger]) -> Result<HashSet<Digest>> {
-    let mut entries: Vec<_> = ledgers.iter().flat_map(Ledger::held).collect();
-    // Kept releases first, so that damage is not taken for a waiting release's gap.
-    entries.sort_by_key(|entry| entry.state != State::Kept);
-    let (mut marked, mut seen) = (HashSet::new(), HashSet::new());
-    for entry in entries {
-        store.walk(entry.release.snapshot, &mut seen, |step| {
-            match step {
-                Step::Index { present: false, .. } if entry.state == State::Kept => {
-                    let name = entry.release.name();
-                    return Err(Error::failed(format!("the index of {name} is damaged, so what it needs is unknown"))
-                        .hint(format_args!("`fsck` says how to mend it; or give it up with `forget {name}`")));
+impl Collector<'_> {
+    fn forget(&mut self, keep: usize) -> Result<()> {
+        for ledger in &mut self.channels.sound {
+            let mut forgotten = Vec::new();
+            for sequence in expendable(ledger, keep) {
+                if ledger.forget(sequence) {
+                    forgotten.push(ReleaseName { channel: ledger.channel().clone(), sequence });
                 }
-                Step::Index { blob, .. } => drop(marked.insert(blob.sha256)),
-                Step::Route(route) => marked.extend(route.blobs().map(|blob| blob.sha256)),
             }
-            Ok(())
-        })?;
-    }
-    Ok(marked)
-}
-
-fn sweep(store: &Store, writer: Option<&Writer>, ledgers: &[Ledger], report: &mut Report) -> Result<()> {
-    let marked = mark(store, ledgers)?;
-    // A killed run may have renamed a channel file without syncing it. It must not come back.
-    writer.map_or(Ok(()), Writer::sync)?;
-    store.each_blob(|blob| {
-        if marked.contains(&blob.sha256) { Ok(()) } else { report.discard(writer, &store.blob_path(blob.sha256)) }
-    })?;
-    for (digest, path) in store.piece_files()? {
-        if !marked.contains(&digest) || store.find_blob(digest).is_some_and(|blob| store.is_intact(blob)) {
-            report.discard(writer, &path)?;
+            if let Some(writer) = self.writer.filter(|_| !forgotten.is_empty()) {
+                writer.save_shrinking_ledger(ledger)?;
+                let events: Vec<_> = forgotten.iter().cloned().map(|release| Event::Forget { release }).collect();
+                if writer.try_journal(&events).is_err() {
+                    self.unjournaled.extend(events);
+                }
+            }
+            self.report.forgotten.extend(forgotten);
         }
+        Ok(())
     }
-    let mut current = HashSet::new();
-    for key in store.channel_keys()? {
-        current.extend(store.ledger_digest(key)?);
+
+    /// Every digest that must stay. Fails if damage leaves any of them unknown.
+    fn mark(&self) -> Result<HashSet<Digest>> {
+        let mut entries: Vec<_> = self.channels.sound.iter().flat_map(Ledger::held).collect();
+        for damaged in &self.channels.damaged {
+            entries.extend(damaged.copy.as_ref().ok_or_else(|| damaged.error.clone())?.held());
+        }
+        // Kept releases first, so that damage is not taken for a waiting release's gap.
+        entries.sort_by_key(|entry| entry.state != State::Kept);
+        let (mut marked, mut seen) = (self.pinned.clone(), HashSet::new());
+        for entry in entries {
+            self.store.walk(entry.release.snapshot, &mut seen, |step| {
+                match step {
+                    Step::Index { present: false, .. } if entry.state == State::Kept => {
+                        let name = entry.release.name();
+                        return Err(Error::failed(format!("the index of {name} is damaged"))
+                            .hint(format_args!("`fsck` says how to mend it; or give it up with `forget {name}`")));
+                    }
+                    Step::Unreadable { error, .. } => return Err(error),
+                    Step::Index { blob, .. } => marked.extend([blob.sha256]),
+                    Step::Route(route) => marked.extend(route.blobs().map(|blob| blob.sha256)),
+                }
+                Ok(())
+            })?;
+        }
+        Ok(marked)
     }
-    let stored = list(&store.dir.join(LEDGERS))?;
-    let mut stale = stored.iter().filter_map(|name| name.parse().ok()).filter(|digest| !current.contains(digest));
-    stale.try_for_each(|digest| report.discard(writer, &store.ledger_path(digest)))
+
+    fn sweep(&mut self, needed: &HashSet<Digest>) -> Result<()> {
+        let store = self.store;
+        if let Some(writer) = self.writer {
+            // A killed run may have renamed a channel file without syncing it, or without replacing its copy.
+            // Neither may bring back a release whose blobs go now.
+            writer.sync()?;
+            writer.keep_copies();
+        }
+        store.each_blob(|blob| {
+            if needed.contains(&blob.sha256) { Ok(()) } else { self.discard(&store.blob_path(blob.sha256)) }
+        })?;
+        for (digest, path) in store.piece_files()? {
+            if !needed.contains(&digest) || store.find_blob(digest).is_some_and(|blob| store.is_intact(blob)) {
+                self.discard(&path)?;
+            }
+        }
+        if self.writer.is_some() {
+            for folder in store.digest_folders(CHECKSUMS)? {
+                let mut unneeded = digests_in(&folder)?.into_iter().filter(|digest| !needed.contains(digest));
+                unneeded.try_for_each(|digest| remove(&store.checksums_path(digest)))?;
+            }
+        }
+        self.sweep_ledgers()
+    }
+
+    fn sweep_ledgers(&mut self) -> Result<()> {
+        let mut current = HashSet::new();
+        for key in self.store.channel_keys()? {
+            // Any ledger could be this channel's.
+            let Ok(digest) = self.store.ledger_digest(key) else { return Ok(()) };
+            current.extend(digest);
+        }
+        let stored = list(&self.store.dir.join(LEDGERS))?;
+        let mut stale = stored.iter().filter_map(|name| name.parse().ok()).filter(|digest| !current.contains(digest));
+        stale.try_for_each(|digest| self.discard(&self.store.ledger_path(digest)))
+    }
+
+    /// Open downloads survive: the server holds the file, not its name.
+    fn discard(&mut self, path: &Path) -> Result<()> {
+        self.report.files += 1;
+        // A file of pieces has holes.
+        self.report.bytes += fs::metadata(path).map_or(0, |file| file.len().min(file.blocks() * 512));
+        self.writer.map_or(Ok(()), |_| remove(path))
+    }
 }
 
 impl Report {
-    /// Open downloads survive: the server holds the file, not its name.
-    fn discard(&mut self, writer: Option<&Writer>, path: &Path) -> Result<()> {
-        self.files += 1;
-        // A file of pieces has holes.
-        self.bytes += fs::metadata(path).map_or(0, |file| file.len().min(file.blocks() * 512));
-        writer.map_or(Ok(()), |_| remove(path))
-    }
-
     fn print(&self) -> Result<()> {
         let (forgot, removed) = if self.dry_run { ("would forget", "would remove") } else { ("forgot", "removed") };
         self.forgotten.iter().try_for_each(|release| console::print(format_args!("{forgot} {release}")))?;

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::Writer;
 use crate::console::{self, IoContext, Result};
-use crate::format::{Digest, ReleaseName, Time, encode_line};
+use crate::format::{Channel, Digest, ReleaseName, Time, encode_line};
 
 #[derive(Debug, Serialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
@@ -52,6 +52,14 @@ pub enum Event {
     Forget {
         release: ReleaseName,
     },
+    Retire {
+        channel: Channel,
+    },
+    /// A damaged channel got a ledger again: its copy, or an empty one.
+    Mend {
+        channel: Channel,
+        from_copy: bool,
+    },
     Gc {
         files: u64,
         bytes: u64,
@@ -75,15 +83,21 @@ impl Writer {
     /// Appends an event. A failure is only a warning: the event has happened either way, and
     /// `gc` must work on a full disk.
     pub fn journal(&self, event: &Event) {
-        if let Err(error) = self.append(event) {
-            console::warn(format_args!(
-                "{error}; not journaled: {}",
-                String::from_utf8_lossy(&encode_line(event)).trim_end()
-            ));
+        self.journal_all(std::slice::from_ref(event));
+    }
+
+    /// The same for many, with one sync.
+    pub fn journal_all(&self, events: &[Event]) {
+        let Some(first) = events.first() else { return };
+        if let Err(error) = self.try_journal(events) {
+            let more = if events.len() > 1 { format!(" and {} more", events.len() - 1) } else { String::new() };
+            let first = encode_line(first);
+            console::warn(format_args!("{error}; not journaled: {}{more}", String::from_utf8_lossy(&first).trim_end()));
         }
     }
 
-    fn append(&self, event: &Event) -> Result<()> {
+    /// Appends all the events, or none.
+    pub(super) fn try_journal(&self, events: &[Event]) -> Result<()> {
         #[derive(Serialize)]
         struct Line<'a> {
             time: Time,
@@ -93,17 +107,22 @@ impl Writer {
         }
 
         let path = self.dir.join("journal.jsonl");
-        let mut line =
-            encode_line(&Line { time: SystemTime::now().into(), uid: rustix::process::getuid().as_raw(), event });
+        let (time, uid) = (SystemTime::now().into(), rustix::process::getuid().as_raw());
+        let mut lines: Vec<_> = events.iter().flat_map(|event| encode_line(&Line { time, uid, event })).collect();
         let mut file = File::options().create(true).read(true).append(true).open(&path).cannot("open", &path)?;
         // A line that a crash cut short must not swallow this one.
         let mut last = [b'\n'];
-        if let Some(offset) = file.metadata().cannot("read", &path)?.len().checked_sub(1) {
+        let length = file.metadata().cannot("read", &path)?.len();
+        if let Some(offset) = length.checked_sub(1) {
             file.read_exact_at(&mut last, offset).cannot("read", &path)?;
         }
         if last != [b'\n'] {
-            line.insert(0, b'\n');
+            lines.insert(0, b'\n');
         }
-        file.write_all(&line).and_then(|()| file.sync_data()).cannot("write", &path)
+        let written = file.write_all(&lines).and_then(|()| file.sync_data());
+        if written.is_err() {
+            drop(file.set_len(length));
+        }
+        written.cannot("write", &path)
     }
 }

@@ -3,7 +3,8 @@
 //! What is always true on disk, whenever the power fails:
 //!
 //! - A file under `blobs/` is whole and has the digest that names it.
-//! - A channel file points at a whole ledger, and every kept release in it has all its blobs.
+//! - A channel file points at a whole ledger, and every kept release in it has all its blobs, unless the
+//!   disk has lost some. `fsck` marks a store in which it finds that.
 //!
 //! The order of writes follows: blobs, then the ledger, then the channel file, with a sync
 //! after each. Deletion goes in reverse. Readers need no lock; a [`Writer`] holds a kernel lock.
@@ -12,11 +13,15 @@ mod batch;
 mod blobs;
 mod channels;
 pub mod check;
+pub mod checksums;
 pub mod collect;
+mod copies;
 pub mod durable;
+mod gaps;
 pub mod interrupt;
 mod journal;
 mod pieces;
+mod reserve;
 pub mod roots;
 mod space;
 mod tree;
@@ -25,16 +30,20 @@ mod walk;
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::ops::Deref;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use rustix::fs::Mode;
 use serde::{Deserialize, Serialize};
 
 pub use batch::{Batch, DISK_BLOCK};
 #[cfg(feature = "builder")]
 pub use blobs::disk_order;
+pub use channels::Channels;
+pub use copies::DamagedChannel;
+pub use gaps::{Gap, GapFinder};
 pub use journal::Event;
 pub use space::Usage;
-pub use walk::Gap;
 #[cfg(feature = "builder")]
 pub use walk::Step;
 
@@ -46,10 +55,13 @@ const MARKER: &str = "store.json";
 const LOCK: &str = "lock";
 const BLOBS: &str = "blobs/sha256";
 const CHANNELS: &str = "channels";
+const CHECKSUMS: &str = "checksums";
+const COPIES: &str = "copies";
 const LEDGERS: &str = "ledgers";
 const PIECES: &str = "pieces";
 const STAGING: &str = "staging";
 const TRUST: &str = "trust";
+/// Every store has these. The others are made when they are first needed, which a full disk may not allow.
 const FOLDERS: [&str; 6] = [BLOBS, CHANNELS, LEDGERS, PIECES, STAGING, TRUST];
 
 /// Whose store it is. It is written last, so a folder with it is a whole store.
@@ -61,6 +73,19 @@ enum Marker {
     Depot {
         site: Digest,
     },
+}
+
+impl Marker {
+    /// A depot's server runs as another user, so the umask of whoever imports must hide nothing from it. The
+    /// store's own folder decides who gets in, and whether its group may write.
+    fn set_umask(self, dir: &Path) {
+        const GROUP_WRITES: u32 = 0o020;
+
+        if self != Self::Builder {
+            let shared = fs::metadata(dir).map_or(0, |folder| folder.permissions().mode() & GROUP_WRITES);
+            rustix::process::umask(Mode::from_raw_mode(0o022 & !shared));
+        }
+    }
 }
 
 impl Document for Marker {
@@ -139,6 +164,7 @@ impl Store {
         if let Some(store) = Self::open(dir)? {
             return Ok(store);
         }
+        marker.set_umask(dir);
         fs::create_dir_all(dir).cannot("create the store", dir)?;
         refuse_other_files(dir)?;
         let lock = take_lock(dir)?;
@@ -159,18 +185,37 @@ impl Store {
 
     /// Waits for any other writer, then clears what an interrupted one left in staging.
     pub fn lock(&self) -> Result<Writer> {
+        self.marker.set_umask(&self.dir);
         Writer::begin(self.clone(), take_lock(&self.dir)?)
+    }
+
+    /// Whether this user may change the store, on the file system as it is mounted.
+    fn is_writable(&self) -> bool {
+        use io::ErrorKind::{PermissionDenied, ReadOnlyFilesystem};
+
+        let opened = File::options().append(true).open(self.dir.join(LOCK));
+        !opened.is_err_and(|cause| matches!(cause.kind(), PermissionDenied | ReadOnlyFilesystem))
     }
 }
 
 impl Writer {
     fn begin(store: Store, lock: File) -> Result<Self> {
         let staging = store.dir.join(STAGING);
-        absent_is_fine(fs::remove_dir_all(&staging)).cannot("clear", &staging)?;
+        // The folder itself stays, since a full disk might not let it be made again.
+        for path in list_if_any(&staging)?.iter().map(|name| staging.join(name)) {
+            fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path)).cannot("clear", &path)?;
+        }
         for folder in FOLDERS.map(|name| store.dir.join(name)) {
             fs::create_dir_all(&folder).cannot("create", &folder)?;
         }
         Ok(Self { store, lock })
+    }
+
+    /// Brings the reserve and the ledgers' copies up to date, as far as there is room. Without them the store works
+    /// as well, until it is full or damaged.
+    pub fn prepare_for_faults(&self) {
+        self.keep_reserve();
+        self.keep_copies();
     }
 
     /// One sync for everything written so far, by this process or by one that was killed.
@@ -225,6 +270,11 @@ fn list(dir: &Path) -> Result<Vec<String>> {
     let mut names: Vec<_> = entries.iter().map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
     names.sort_unstable();
     Ok(names)
+}
+
+/// The same, for a folder that may be absent.
+fn list_if_any(dir: &Path) -> Result<Vec<String>> {
+    if fs::exists(dir).cannot("list", dir)? { list(dir) } else { Ok(Vec::new()) }
 }
 
 /// Reads a file that may be absent. One byte more than the limit is read, for the decoder to refuse.

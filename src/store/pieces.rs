@@ -8,10 +8,11 @@ use std::fs::{File, Permissions};
 use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::PathBuf;
 
+use super::checksums::Checksums;
 use super::durable::{Pending, READ_ONLY, settle};
 use super::{PIECES, Store, Writer, absent_is_fine, list, read_capped, remove};
 use crate::console::{Error, IoContext, Result};
-use crate::format::{BlobRef, Digest, Hasher, limits, piece_count, piece_length};
+use crate::format::{BlobRef, Digest, limits, piece_count, piece_length};
 
 pub(super) struct Assembly {
     blob: BlobRef,
@@ -84,7 +85,8 @@ impl Assembly {
         if self.map.iter().any(|mark| *mark != b'1') {
             return writer.write_file(&map_path, &self.map).map(|()| None);
         }
-        if Hasher::read_all(&self.file).cannot("read", &self.path)? != self.blob {
+        let (found, checksums) = Checksums::compute(&self.file).cannot("read", &self.path)?;
+        if found != self.blob {
             remove(&map_path)?;
             remove(&self.path)?;
             return Err(Error::refused(format!(
@@ -93,6 +95,7 @@ impl Assembly {
             ))
             .hint("copy the parts again from their source, and import them all again"));
         }
+        writer.save_checksums(self.blob, &checksums)?;
         self.file.set_permissions(Permissions::from_mode(READ_ONLY)).cannot("write", &self.path)?;
         Ok(Some(Pending::adopt(self.path)))
     }

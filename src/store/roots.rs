@@ -81,6 +81,12 @@ impl Store {
         self.chain(self.expect_depot()?)
     }
 
+    /// The highest version that has a folder, sound or not. It is a quick way to see that a root has come.
+    pub fn newest_stored_root(&self) -> Result<u32> {
+        let names = super::list(&self.chain_dir(self.expect_depot()?))?;
+        Ok(names.iter().filter_map(|name| name.parse().ok()).max().unwrap_or(0))
+    }
+
     pub fn chain(&self, site: Digest) -> Result<Chain> {
         self.find_chain(site)?.ok_or_else(|| {
             damaged(&self.chain_dir(site), Error::failed("the trusted root is missing"))
@@ -105,7 +111,7 @@ impl Writer {
             let folder = dir.join(version.to_string());
             if !folder.exists() {
                 // A thief who has filled the disk must not keep a revocation out.
-                self.with_reserve(|| write_root(&folder, root))?;
+                self.with_reserve(|| if folder.exists() { self.sync() } else { write_root(&folder, root) })?;
             }
         }
         Ok(())

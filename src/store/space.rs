@@ -1,16 +1,12 @@
-//! Disk space: what is used, and a reserve that lets a full store still forget and collect.
+//! Disk space: what is used, and what is free.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 
 use serde::Serialize;
 
-use super::{Store, Writer, durable, remove};
+use super::{Store, durable};
 use crate::console::{Error, Result, units};
-use crate::trust::Ledger;
-
-const RESERVE: &str = "reserve";
-const RESERVE_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Usage {
@@ -48,28 +44,5 @@ impl Store {
             units::bytes(free)
         ))
         .hint("free some space, with `gc --keep N` for one, then run the same command again"))
-    }
-}
-
-impl Writer {
-    /// Sets the reserve aside if there is room. Without it the store works as well, until it is full.
-    pub fn keep_reserve(&self) {
-        let path = self.dir.join(RESERVE);
-        if !path.exists() {
-            drop(self.write_file(&path, &vec![0; RESERVE_BYTES]));
-        }
-    }
-
-    /// Makes a small write that must work on a full disk, drawing on the reserve if it has to.
-    pub(super) fn with_reserve(&self, write: impl Fn() -> Result<()>) -> Result<()> {
-        write().or_else(|_| {
-            remove(&self.dir.join(RESERVE))?;
-            write()
-        })
-    }
-
-    /// Saves a ledger that lets go of releases.
-    pub fn save_shrinking_ledger(&self, ledger: &Ledger) -> Result<()> {
-        self.with_reserve(|| self.save_ledger(ledger))
     }
 }

@@ -138,10 +138,15 @@ impl Chain {
     }
 
     /// The newest root whose release threshold these distinct keys meet. Revoked keys count under none.
-    pub(super) fn newest_root_met_by(&self, signers: &BTreeSet<PublicKey>) -> Option<&Root> {
+    fn newest_root_met_by(&self, signers: &BTreeSet<PublicKey>) -> Option<&Root> {
         self.links().rev().map(|link| &link.root).find(|root| {
             signers.iter().filter(|key| self.counts(&root.release, key)).count() >= root.release.threshold as usize
         })
+    }
+
+    /// Whether these keys meet the release threshold of `oldest_root`, or of a later one.
+    pub(super) fn accepts(&self, signers: &BTreeSet<PublicKey>, oldest_root: u32) -> bool {
+        self.newest_root_met_by(signers).is_some_and(|root| root.version >= oldest_root)
     }
 
     /// Checks the signatures, and only then parses the release.

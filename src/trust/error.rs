@@ -61,7 +61,8 @@ impl From<TrustError> for Error {
                 "two different roots were signed with one version: unless a root key was stolen, use the keys folder whose root came first".into()
             }
             TrustError::Rollback { guard, .. } => format!(
-                "nothing needs doing if it is only late; if the builder lost its count, build with `--sequence {}`",
+                "if it is only late, `import --keep-late` keeps it under its own number; \
+                 if the builder lost its count, build with `--sequence {}`",
                 guard.get() + 1
             ),
             TrustError::Expired { .. } => {

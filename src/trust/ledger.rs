@@ -1,14 +1,12 @@
 //! A channel's ledger: every release that it has known, and which one is active.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Chain, Signature, Signed, TrustError, VerifiedRelease};
-use crate::format::{Channel, Digest, Document, FormatError, Part, PublicKey, Release, Sequence, Time, ensure};
-
-/// Labels are unsigned, so a stream of invented pack ids must not grow the ledger.
-const PACKS_REMEMBERED: usize = 8;
+use super::forgotten::{Forgotten, History};
+use super::{Chain, Entry, State, TrustError, VerifiedRelease};
+use crate::format::{Channel, Digest, Document, FormatError, Part, Release, ReleaseName, Sequence, Time, ensure};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -16,94 +14,36 @@ pub struct Ledger {
     channel: Channel,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     active: Option<Sequence>,
-    releases: BTreeMap<Sequence, Entry>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Entry {
-    /// Canonical, so encoding it gives the bytes that were signed.
-    pub release: Release,
-    pub signatures: Vec<Signature>,
-    /// The version of the root that accepted it.
-    root: u32,
-    pub state: State,
-    /// Whether it was ever active, which is what raises the rollback guard.
-    activated: bool,
-    /// In a builder's store: it came from a bundle, so only its signatures speak for it.
+    /// Nothing is active because the operator said so, and not for want of a release.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub restored: bool,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub packs: Vec<SeenPack>,
+    withdrawn: bool,
+    releases: BTreeMap<Sequence, Entry>,
+    #[serde(default, skip_serializing_if = "Forgotten::is_empty")]
+    forgotten: Forgotten,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum State {
-    /// Accepted, but incomplete or expired. Not served.
-    Waiting,
-    /// Complete, and served under its number.
-    Kept,
-    /// Only its identity is left.
-    Forgotten,
-}
-
-/// What the labels of one pack have said.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct SeenPack {
-    /// The label of the part that came last.
-    pub last: Part,
-    pub parts: BTreeSet<u32>,
+/// Refusals that the operator has lifted. Anybody can replay a bundle, so none is lifted by default.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Exceptions {
+    /// A forgotten release may be kept again.
+    pub revive: bool,
+    /// An unseen release below the rollback guard may be kept, though it does not become active.
+    pub keep_late: bool,
 }
 
 /// A release that [`Ledger::admit`] let in, and the only way to record one in a depot.
-pub struct Admission<'a>(&'a VerifiedRelease);
+pub struct Admission<'a> {
+    verified: &'a VerifiedRelease,
+    is_late: bool,
+}
 
-impl Entry {
-    pub fn signed(&self) -> Result<Signed, FormatError> {
-        Ok(Signed { bytes: self.release.encode()?, signatures: self.signatures.clone() })
-    }
-
-    pub fn signers(&self) -> BTreeSet<PublicKey> {
-        self.signatures.iter().map(Signature::signer).collect()
-    }
-
-    /// The releases that its labels named as bases.
-    pub fn bases(&self) -> impl Iterator<Item = Sequence> {
-        self.packs.iter().filter_map(|pack| pack.last.base)
-    }
-
-    pub fn add_signatures(&mut self, signatures: impl IntoIterator<Item = Signature>) {
-        self.signatures.extend(signatures);
-        self.signatures.sort_by_key(Signature::signer);
-        self.signatures.dedup_by_key(|signature| signature.signer());
-    }
-
-    fn note_part(&mut self, part: &Part) {
-        let same_pack = |seen: &SeenPack| Part { number: part.number, ..seen.last.clone() } == *part;
-        let mut parts = self.packs.iter().position(same_pack).map(|at| self.packs.remove(at).parts).unwrap_or_default();
-        parts.insert(part.number);
-        self.packs.push(SeenPack { last: part.clone(), parts });
-        self.packs.drain(..self.packs.len().saturating_sub(PACKS_REMEMBERED));
-    }
-
-    /// Whether it needs the signature of a key that a chain has revoked.
-    pub fn is_revoked(&self, chain: &Chain) -> bool {
-        chain.newest_root_met_by(&self.signers()).is_none()
-    }
-
-    /// Whether a chain still vouches for it. Only revocation reaches back to a complete release.
-    pub fn stands(&self, chain: &Chain) -> bool {
-        let is_unproven = self.state == State::Waiting && !self.activated;
-        let oldest_root = if is_unproven { chain.version() } else { self.root };
-        chain.newest_root_met_by(&self.signers()).is_some_and(|root| root.version >= oldest_root)
-    }
+fn digest_of(release: &Release) -> Result<Digest, FormatError> {
+    Ok(Digest::of(&release.encode()?))
 }
 
 impl Ledger {
     pub fn new(channel: Channel) -> Self {
-        Self { channel, active: None, releases: BTreeMap::new() }
+        Self { channel, active: None, withdrawn: false, releases: BTreeMap::new(), forgotten: Forgotten::default() }
     }
 
     pub fn channel(&self) -> &Channel {
@@ -124,68 +64,115 @@ impl Ledger {
         self.entries().filter(|entry| entry.state != State::Forgotten)
     }
 
+    /// The waiting releases that become active once they are whole, and those that a newer one has overtaken.
+    pub fn waiting(&self) -> (Vec<&Entry>, Vec<&Entry>) {
+        let guard = self.guard();
+        self.in_state(State::Waiting).partition(|entry| entry.may_advance(guard))
+    }
+
+    /// Whether a waiting release can no longer become active by itself.
+    pub fn is_overtaken(&self, entry: &Entry) -> bool {
+        !entry.may_advance(self.guard())
+    }
+
     pub fn get(&self, sequence: Sequence) -> Option<&Entry> {
         self.releases.get(&sequence)
+    }
+
+    /// `None` for a sequence that the channel has never known.
+    pub fn state(&self, sequence: Sequence) -> Option<State> {
+        self.get(sequence).map(|entry| entry.state).or(self.forgotten.get(sequence).map(|_| State::Forgotten))
     }
 
     pub fn active(&self) -> Option<&Entry> {
         self.get(self.active?)
     }
 
+    /// Whether the operator has taken the channel out of service, and given up all its releases.
+    pub fn is_retired(&self) -> bool {
+        self.withdrawn && self.held().next().is_none()
+    }
+
     /// The rollback guard: the highest sequence that was ever active.
     pub fn guard(&self) -> Option<Sequence> {
-        self.entries().rfind(|entry| entry.activated).map(|entry| entry.release.sequence)
+        let highest = self.entries().rfind(|entry| entry.activated).map(|entry| entry.release.sequence);
+        highest.max(self.forgotten.highest(|history| history.activated))
     }
 
     pub fn next_sequence(&self) -> u64 {
-        self.releases.keys().next_back().map_or(1, |highest| highest.get() + 1)
+        let highest = self.releases.keys().next_back().copied().max(self.forgotten.highest(|_| true));
+        highest.map_or(1, |highest| highest.get() + 1)
     }
 
-    /// The entry for this very release; an error if another has its sequence.
-    pub fn known(&self, release: &Release) -> Result<Option<&Entry>, TrustError> {
-        match self.get(release.sequence) {
-            Some(entry) if entry.release != *release => {
-                Err(TrustError::Conflict { release: release.name(), next: self.next_sequence() })
+    /// The state of this very release; an error if another has its sequence.
+    pub fn known(&self, release: &Release) -> Result<Option<State>, TrustError> {
+        let is_rival = match (self.get(release.sequence), self.forgotten.get(release.sequence)) {
+            (Some(entry), _) => entry.release != *release,
+            (None, Some((digest, _))) => digest != digest_of(release)?,
+            (None, None) => false,
+        };
+        if is_rival {
+            return Err(TrustError::Conflict { release: release.name(), next: self.next_sequence() });
+        }
+        Ok(self.state(release.sequence))
+    }
+
+    /// Whether a known release was active here, which is all that lets an older root speak for it.
+    fn was_active(&self, verified: &VerifiedRelease) -> bool {
+        let sequence = verified.release().sequence;
+        match self.forgotten.get(sequence) {
+            // Its signatures were not kept, so it must bring them again, and not a thief's in their place.
+            Some((_, History { signers, root, activated, .. })) => {
+                let mut signatures = verified.signed().signatures.iter();
+                *activated && verified.root() >= *root && signatures.all(|one| signers.contains(&one.signer()))
             }
-            entry => Ok(entry),
+            None => self.get(sequence).is_some_and(|entry| entry.activated),
         }
     }
 
     /// Decides whether a release may be recorded. It changes nothing.
-    ///
-    /// Anybody can replay a bundle, so a forgotten release comes back only if the operator says `revive`.
     pub fn admit<'a>(
         &self,
         verified: &'a VerifiedRelease,
         now: Time,
-        revive: bool,
+        exceptions: Exceptions,
     ) -> Result<Admission<'a>, TrustError> {
         let release = verified.release();
         let known = self.known(release)?;
-        if known.is_some_and(|entry| entry.state == State::Kept) {
-            return Ok(Admission(verified));
+        if known == Some(State::Kept) {
+            return Ok(Admission { verified, is_late: false });
         }
-        if !revive && known.is_some_and(|entry| entry.state == State::Forgotten) {
+        if known == Some(State::Forgotten) && !exceptions.revive {
             return Err(TrustError::Forgotten { release: release.name() });
         }
-        if let (Some(why), false) = (verified.retired(), known.is_some_and(|entry| entry.activated)) {
+        if let Some(why) = verified.retired()
+            && !self.was_active(verified)
+        {
             return Err(why.clone());
         }
-        if let (None, Some(guard)) = (known, self.guard().filter(|guard| release.sequence < *guard)) {
+        let passed_by = self.guard().filter(|guard| known.is_none() && release.sequence < *guard);
+        if let Some(guard) = passed_by
+            && !exceptions.keep_late
+        {
             return Err(TrustError::Rollback { release: release.name(), guard });
         }
         match release.expired(now) {
             Some(expiry) => Err(TrustError::Expired { release: release.name(), expiry, now }),
-            None => Ok(Admission(verified)),
+            None => Ok(Admission { verified, is_late: passed_by.is_some() }),
         }
     }
 
     /// Records an admitted release as waiting, unless it is already kept.
-    pub fn record(&mut self, Admission(verified): Admission<'_>, part: &Part) {
+    pub fn record(&mut self, Admission { verified, is_late }: Admission<'_>, part: &Part) {
+        let revived = self.forgotten.remove(verified.release().sequence);
         let entry = self.entry_for(verified.release(), verified.root());
+        entry.late |= is_late;
         // Signatures that count only under an older root are no news, and could be a thief's.
-        if verified.retired().is_none() {
+        if verified.retired().is_none() || revived.is_some() {
             entry.add_signatures(verified.signed().signatures.iter().cloned());
+        }
+        if let Some(History { root, activated, late, .. }) = revived {
+            (entry.root, entry.activated, entry.late) = (root, activated, late);
         }
         if entry.state == State::Forgotten {
             entry.state = State::Waiting;
@@ -194,15 +181,7 @@ impl Ledger {
     }
 
     fn entry_for(&mut self, release: &Release, root: u32) -> &mut Entry {
-        self.releases.entry(release.sequence).or_insert_with(|| Entry {
-            release: release.clone(),
-            signatures: Vec::new(),
-            root,
-            state: State::Waiting,
-            activated: false,
-            restored: false,
-            packs: Vec::new(),
-        })
+        self.releases.entry(release.sequence).or_insert_with(|| Entry::waiting(release, root))
     }
 
     /// Records a release in the builder's own store, where signatures may come later.
@@ -216,13 +195,13 @@ impl Ledger {
 
     /// Notes that a waiting release has all its blobs. Returns whether that made it active.
     pub fn complete(&mut self, sequence: Sequence, now: Time) -> bool {
-        let is_above_guard = self.guard().is_none_or(|guard| sequence > guard);
+        let guard = self.guard();
         let Some(entry) = self.releases.get_mut(&sequence) else { return false };
         if entry.state != State::Waiting || entry.release.expired(now).is_some() {
             return false;
         }
         entry.state = State::Kept;
-        is_above_guard && self.activate(sequence)
+        if entry.may_advance(guard) { self.activate(sequence) } else { false }
     }
 
     /// Makes a kept release active, and returns whether it is one. The guard never falls.
@@ -230,37 +209,50 @@ impl Ledger {
         let Some(entry) = self.releases.get_mut(&sequence).filter(|entry| entry.state == State::Kept) else {
             return false;
         };
-        entry.activated = true;
-        self.active = Some(sequence);
+        (entry.activated, entry.late) = (true, false);
+        (self.active, self.withdrawn) = (Some(sequence), false);
         true
     }
 
-    /// Leaves the channel with no active release. The guard stays.
-    pub fn deactivate(&mut self) {
-        self.active = None;
+    /// Takes the channel out of service until another release is activated. The guard stays.
+    pub fn withdraw(&mut self) {
+        (self.active, self.withdrawn) = (None, true);
     }
 
     /// Stops holding a release, and returns whether it could: the active one cannot be forgotten.
     pub fn forget(&mut self, sequence: Sequence) -> bool {
-        let Some(entry) = self.releases.get_mut(&sequence).filter(|_| self.active != Some(sequence)) else {
+        if self.active == Some(sequence) {
             return false;
-        };
-        entry.state = State::Forgotten;
-        entry.packs.clear();
+        }
+        if let Some(entry) = self.releases.get_mut(&sequence) {
+            entry.state = State::Forgotten;
+            entry.packs.clear();
+        }
         true
+    }
+
+    /// Reduces forgotten releases to what a depot needs of them. The builder does not, since it can pack one again.
+    pub fn compact(&mut self) -> Result<(), FormatError> {
+        for (sequence, entry) in self.releases.extract_if(.., |_, entry| entry.state == State::Forgotten) {
+            self.forgotten.insert(sequence, digest_of(&entry.release)?, entry.history());
+        }
+        Ok(())
     }
 
     /// Drops the releases that a chain no longer vouches for, as if they had never come,
     /// and falls back to the highest kept one if the active release is among them.
-    pub fn rejudge(&mut self, chain: &Chain) -> Vec<Release> {
-        let dropped = self.releases.extract_if(.., |_, entry| !entry.stands(chain));
-        let dropped: Vec<_> = dropped.map(|(_, entry)| entry.release).collect();
+    pub fn rejudge(&mut self, chain: &Chain) -> Vec<ReleaseName> {
+        let mut dropped = self.forgotten.drop_disowned(chain);
+        dropped.extend(self.releases.extract_if(.., |_, entry| !entry.stands(chain)).map(|(sequence, _)| sequence));
+        dropped.sort_unstable();
         if self.active.is_some() && self.active().is_none() {
             self.active = None;
-            let fallback = self.in_state(State::Kept).next_back().map(|entry| entry.release.sequence);
-            fallback.map(|sequence| self.activate(sequence));
+            let fallback = self.in_state(State::Kept).rfind(|entry| !entry.late).map(|entry| entry.release.sequence);
+            if let Some(sequence) = fallback {
+                self.activate(sequence);
+            }
         }
-        dropped
+        dropped.into_iter().map(|sequence| ReleaseName { channel: self.channel.clone(), sequence }).collect()
     }
 
     /// The name of the file that points at a channel's ledger.
@@ -272,10 +264,13 @@ impl Ledger {
 impl Document for Ledger {
     const KIND: &'static str = "ledger";
     const MAX_BYTES: u64 = 1 << 30;
+    /// Format 2 adds `withdrawn`, `forgotten` and an entry's `late`.
+    const FORMAT: u64 = 2;
 
     fn check(&self) -> Result<(), FormatError> {
         for (sequence, Entry { release, .. }) in &self.releases {
             ensure!(release.channel == self.channel && release.sequence == *sequence, "a ledger misfiles a release");
+            ensure!(self.forgotten.get(*sequence).is_none(), "a ledger has a release twice");
         }
         ensure!(
             self.active.is_none() || self.active().is_some_and(|entry| entry.state == State::Kept && entry.activated),

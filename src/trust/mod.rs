@@ -4,11 +4,14 @@
 //! [`VerifiedRelease`] can only be made by checking them.
 
 mod chain;
+mod entry;
 mod error;
+mod forgotten;
 mod ledger;
 mod signature;
 
 pub use chain::{Chain, VerifiedRelease};
+pub use entry::{Entry, SeenPack, State};
 pub use error::TrustError;
-pub use ledger::{Entry, Ledger, SeenPack, State};
+pub use ledger::{Exceptions, Ledger};
 pub use signature::{Namespace, Signature, Signed};

@@ -13,7 +13,7 @@ pub fn run(args: PinArgs, store: &Store) -> Result<Status> {
     let plan = Plan::new(&project, &Fetcher::new(&writer, &project, args.project.fetching), args.project.pinning())?;
     plan.warnings(&project).iter().for_each(console::warn);
     Missing::none_of(&plan.missing)?;
-    plan.save()?;
+    plan.save(&writer, &project)?;
     let path = project.manifest.lock_path();
     if !plan.is_new {
         console::note(format_args!("{} is up to date", path.display()));

@@ -2,6 +2,7 @@
 
 pub mod build;
 pub mod diff;
+pub mod gc;
 pub mod init;
 pub mod keygen;
 pub mod lock;
@@ -107,7 +108,7 @@ fn make_snapshot(writer: &Writer, project: &Project, fetching: fetch::Options, p
     let fetcher = Fetcher::new(writer, project, fetching);
     let plan = Plan::new(project, &fetcher, pinning)?;
     plan.warnings(project).iter().for_each(console::warn);
-    plan.save()?;
+    plan.save(writer, project)?;
     plan.snapshot(writer, &fetcher)
 }
 

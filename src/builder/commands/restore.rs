@@ -10,7 +10,7 @@ use crate::bundle::{inputs, intake};
 use crate::console::{self, Result, Status};
 use crate::format::{Channel, ReleaseName};
 use crate::store::{Event, Step, Store, Writer};
-use crate::trust::{Chain, State};
+use crate::trust::{Chain, Ledger, State};
 
 /// Locks pin larger files by SHA-256, so their other checksums are not worth the reading.
 const LARGEST_WITH_OTHER_SUMS: u64 = 512 << 20;
@@ -37,8 +37,12 @@ fn take(writer: &Writer, chain: &mut Chain, path: &Path) -> Result<Option<Channe
     writer.save_chain(chain)?;
     let Some((verified, indexes)) = roots.verify_release()? else { return Ok(None) };
     let release = verified.release();
+    let key = Ledger::key(&release.channel);
+    if let Err(cause) = writer.stored_ledger(key) {
+        writer.mend(&writer.damaged_channel(key, cause), &release.channel, true)?;
+    }
     let mut ledger = writer.ledger(&release.channel)?;
-    let is_kept = ledger.known(release)?.is_some_and(|entry| entry.state == State::Kept);
+    let is_kept = ledger.known(release)? == Some(State::Kept);
     let is_new = ledger.get(release.sequence).is_none();
     if let (Some(why), true) = (verified.retired(), is_new) {
         console::warn(format_args!("{} can serve as a base, but is not signed again, since {why}", release.name()));
@@ -63,7 +67,7 @@ fn settle(
     let mut ledger = writer.ledger(channel)?;
     let (mut seen, mut packages) = (HashSet::new(), BTreeSet::new());
     for entry in ledger.held().cloned().collect::<Vec<_>>() {
-        if entry.state == State::Waiting && !writer.gap(entry.release.snapshot, None)?.is_closed() {
+        if entry.state == State::Waiting && !writer.is_whole(entry.release.snapshot)? {
             incomplete.push(entry.release.name());
             continue;
         }

@@ -38,7 +38,7 @@ const EVERY_JOB: &[c_long] = &[
 #[rustfmt::skip]
 const WRITING_FILES: &[c_long] = &[
     SYS_pwrite64, SYS_pwritev, SYS_ftruncate, SYS_fallocate, SYS_fsync, SYS_fdatasync, SYS_syncfs,
-    SYS_sync_file_range, SYS_fchmod, SYS_flock, SYS_mkdirat, SYS_unlinkat, SYS_renameat, SYS_renameat2,
+    SYS_sync_file_range, SYS_fchmod, SYS_umask, SYS_flock, SYS_mkdirat, SYS_unlinkat, SYS_renameat, SYS_renameat2,
     #[cfg(target_arch = "x86_64")] SYS_mkdir,
     #[cfg(target_arch = "x86_64")] SYS_rmdir,
     #[cfg(target_arch = "x86_64")] SYS_unlink,
@@ -48,7 +48,7 @@ const WRITING_FILES: &[c_long] = &[
 #[rustfmt::skip]
 const ANSWERING: &[c_long] = &[
     SYS_accept4, SYS_recvfrom, SYS_sendfile, SYS_shutdown, SYS_getsockname, SYS_getpeername, SYS_getsockopt,
-    SYS_epoll_ctl, SYS_epoll_pwait, SYS_epoll_pwait2, SYS_mincore,
+    SYS_epoll_ctl, SYS_epoll_pwait, SYS_epoll_pwait2,
     #[cfg(target_arch = "x86_64")] SYS_epoll_wait,
 ];
 

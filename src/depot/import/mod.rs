@@ -4,21 +4,21 @@ mod depot;
 mod needs;
 mod watch;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
 use serde::Serialize;
 
-pub use depot::Depot;
+pub use depot::{CLOCK_SLACK, Depot};
 pub use needs::Needs;
 
 use crate::bundle::inputs;
 use crate::console::{self, Error, Result, Status, units};
 use crate::depot::confine::{self, Policy};
 use crate::format::{ReleaseName, Time};
-use crate::store::{Event, Store, interrupt};
-use crate::trust::State;
+use crate::store::{Event, GapFinder, Store, interrupt};
+use crate::trust::{Exceptions, State};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,9 +34,15 @@ pub struct Args {
     #[arg(long, value_name = "TIME", value_parser = Time::parse_typed)]
     now: Option<Time>,
 
-    /// Keep releases again that `forget` or `gc --keep` gave up
+    /// Keep releases again that `forget`, `retire` or `gc --keep` gave up
+    ///
+    /// It also starts a channel anew if both its ledger and the copy of that are damaged.
     #[arg(long, conflicts_with = "watch")]
     revive: bool,
+
+    /// Keep a release that comes after a newer one, under its own number. It never becomes active by itself
+    #[arg(long)]
+    keep_late: bool,
 
     /// Report as JSON
     #[arg(long)]
@@ -118,37 +124,53 @@ fn import_file(depot: &mut Depot, path: &std::path::Path) -> FileReport {
 }
 
 /// Imports files in order, and then activates what they have completed.
-fn import(store: &Store, files: &[PathBuf], now: Option<Time>, revive: bool) -> Result<Report> {
+fn import(store: &Store, files: &[PathBuf], now: Option<Time>, exceptions: Exceptions) -> Result<Report> {
     let mut depot = Depot::open(store, now.unwrap_or_else(|| SystemTime::now().into()))?;
-    depot.revive = revive;
+    depot.exceptions = exceptions;
     // With no files, this finishes what an interrupted run began.
     depot.has_news = files.is_empty();
-    now.into_iter().for_each(|now| depot.writer.journal(&Event::ClockOverride { now }));
-    let mut report =
-        Report { files: files.iter().map(|path| import_file(&mut depot, path)).collect(), ..Report::default() };
-    depot.settle()?;
-    depot.writer.keep_reserve();
-    report.activated = std::mem::take(&mut depot.activated);
-    for name in report.files.iter().filter_map(|file| file.release.as_ref()).collect::<BTreeSet<_>>() {
-        let ledger = store.ledger(&name.channel)?;
-        match ledger.get(name.sequence).map(|entry| (entry, entry.state)) {
-            Some((entry, State::Waiting)) => report.waiting.push(Needs::of(store, &ledger, entry, depot.now)?),
-            Some((_, State::Kept)) if !report.activated.contains(name) => {
-                match ledger.active().map(|entry| entry.release.name()) {
-                    Some(active) if active != *name => {
-                        console::note(format_args!("{name} is kept, and {active} is active"))
-                    }
-                    _ => console::note(format_args!("{name} was already active")),
-                }
-            }
-            _ => {}
-        }
+    if let Some(now) = now {
+        depot.writer.journal(&Event::ClockOverride { now });
     }
+    let files = files.iter().map(|path| import_file(&mut depot, path)).collect();
+    depot.complete()?;
+    depot.writer.prepare_for_faults();
+    depot.warn_of_damage();
+    let mut report = Report { files, activated: std::mem::take(&mut depot.activated), ..Report::default() };
+    report.waiting = report.follow_up(&depot)?;
     report.dropped = depot.dropped;
     Ok(report)
 }
 
 impl Report {
+    /// Says what became of the releases that were not activated, and gives what the incomplete ones need.
+    fn follow_up(&self, depot: &Depot) -> Result<Vec<Needs>> {
+        let mut by_channel = BTreeMap::<_, BTreeSet<_>>::new();
+        for name in self.files.iter().filter_map(|file| file.release.as_ref()) {
+            by_channel.entry(&name.channel).or_default().insert(name);
+        }
+        let (mut gaps, mut waiting) = (GapFinder::new(&depot.writer), Vec::new());
+        for (channel, names) in by_channel {
+            let ledger = depot.ledger(channel)?;
+            let active = ledger.active().map(|entry| entry.release.name());
+            for name in names.into_iter().filter(|name| !self.activated.contains(name)) {
+                let Some(entry) = ledger.get(name.sequence) else { continue };
+                match (entry.state, &active) {
+                    (State::Waiting, _) => waiting.push(Needs::of(&mut gaps, &ledger, entry, depot.now)),
+                    (State::Kept, Some(active)) if active == name => {
+                        console::note(format_args!("{name} was already active"));
+                    }
+                    (State::Kept, Some(active)) => {
+                        console::note(format_args!("{name} is kept, and {active} is active"))
+                    }
+                    (State::Kept, None) => console::note(format_args!("{name} is kept, and no release is active")),
+                    (State::Forgotten, _) => {}
+                }
+            }
+        }
+        Ok(waiting)
+    }
+
     fn show(&self, json: bool) -> Result<()> {
         if json {
             return console::print_json(self);
@@ -164,13 +186,14 @@ impl Report {
 }
 
 pub fn run(args: Args, store: &Store) -> Result<Status> {
+    let exceptions = Exceptions { revive: args.revive, keep_late: args.keep_late };
     if let Some(spool) = &args.watch {
-        return watch::run(store, spool, args.json, &args.confinement);
+        return watch::run(store, spool, exceptions, args.json, &args.confinement);
     }
     let files = inputs::list(&args.paths)?;
     args.confinement.confine(Policy::Import { store: store.dir(), inputs: &files, spool: None })?;
     interrupt::watch()?;
-    let report = import(store, &inputs::in_order(files), args.now, args.revive)?;
+    let report = import(store, &inputs::in_order(files), args.now, exceptions)?;
     report.show(args.json)?;
     Ok(report.status())
 }

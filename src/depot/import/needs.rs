@@ -4,13 +4,15 @@ use serde::Serialize;
 
 use crate::console::{self, Result, units};
 use crate::format::{ReleaseName, Sequence, Time};
-use crate::store::{Gap, Store};
+use crate::store::{Gap, GapFinder};
 use crate::trust::{Entry, Ledger, SeenPack, State};
 
 #[derive(Serialize)]
 pub struct Needs {
     pub release: ReleaseName,
     pub missing: Gap,
+    /// A newer release has been active, so this one will only be kept.
+    overtaken: bool,
     /// The numbers of the parts that have not come, of the pack that is nearest to whole.
     parts: Vec<u32>,
     of: Option<u32>,
@@ -30,26 +32,26 @@ fn pack_command(release: &ReleaseName, since: Option<Sequence>, limit: Option<u6
 }
 
 impl Needs {
-    pub fn of(store: &Store, ledger: &Ledger, entry: &Entry, now: Time) -> Result<Self> {
+    pub fn of(gaps: &mut GapFinder<'_>, ledger: &Ledger, entry: &Entry, now: Time) -> Self {
         let release = entry.release.name();
         let kept = || ledger.in_state(State::Kept).map(|entry| &entry.release);
         let kept_before = |sequence| kept().rfind(|kept| kept.sequence < sequence).map(|kept| kept.sequence);
-        let missing = store
+        let missing = gaps
             .gap(entry.release.snapshot, kept().next_back().map(|kept| kept.snapshot))
             .unwrap_or(Gap { indexes: 1, ..Gap::default() });
-        let (parts, commands) = Default::default();
         let mut needs = Self {
             release,
             missing,
-            parts,
+            overtaken: ledger.is_overtaken(entry),
+            parts: Vec::new(),
             of: None,
             base: None,
             expired: entry.release.expired(now),
-            commands,
+            commands: Vec::new(),
             instead: None,
         };
         if needs.expired.is_some() || missing.is_closed() {
-            return Ok(needs);
+            return needs;
         }
         let absent_base = |pack: &SeenPack| pack.last.base.filter(|base| !kept().any(|kept| kept.sequence == *base));
         let pack = entry
@@ -62,9 +64,9 @@ impl Needs {
             needs.parts = (1..=pack.last.of).filter(|number| !pack.parts.contains(number)).collect();
             needs.of = Some(pack.last.of);
             needs.base = absent_base(pack);
-            needs
-                .commands
-                .extend((!needs.parts.is_empty()).then(|| pack_command(&needs.release, pack.last.base, limit)));
+            if !needs.parts.is_empty() {
+                needs.commands.push(pack_command(&needs.release, pack.last.base, limit));
+            }
         }
         if let Some(base) = needs.base {
             needs.commands.push(pack_command(
@@ -77,7 +79,7 @@ impl Needs {
         if needs.commands.is_empty() {
             needs.commands.push(pack_command(&needs.release, None, limit));
         }
-        Ok(needs)
+        needs
     }
 
     pub fn print(&self) -> Result<()> {
@@ -97,9 +99,8 @@ impl Needs {
             (blobs, 0) => format!("{}, {}", units::count(blobs, "file"), units::bytes(missing.bytes)),
             (blobs, _) => format!("at least {}, {}", units::count(blobs, "file"), units::bytes(missing.bytes)),
         };
-        console::print(format_args!(
-            "{release} is incomplete, and activates by itself once it is whole: it lacks {lacks}"
-        ))?;
+        let then = if self.overtaken { "is kept under its own number" } else { "activates by itself" };
+        console::print(format_args!("{release} is incomplete, and {then} once it is whole: it lacks {lacks}"))?;
         if let (false, Some(of)) = (self.parts.is_empty(), self.of) {
             let noun = if self.parts.len() == 1 { "part" } else { "parts" };
             console::print(format_args!("  it needs {noun} {} of {of}", units::ranges(&self.parts)))?;

@@ -9,6 +9,7 @@ use crate::bundle::{EXTENSION, inputs};
 use crate::console::{self, Error, IoContext, Result, Status};
 use crate::depot::confine::{self, Policy};
 use crate::store::{Store, durable, interrupt};
+use crate::trust::Exceptions;
 
 const POLL: Duration = Duration::from_millis(250);
 /// After a failure that is not the file's fault, such as a full disk.
@@ -25,24 +26,30 @@ struct Sighting {
     not_before: Instant,
 }
 
-pub fn run(store: &Store, spool: &Path, json: bool, confinement: &confine::Options) -> Result<Status> {
+pub fn run(
+    store: &Store,
+    spool: &Path,
+    exceptions: Exceptions,
+    json: bool,
+    confinement: &confine::Options,
+) -> Result<Status> {
     let refused = spool.join(REFUSED);
     fs::create_dir_all(&refused).cannot_use("create", &refused)?;
     confinement.confine(Policy::Import { store: store.dir(), inputs: &[], spool: Some(spool) })?;
     interrupt::watch()?;
-    if let Err(error) = super::import(store, &[], None, false) {
+    if let Err(error) = super::import(store, &[], None, exceptions) {
         console::report(&error);
     }
     console::note(format_args!("watching {}", spool.display()));
     let mut seen = HashMap::new();
     loop {
-        let ready = inputs::in_order(settled_files(spool, &mut seen)?);
+        let ready = ready_files(spool, &mut seen)?;
         if !ready.is_empty() {
             // Whatever is still there afterwards has failed.
             seen.iter_mut()
                 .filter(|(path, _)| ready.contains(path))
                 .for_each(|(_, sighting)| sighting.not_before = Instant::now() + RETRY);
-            if let Err(error) = import_and_clear(store, &ready, &refused, json) {
+            if let Err(error) = import_and_clear(store, &ready, &refused, exceptions, json) {
                 console::report(&error);
             }
         }
@@ -50,22 +57,32 @@ pub fn run(store: &Store, spool: &Path, json: bool, confinement: &confine::Optio
     }
 }
 
-/// The bundles that have not changed since the last look, in case one is being copied in.
-fn settled_files(spool: &Path, seen: &mut HashMap<PathBuf, Sighting>) -> Result<Vec<PathBuf>> {
+/// The bundles that have not changed since the last look, in case one is being copied in. Oldest first.
+fn ready_files(spool: &Path, seen: &mut HashMap<PathBuf, Sighting>) -> Result<Vec<PathBuf>> {
     let mut earlier = std::mem::take(seen);
-    let mut ready = Vec::new();
+    let (mut ready, mut arriving) = (Vec::new(), Vec::new());
     for path in inputs::in_folder(spool)? {
         let Ok(file) = fs::metadata(&path) else { continue };
         let (size, modified) = (file.len(), file.modified().ok());
         let same = earlier.remove(&path).filter(|before| (before.size, before.modified) == (size, modified));
-        ready.extend(same.as_ref().filter(|before| before.not_before <= Instant::now()).map(|_| path.clone()));
+        match &same {
+            None => arriving.push(path.clone()),
+            Some(before) if before.not_before <= Instant::now() => ready.push(path.clone()),
+            Some(_) => {}
+        }
         seen.insert(path, same.unwrap_or(Sighting { size, modified, not_before: Instant::now() }));
     }
-    Ok(ready)
+    Ok(inputs::in_turn(ready, &arriving))
 }
 
-fn import_and_clear(store: &Store, files: &[PathBuf], refused: &Path, json: bool) -> Result<()> {
-    let report = super::import(store, files, None, false)?;
+fn import_and_clear(
+    store: &Store,
+    files: &[PathBuf],
+    refused: &Path,
+    exceptions: Exceptions,
+    json: bool,
+) -> Result<()> {
+    let report = super::import(store, files, None, exceptions)?;
     report.show(json)?;
     for (path, file) in files.iter().zip(&report.files) {
         match &file.error {

@@ -1,7 +1,6 @@
 //! A response's body: stretches of one blob, with URLs between them.
 
 use std::collections::VecDeque;
-use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::pin::Pin;
@@ -12,17 +11,19 @@ use bytes::Bytes;
 use hyper::body::{Frame, SizeHint};
 use tokio::task::JoinHandle;
 
-use super::window;
+use super::faults;
+use super::large::LargeBlob;
+use crate::console::{Error, Result};
 
-/// A blob's bytes. An open file outlives `gc`.
+/// A blob's bytes.
 pub enum Source {
     Memory(Bytes),
-    File(Arc<File>),
+    File(Arc<LargeBlob>),
 }
 
 enum Segment {
     Memory(Bytes),
-    File(Arc<File>, Range<u64>),
+    File(Arc<LargeBlob>, Range<u64>),
 }
 
 #[derive(Default)]
@@ -30,7 +31,7 @@ pub struct Body {
     segments: VecDeque<Segment>,
     left: u64,
     /// A read that had to go to the disk, on a thread that may wait for it.
-    reading: Option<JoinHandle<io::Result<Bytes>>>,
+    reading: Option<JoinHandle<Result<Bytes>>>,
 }
 
 impl From<String> for Body {
@@ -67,34 +68,33 @@ impl Body {
         body
     }
 
-    fn poll_chunk(&mut self, context: &mut Context<'_>) -> Poll<io::Result<Option<Bytes>>> {
-        loop {
-            let (file, range) = match self.segments.pop_front() {
-                None => return Poll::Ready(Ok(None)),
-                Some(Segment::Memory(bytes)) => return Poll::Ready(Ok(Some(bytes))),
-                Some(Segment::File(file, range)) => (file, range),
-            };
-            let length = (range.end - range.start).min(window::WINDOW_BYTES) as usize;
-            let chunk = match &mut self.reading {
-                Some(reading) => {
-                    Pin::new(reading).poll(context).map(|read| read.map_err(io::Error::other).flatten().map(Some))?
-                }
-                None if window::is_cached(&file, range.start, length) => {
-                    Poll::Ready(Some(window::take(&file, range.start, length)?))
-                }
-                // A slow disk must not stall other connections.
-                None => Poll::Ready(None),
-            };
-            let taken = if let Poll::Ready(Some(chunk)) = &chunk { chunk.len() as u64 } else { 0 };
-            if range.start + taken < range.end {
-                self.segments.push_front(Segment::File(file.clone(), range.start + taken..range.end));
-            }
-            if let Some(chunk) = ready!(chunk) {
-                self.reading = None;
+    fn poll_chunk(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<Bytes>>> {
+        let (file, range) = match self.segments.front_mut() {
+            None => return Poll::Ready(Ok(None)),
+            Some(Segment::Memory(bytes)) => {
+                let chunk = std::mem::take(bytes);
+                self.segments.pop_front();
                 return Poll::Ready(Ok(Some(chunk)));
             }
-            self.reading = Some(tokio::task::spawn_blocking(move || window::take(&file, range.start, length)));
+            Some(Segment::File(file, range)) => (file, range),
+        };
+        let cached = if self.reading.is_none() { file.read_cached(range.clone()) } else { None };
+        let chunk = match cached {
+            Some(chunk) => chunk,
+            // A slow disk must not stall other connections.
+            None => {
+                let (file, range) = (file.clone(), range.clone());
+                let reading = self.reading.get_or_insert_with(|| tokio::task::spawn_blocking(move || file.read(range)));
+                let read = ready!(Pin::new(reading).poll(context));
+                self.reading = None;
+                read.map_err(Error::failed)??
+            }
+        };
+        range.start += chunk.len() as u64;
+        if range.is_empty() {
+            self.segments.pop_front();
         }
+        Poll::Ready(Ok(Some(chunk)))
     }
 }
 
@@ -103,7 +103,10 @@ impl hyper::body::Body for Body {
     type Error = io::Error;
 
     fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<io::Result<Frame<Bytes>>>> {
-        let chunk = ready!(self.poll_chunk(context))?;
+        let chunk = ready!(self.poll_chunk(context)).map_err(|error| {
+            faults::log(&error.context("a download was cut short"));
+            io::ErrorKind::InvalidData
+        })?;
         self.left -= chunk.as_ref().map_or(0, |chunk| chunk.len() as u64);
         Poll::Ready(chunk.map(|chunk| Ok(Frame::data(chunk))))
     }

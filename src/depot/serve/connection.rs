@@ -17,6 +17,7 @@ use tokio::sync::watch;
 use tokio::time::Sleep;
 
 use super::converse::Conversation;
+use super::faults::{Limit, Refusals};
 use super::view::View;
 use crate::console::{self, units};
 
@@ -70,6 +71,7 @@ pub struct Peer {
 pub struct Gate {
     limits: Limits,
     counts: Mutex<Counts>,
+    refusals: Arc<Refusals>,
     /// Each connection holds a receiver, so the channel closes when the last one ends.
     stopping: watch::Sender<()>,
 }
@@ -101,7 +103,7 @@ impl Gate {
         if limits.max_client_connections < 1024 {
             limits.max_client_connections = limits.max_client_connections.min(limits.max_connections.div_ceil(2));
         }
-        Self { limits, counts: Mutex::default(), stopping: watch::Sender::new(()) }
+        Self { limits, counts: Mutex::default(), refusals: Arc::default(), stopping: watch::Sender::new(()) }
     }
 
     fn counts(&self) -> MutexGuard<'_, Counts> {
@@ -112,14 +114,18 @@ impl Gate {
         self.counts().all
     }
 
-    fn slot(self: &Arc<Self>, client: Client) -> Option<Slot> {
+    fn slot(self: &Arc<Self>, client: Client) -> Result<Slot, Limit> {
         let mut counts = self.counts();
         let own = counts.by_client.get(&client).copied().unwrap_or(0);
-        (counts.all < self.limits.max_connections && own < self.limits.max_client_connections).then(|| {
-            counts.all += 1;
-            counts.by_client.insert(client, own + 1);
-            Slot(self.clone(), client)
-        })
+        if counts.all >= self.limits.max_connections {
+            return Err(Limit::InAll(counts.all));
+        }
+        if own >= self.limits.max_client_connections {
+            return Err(Limit::ForOneClient(own));
+        }
+        counts.all += 1;
+        counts.by_client.insert(client, own + 1);
+        Ok(Slot(self.clone(), client))
     }
 
     /// Serves a connection on a task of its own, or turns it away.
@@ -127,10 +133,13 @@ impl Gate {
     where
         S: AsyncRead + AsyncWrite + AsFd + Unpin + Send + 'static,
     {
-        let Some(slot) = self.slot(client) else {
-            // A courtesy: the connection closes whether or not this is written.
-            let _ = rustix::io::write(&stream, BUSY);
-            return;
+        let slot = match self.slot(client) {
+            Ok(slot) => slot,
+            Err(limit) => {
+                // A courtesy: the connection closes whether or not this is written.
+                let _ = rustix::io::write(&stream, BUSY);
+                return self.refusals.add(client, limit);
+            }
         };
         let (view, stopping, timeout) = (view.clone(), self.stopping.subscribe(), self.limits.timeout);
         tokio::spawn(async move {

@@ -11,6 +11,7 @@ use std::time::Duration;
 use std::{env, fs, io};
 
 use super::connection::{Client, Gate};
+use super::faults;
 use super::view::View;
 use crate::console::{Error, IoContext, Result};
 use crate::format::Reference;
@@ -185,7 +186,10 @@ impl Listener {
                 }),
             };
             // Out of descriptors or memory, for now.
-            if accepted.is_err_and(|cause| cause.kind() != io::ErrorKind::ConnectionAborted) {
+            if let Err(cause) = accepted
+                && cause.kind() != io::ErrorKind::ConnectionAborted
+            {
+                faults::log(&Error::failed(format!("cannot accept a connection: {cause}")));
                 tokio::time::sleep(Duration::from_millis(50)).await;
             }
         }

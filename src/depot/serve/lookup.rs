@@ -9,14 +9,13 @@ use tokio::sync::Mutex;
 use super::body::Source;
 use super::cache::Cache;
 use super::entry::{self, Entry};
+use super::large::LargeBlobs;
 use super::outline::Outline;
 use super::stand_in::Origins;
 use crate::console::{Error, Result};
 use crate::format::{BlobRef, Hasher, Snapshot, page};
 use crate::store::Store;
-
-/// Blobs up to this size are checked against their digest and kept in memory.
-const SMALL_BLOB: u64 = 256 << 10;
+use crate::store::checksums::SMALL_BLOB_BYTES;
 
 pub struct Lookup {
     store: Arc<Store>,
@@ -29,7 +28,8 @@ pub struct Lookup {
     /// By the digest of their line, so channels that share a package share its entry.
     entries: Cache<Arc<Entry>>,
     blobs: Cache<Bytes>,
-    /// At reading, by the first byte of a digest.
+    large: Arc<LargeBlobs>,
+    /// Held while a blob is read. Indexed by the first byte of its digest.
     turns: [Mutex<()>; 256],
 }
 
@@ -68,8 +68,10 @@ impl Table {
 
 impl Lookup {
     pub fn new(store: Store) -> Self {
+        let store = Arc::new(store);
         Self {
-            store: store.into(),
+            large: LargeBlobs::new(store.clone()).into(),
+            store,
             snapshots: Cache::new(16 << 20),
             outlines: Cache::new(16 << 20),
             sections: Cache::new(8 << 20),
@@ -129,11 +131,12 @@ impl Lookup {
         Ok(Some(self.entries.insert(key, entry.into(), bytes)))
     }
 
-    pub async fn source(&self, blob: BlobRef) -> Result<Source> {
-        Ok(if blob.size <= SMALL_BLOB {
+    /// A blob that is to be sent from `offset` on. A small one is checked against its digest, and kept in memory.
+    pub async fn source(&self, blob: BlobRef, offset: u64) -> Result<Source> {
+        Ok(if blob.size <= SMALL_BLOB_BYTES {
             Source::Memory(self.cached(&self.blobs, blob, |store, blob| store.read_blob(blob).map(weigh)).await?)
         } else {
-            Source::File(self.on_disk(move |store| store.open_blob(blob)).await?.into())
+            Source::File(self.large.open(blob, offset).await?.into())
         })
     }
 }

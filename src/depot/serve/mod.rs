@@ -8,19 +8,22 @@
 
 mod base_url;
 mod body;
+mod buffers;
 mod cache;
 mod catalog;
 mod connection;
 mod converse;
 mod entry;
+mod faults;
+mod large;
 mod listen;
 mod lookup;
 mod negotiate;
 mod outline;
 mod respond;
+mod stamp;
 mod stand_in;
 mod view;
-mod window;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;

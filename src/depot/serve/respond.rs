@@ -1,8 +1,5 @@
 //! From a route to its response.
 
-use std::sync::Mutex;
-use std::time::{Duration, Instant};
-
 use bytes::Bytes;
 use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
 use hyper::http::request::Parts;
@@ -15,7 +12,7 @@ use super::entry::{self, Entry};
 use super::lookup::{Lookup, Table};
 use super::negotiate::{self, Span};
 use super::stand_in::{self, Authority, Site};
-use crate::console::{self, Error, Result};
+use crate::console::Result;
 use crate::depot::misses;
 use crate::format::{Content, Digest, Hasher, Insertion};
 use crate::store::Store;
@@ -30,7 +27,6 @@ pub struct Shared {
     /// Under stand-in.
     pub authority: Option<Authority>,
     pub misses: Option<misses::Log>,
-    last_fault: Mutex<Option<Instant>>,
 }
 
 /// A request that has found its route.
@@ -66,17 +62,7 @@ impl Shared {
         misses: Option<misses::Log>,
     ) -> Self {
         let (catalog, lookup) = (Catalog::new(store.clone()), Lookup::new(store));
-        Self { catalog, lookup, public_url, authority, misses, last_fault: Mutex::default() }
-    }
-
-    /// At most one a second, since clients choose how often it happens.
-    pub fn log_fault(&self, error: &Error) {
-        if let Ok(mut last) = self.last_fault.try_lock()
-            && last.is_none_or(|last| last.elapsed() >= Duration::from_secs(1))
-        {
-            *last = Some(Instant::now());
-            console::report(error);
-        }
+        Self { catalog, lookup, public_url, authority, misses }
     }
 
     /// The depot's address, for the client that asks.
@@ -152,8 +138,10 @@ impl Shared {
         headers.insert(header::CONTENT_LENGTH, if sent == blob.size { form.length.clone() } else { sent.into() });
         headers.insert(header::ACCEPT_RANGES, const { HeaderValue::from_static("bytes") });
         *response.status_mut() = status;
+        // For HEAD too, which must not vouch for a file that GET would not give.
+        let source = self.lookup.source(blob, span.start).await?;
         if request.method == Method::GET {
-            *response.body_mut() = Body::new(&self.lookup.source(blob).await?, blob.size, urls, span);
+            *response.body_mut() = Body::new(&source, blob.size, urls, span);
         }
         Ok(response)
     }

@@ -11,17 +11,15 @@ use hyper::http::request::Parts;
 use hyper::{Method, StatusCode};
 use percent_encoding::percent_decode_str;
 
+use super::catalog::{Found, Unavailable};
 use super::connection::{Client, Peer};
-use super::entry;
 use super::lookup::Table;
 use super::respond::{Asked, Response, Shared, set, text};
 use super::stand_in::{self, Site};
+use super::{entry, faults};
 use crate::console::Result;
 use crate::depot::misses::{Miss, Wanted};
-use crate::format::{BlobRef, Reference, Sequence};
-
-/// A release of the catalog, and its snapshot.
-type Found = (Sequence, BlobRef);
+use crate::format::{BlobRef, Reference};
 
 const SNAPSHOT_ID: HeaderName = HeaderName::from_static("sealift-snapshot");
 const MISS: &str = "Not found. This is an offline mirror with no upstream: it holds a fixed set of packages, \
@@ -78,24 +76,31 @@ fn read_only() -> Response {
     response
 }
 
+fn unavailable() -> Response {
+    let why = "The mirror cannot read its record of this channel, so it serves none of it. Tell whoever runs it.\n";
+    text(StatusCode::SERVICE_UNAVAILABLE, why)
+}
+
 impl View {
     pub async fn respond(&self, request: &Parts, peer: Peer) -> Response {
         let path = percent_decode_str(request.uri.path()).decode_utf8().unwrap_or_default();
         let site = self.shared.authority.as_ref().and_then(|_| Site::of(request, peer.is_tls));
         let question = Question { request, peer, path: &path, target: Target::parse(&path), site };
         let release = self.only.as_ref().or(question.target.as_ref().map(|target| &target.reference));
-        let find = || self.shared.catalog.find(release?);
-        let mut found = find();
+        let find = || release.map_or(Ok(None), |release| self.shared.catalog.find(release));
         loop {
+            let Ok(found) = find() else { return finish(unavailable(), None) };
             let error = match self.look_up(&question, found).await {
                 Ok(response) => return response,
                 Err(error) => error,
             };
-            // The release may have been replaced and collected since the last poll.
-            let (shared, channel) = (self.shared.clone(), release.map(|release| release.channel.clone()));
-            drop(tokio::task::spawn_blocking(move || channel.map(|one| shared.catalog.refresh_channel(&one))).await);
-            if std::mem::replace(&mut found, find()) == found {
-                self.shared.log_fault(&error);
+            // The release may have been replaced and collected since the last poll. If so, its successor answers.
+            if let Some(channel) = release.map(|release| release.channel.clone()) {
+                let shared = self.shared.clone();
+                drop(tokio::task::spawn_blocking(move || shared.catalog.refresh_channel(&channel)).await);
+            }
+            if find() == Ok(found) {
+                faults::log(&error);
                 let apology = "The mirror cannot read this from its disk. Tell whoever runs it.\n";
                 let id = found.and_then(|(_, snapshot)| id_of(snapshot));
                 return finish(text(StatusCode::INTERNAL_SERVER_ERROR, apology), id);
@@ -115,7 +120,7 @@ impl View {
     }
 
     fn own_snapshot(&self) -> Option<BlobRef> {
-        Some(self.shared.catalog.find(self.only.as_ref()?)?.1)
+        Some(self.shared.catalog.find(self.only.as_ref()?).ok()??.1)
     }
 
     async fn look_up(&self, question: &Question<'_>, found: Option<Found>) -> Result<Response> {
@@ -219,7 +224,10 @@ impl View {
             }
             path => {
                 let bare: Reference = path.strip_prefix('/')?.parse().ok()?;
-                let found = self.shared.catalog.find(self.only.as_ref().unwrap_or(&bare));
+                let found = match self.shared.catalog.find(self.only.as_ref().unwrap_or(&bare)) {
+                    Ok(found) => found,
+                    Err(Unavailable) => return Some(unavailable()),
+                };
                 let mut response = text(StatusCode::PERMANENT_REDIRECT, "");
                 set(response.headers_mut(), header::LOCATION, &format!("{bare}/"));
                 self.shows(&bare, found).then_some(response)

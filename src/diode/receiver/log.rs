@@ -3,29 +3,14 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use crate::console::{self, Error, units};
+use crate::console::{self, Error, Throttle, units};
 use crate::diode::advice::{self, OVERFLOW_FIX};
 use crate::diode::report::{Report, TransferState};
 use crate::diode::wire::{FileId, VERSION};
 use crate::format::Digest;
 
-const REPEAT_AFTER: Duration = Duration::from_secs(5);
 /// A running sender is heard every second.
 const SILENCE: Duration = Duration::from_secs(10);
-
-/// Lets something happen at most once in `REPEAT_AFTER`.
-#[derive(Default)]
-struct Throttle(Option<Instant>);
-
-impl Throttle {
-    fn allows(&mut self) -> bool {
-        let due = self.0.is_none_or(|last| last.elapsed() >= REPEAT_AFTER);
-        if due {
-            self.0 = Some(Instant::now());
-        }
-        due
-    }
-}
 
 #[derive(Default)]
 pub(super) struct Log {

@@ -175,9 +175,17 @@ impl Table {
 
     /// Starts whatever hashing and publishing has become possible.
     pub fn advance(&mut self) {
-        let advance =
-            |(id, open): (&FileId, &mut Transfer)| Some((*id, open.advance(&self.spool, &self.workers).err()?));
-        for (id, error) in self.transfers.iter_mut().filter_map(advance).collect::<Vec<_>>() {
+        // Files that have all arrived appear in the order in which they were sent. A small release would otherwise
+        // pass a large one that is still being checked, and the depot would refuse that as a rollback.
+        let arrived = self.transfers.values().filter(|open| open.state() == TransferState::Checking);
+        let next = arrived.min_by_key(|open| open.opened).map(|open| open.partial.id);
+        let mut failed = Vec::new();
+        for (id, open) in &mut self.transfers {
+            if let Err(error) = open.advance(&self.spool, &self.workers, next == Some(*id)) {
+                failed.push((*id, error));
+            }
+        }
+        for (id, error) in failed {
             self.discard(id, error);
         }
     }

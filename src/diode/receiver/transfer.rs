@@ -16,7 +16,7 @@ use crate::format::Hasher;
 
 /// After this much silence an incomplete transfer is reported, and may give way to another.
 const STALL: Duration = Duration::from_secs(3);
-/// One hashing job, so that a long file does not hold up a short one.
+/// One hashing job, so that a long file does not keep the others from being hashed.
 const HASH_STEP_BYTES: u64 = 256 << 20;
 const SENDS: usize = 16;
 
@@ -32,6 +32,7 @@ pub(super) struct Transfer {
     pub map: ShardMap,
     /// The latest sends that have been heard.
     pub sends: Vec<SendId>,
+    pub opened: Instant,
     heard: Instant,
     repair_sent: Option<u16>,
     check: Check,
@@ -42,7 +43,7 @@ impl Transfer {
     pub fn new(partial: Partial) -> Self {
         let (map, check) = (ShardMap::new(partial.id.layout), Check::Waiting(Hasher::default()));
         let (partial, heard) = (Arc::new(partial), Instant::now());
-        Self { partial, map, sends: Vec::new(), heard, repair_sent: None, check, saving: false }
+        Self { partial, map, sends: Vec::new(), opened: heard, heard, repair_sent: None, check, saving: false }
     }
 
     pub fn resume(partial: Partial, workers: &Workers) -> Result<Self> {
@@ -101,8 +102,8 @@ impl Transfer {
         }
     }
 
-    /// Hashes what has become whole, and publishes the file once all of it matches.
-    pub fn advance(&mut self, spool: &Spool, workers: &Workers) -> Result<()> {
+    /// Hashes what has become whole, and publishes the file once all of it matches and it `is_next`.
+    pub fn advance(&mut self, spool: &Spool, workers: &Workers, is_next: bool) -> Result<()> {
         let Check::Waiting(hasher) = &self.check else {
             return Ok(());
         };
@@ -113,7 +114,7 @@ impl Transfer {
             workers
                 .hash
                 .step(&self.partial, |partial, ()| partial.hash(&mut hasher, range).map(|()| Step::Hashed(hasher)));
-        } else if self.map.is_whole() && !self.saving {
+        } else if self.map.is_whole() && !self.saving && is_next {
             // No other job is running now, so no failure can remove the files under the rename.
             if hasher.clone().finish().sha256 != self.partial.id.sha256 {
                 return Err(Error::failed("what arrived does not match its SHA-256").hint(

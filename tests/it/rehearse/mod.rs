@@ -5,7 +5,7 @@ mod clients;
 use serde_json::json;
 
 use crate::cargo::{DEFAULT, program, publish};
-use crate::support::{Reply, Run, Upstream, World, eventually};
+use crate::support::{Reply, Run, Upstream, World, eventually, tools_dir};
 
 fn command(run: &str) -> String {
     format!("[[rehearse]]\nrun = '''{run}'''\n")
@@ -92,9 +92,12 @@ fn a_check_sees_no_key_home_store_or_network_and_changes_nothing() {
         .ok();
     let (top, url) = (world.path(""), &upstream.url);
     let top = top.display();
+    // The programs on PATH are shown too. They may be under /tmp, and some know what a key looks like.
+    let tools = tools_dir();
+    let target = tools.parent().unwrap().file_name().unwrap().display();
     let script = format!(
         r#"mine; cat file; echo changed >file
-        ! grep -rlE 'top [s]ecret|OPENSSH [P]RIVATE' /rehearsal /tmp {top} link/ 2>/dev/null | grep . || exit 10
+        ! grep -rlE --exclude-dir='{target}' 'top [s]ecret|OPENSSH [P]RIVATE' /rehearsal /tmp {top} link/ 2>/dev/null | grep . || exit 10
         for path in keys builder depot home/notes; do [ ! -e {top}$path ] || exit 11; done
         for dir in {top}home/.local/bin /usr/bin; do ! touch $dir/planted || exit 12; done
         ! mount -o remount,bind,rw {top}home/.local/bin || exit 13

@@ -1,0 +1,18 @@
+//! Tells that a file has been written to or replaced, without reading it.
+
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+
+/// The time of a file's last change, unlike that of its last modification, cannot be set back.
+#[derive(Clone, Copy, PartialEq, Eq, serde::Serialize)]
+pub struct Stamp {
+    inode: u64,
+    size: u64,
+    changed: (i64, i64),
+}
+
+impl From<&Metadata> for Stamp {
+    fn from(file: &Metadata) -> Self {
+        Self { inode: file.ino(), size: file.len(), changed: (file.ctime(), file.ctime_nsec()) }
+    }
+}
