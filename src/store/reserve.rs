@@ -28,11 +28,12 @@ fn reserve_for(ledger_bytes: u64) -> u64 {
 impl Writer {
     /// Fits the reserve to the ledgers that there are now.
     pub(super) fn keep_reserve(&self) {
-        drop(self.keep_inodes());
         let folder = self.dir.join(LEDGERS);
         let Ok(ledgers) = list(&folder) else { return };
         let sizes = ledgers.iter().filter_map(|name| fs::metadata(folder.join(name)).ok()).map(|file| file.len());
         drop(self.resize_reserve(reserve_for(sizes.max().unwrap_or(0))));
+        // Last, since they take every inode that is left, and the blocks need one.
+        drop(self.keep_inodes());
     }
 
     /// Makes the reserve large enough for a ledger of this size.

@@ -8,6 +8,13 @@ fn golden() -> World {
     world
 }
 
+/// With the golden store as its depot.
+pub fn depot() -> World {
+    let world = golden();
+    world.sh("tar -xf depot.tar.zst --no-same-owner").ok();
+    world
+}
+
 fn assert_whole(world: &World) {
     let server = world.serve("");
     for (release, version) in
@@ -39,8 +46,8 @@ fn golden_bundles_import_into_a_new_store_in_one_run_and_again() {
 
 #[test]
 fn the_golden_depot_serves_and_goes_on_from_its_staged_pieces() {
-    let world = golden();
-    world.sh("tar -xf depot.tar.zst --no-same-owner && rm bundles/agents.1.* bundles/routes.* bundles/*part-1*").ok();
+    let world = depot();
+    world.sh("rm bundles/agents.1.* bundles/routes.* bundles/*part-1*").ok();
     assert_eq!(world.served("version").unwrap(), b"1");
     world.depot("status").ok().says("it needs part 2 of 2");
     world.depot("import bundles").ok();

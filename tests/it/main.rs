@@ -12,6 +12,7 @@ mod crashes;
 mod deltas;
 mod diode;
 mod docs;
+mod faults;
 mod fetch;
 mod files;
 mod git;

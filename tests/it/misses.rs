@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::stand_in::deliver_files;
-use crate::support::{Run, World};
+use crate::support::{Run, Server, World};
 
 fn with_release() -> World {
     let world = World::new();
@@ -51,11 +51,31 @@ fn an_agents_text_is_cut_escaped_and_never_served() {
     }
 }
 
+/// Asks for a path from one of this host's own addresses.
+fn miss_from(world: &World, server: &Server, client: u8, path: &str) {
+    world.sh(format!("curl -sS --interface 127.0.0.{client} http://{}/agents/{path}", server.address)).ok();
+}
+
+#[test]
+fn one_client_cannot_use_up_the_log() {
+    let world = with_release();
+    let server = world.serve("--miss-log missed --miss-log-size 16KiB");
+    (0..200).for_each(|number| assert_eq!(server.get(&format!("/agents/{number}")).status, 404));
+    server.daemon.wait_for("127.0.0.1 has used its share");
+    assert!((3800..4400).contains(&world.read("missed").len()));
+    miss_from(&world, &server, 2, "from-another");
+    world.depot("misses missed").ok().says("from-another");
+    world.sh(": >missed").ok();
+    server.get("/agents/later");
+    world.depot("misses missed").ok().says("later");
+    assert_eq!(server.daemon.log().matches("its share").count(), 1);
+}
+
 #[test]
 fn a_full_log_says_so_once_and_goes_on_when_it_is_emptied() {
     let world = with_release();
     let server = world.serve("--miss-log missed --miss-log-size 1KiB");
-    (10..40).for_each(|number| assert_eq!(server.get(&format!("/agents/{number}")).status, 404));
+    (10..20).for_each(|client| miss_from(&world, &server, client, "absent"));
     server.daemon.wait_for("it has reached `--miss-log-size`");
     assert!((700..=1024).contains(&world.read("missed").len()));
     world.sh(": >missed").ok();

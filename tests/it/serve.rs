@@ -208,19 +208,6 @@ fn an_import_and_a_gc_break_no_download_and_show_without_a_restart() {
 }
 
 #[test]
-fn a_damaged_channel_file_leaves_the_last_good_state_served() {
-    let world = World::of_files();
-    world.deliver("");
-    let server = world.serve("");
-    world.write(format!("depot/channels/{}", sha256("agents")), "short");
-    server.daemon.wait_for("its last good state is still served");
-    assert_eq!(server.get(&format!("{DATA}/version")).text(), "1");
-    std::fs::remove_file(world.blob_path("depot", "1")).unwrap();
-    std::fs::remove_file(world.path(format!("depot/channels/{}", sha256("agents")))).unwrap();
-    assert_eq!(server.get("/agents/setup.sh").status, 200);
-}
-
-#[test]
 fn sigterm_finishes_downloads_and_takes_no_new_ones() {
     let (world, large) = with_large_file();
     let mut server = world.serve("");

@@ -175,3 +175,26 @@ fn the_policy_takes_a_branch_as_it_was_and_denies_without_asking() {
     forge.world.sealift("lock").ok();
     assert!(forge.world.read("sealift.lock").contains(&format!("/tool@{old}\"")));
 }
+
+#[test]
+fn gc_keeps_a_pack_that_only_a_lock_names_until_that_lock_is_replaced() {
+    let forge = Forge::new();
+    let world = &forge.world;
+    let blobs = || world.sh("find builder/blobs -type f").ok().stdout;
+    forge.change("tool", "save first");
+    forge.carry("tool", "");
+    world.sealift("lock").ok();
+    let first = blobs();
+    forge.change("tool", "save second");
+    world.sealift("lock --upgrade").ok();
+    world.sealift("gc").ok();
+    let second = blobs();
+    assert!(!second.is_empty() && second.lines().all(|blob| !first.contains(blob)));
+
+    // A project that has moved is not a project that is gone.
+    world.sh("mkdir moved; mv sealift.toml sealift.lock moved; rm -r up").ok();
+    world.sealift("gc --keep 0").ok();
+    world.build("moved --locked --offline").ok();
+    world.sealift("gc").ok();
+    assert_eq!(world.list("builder/locks").len(), 1);
+}

@@ -1,6 +1,7 @@
 //! What the tests share.
 
 mod bundle;
+mod disk;
 mod http;
 pub mod netns;
 mod process;
@@ -9,7 +10,9 @@ mod upstream;
 mod world;
 
 pub use bundle::{Bundle, blob_ref, route, tar_header};
+pub use disk::{Disk, open_to_damage, rot};
 pub use http::{Response, Server};
+pub use netns::with_own_mounts;
 pub use process::{Daemon, Outcome, Run, eventually};
 pub use releases::DATA;
 pub use upstream::{Reply, Seen, Upstream};

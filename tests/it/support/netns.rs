@@ -12,14 +12,23 @@ pub const FAR_V6: &str = "2001:db8::2";
 const FAR_MAC: &str = "02:00:00:00:00:02";
 const INSIDE: &str = "SEALIFT_TEST_IN_NAMESPACE";
 
-/// Runs the calling test again in a fresh namespace, which is the near end of the link.
-/// A process with threads cannot enter a user namespace, hence the second process.
+/// Runs the calling test in a fresh namespace, which is the near end of the link.
 pub fn with_link(test: impl FnOnce(&Link)) {
+    in_namespaces("-Urn", || test(&Link::new()));
+}
+
+/// Runs the calling test where it may mount file systems.
+pub fn with_own_mounts(test: impl FnOnce()) {
+    in_namespaces("-Urm", test);
+}
+
+/// A process with threads cannot enter a user namespace, so the test is run again in a second process.
+fn in_namespaces(flags: &str, test: impl FnOnce()) {
     if env::var_os(INSIDE).is_some() {
-        return test(&Link::new());
+        return test();
     }
     Command::new("unshare")
-        .arg("-Urn")
+        .arg(flags)
         .arg(env::current_exe().unwrap())
         .args(["--exact", thread::current().name().unwrap(), "--nocapture"])
         .env(INSIDE, "1")
