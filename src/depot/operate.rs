@@ -115,11 +115,7 @@ pub fn retire(RetireArgs { channel, json }: RetireArgs, store: &Store) -> Result
     }
     // Even a channel that is beyond mending can be given up.
     let (writer, mut ledger) = open_channel(store, &channel, Exceptions { revive: true, ..Exceptions::default() })?;
-    let forgotten: Vec<_> = ledger.held().map(|entry| entry.release.name()).collect();
-    ledger.withdraw();
-    for release in &forgotten {
-        ledger.forget(release.sequence);
-    }
+    let forgotten = ledger.retire(SystemTime::now().into());
     writer.save_shrinking_ledger(&ledger)?;
     let mut events = vec![Event::Retire { channel: channel.clone() }];
     events.extend(forgotten.iter().cloned().map(|release| Event::Forget { release }));
@@ -129,7 +125,7 @@ pub fn retire(RetireArgs { channel, json }: RetireArgs, store: &Store) -> Result
     } else {
         console::print(format_args!("retired {channel}, and forgot {}", units::count(forgotten.len(), "release")))
     }?;
-    console::note("it is served again only if a new release of it arrives");
+    console::note("it is served again only if a release that is made after now arrives");
     console::note("next: `sealift-depot gc` frees its space");
     Ok(Status::Done)
 }

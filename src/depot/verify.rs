@@ -97,7 +97,9 @@ impl DryRun<'_> {
         if roots.chain().version() > self.chain.version() {
             self.chain = roots.chain().clone();
             report.new_root = Some(self.chain.version());
-            report.drops = self.ledgers.values_mut().flat_map(|ledger| ledger.rejudge(&self.chain)).collect();
+            for ledger in self.ledgers.values_mut() {
+                report.drops.extend(ledger.rejudge(&self.chain)?);
+            }
             report.drops.sort();
         }
         let Some((verified, indexes)) = roots.verify_release()? else { return Ok(()) };

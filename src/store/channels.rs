@@ -121,7 +121,7 @@ impl Store {
         if let Some(chain) = self.judging_chain()? {
             let copies = channels.damaged.iter_mut().filter_map(|damaged| damaged.copy.as_mut());
             for ledger in channels.sound.iter_mut().chain(copies) {
-                ledger.rejudge(&chain);
+                ledger.rejudge(&chain)?;
             }
         }
         Ok(channels)
@@ -133,7 +133,7 @@ impl Store {
         let stored = self.stored_ledger(key).map_err(|cause| self.damaged_channel(key, cause).error)?;
         let mut ledger = stored.map_or_else(|| Ledger::new(channel.clone()), |(_, ledger)| ledger);
         if let Some(chain) = self.judging_chain()? {
-            ledger.rejudge(&chain);
+            ledger.rejudge(&chain)?;
         }
         Ok(ledger)
     }
@@ -170,17 +170,13 @@ impl Writer {
         let (key, bytes) = (Ledger::key(ledger.channel()), self.encode(ledger)?);
         // First, so that no ledger is ever too large to be replaced on a full disk.
         self.grow_reserve(bytes.len() as u64);
-        self.replace_ledger(key, &bytes)?;
-        self.save_copy(key, &bytes);
-        Ok(())
+        self.replace_ledger(key, &bytes)
     }
 
     /// The same, for a change that adds no release, and so may draw on the reserve.
     pub fn save_shrinking_ledger(&self, ledger: &Ledger) -> Result<()> {
         let (key, bytes) = (Ledger::key(ledger.channel()), self.encode(ledger)?);
-        self.with_reserve(|| self.replace_ledger(key, &bytes))?;
-        self.save_copy(key, &bytes);
-        Ok(())
+        self.with_reserve(|| self.replace_ledger(key, &bytes))
     }
 
     fn encode(&self, ledger: &Ledger) -> Result<Vec<u8>> {
@@ -197,13 +193,25 @@ impl Writer {
         // What cannot be read is written anew, which is how a damaged channel is mended.
         let previous = self.ledger_digest(key).unwrap_or(None);
         self.sync()?;
-        if !matches!(self.ledger_bytes(digest), Ok(Some(_))) {
+        let replaced = previous.filter(|previous| *previous != digest);
+        // A copy must never be older than its ledger, so it goes first, unless it is all that a damaged channel has.
+        if replaced.is_some_and(|replaced| self.has_ledger(replaced)) {
+            self.remove_copy(key)?;
+        }
+        if !self.has_ledger(digest) {
             self.write_file(&self.ledger_path(digest), bytes)?;
         }
-        if previous == Some(digest) {
-            return Ok(());
+        if previous != Some(digest) {
+            self.write_file(&self.channel_path(key), pointer(digest).as_bytes())?;
         }
-        self.write_file(&self.channel_path(key), pointer(digest).as_bytes())?;
-        previous.map_or(Ok(()), |previous| remove(&self.ledger_path(previous)))
+        if let Some(replaced) = replaced {
+            remove(&self.ledger_path(replaced))?;
+        }
+        self.save_copy(key, bytes);
+        Ok(())
+    }
+
+    fn has_ledger(&self, digest: Digest) -> bool {
+        matches!(self.ledger_bytes(digest), Ok(Some(_)))
     }
 }

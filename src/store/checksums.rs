@@ -6,7 +6,7 @@
 //! They are only ever computed from bytes that match their digest. The file ends with a digest of its own, so it needs
 //! no sync and no order: one that is absent or cut short is computed again.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufRead, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
@@ -130,7 +130,7 @@ impl Writer {
             return Ok(());
         }
         let path = self.checksums_path(blob.sha256);
-        path.parent().map_or(Ok(()), fs::create_dir_all).cannot("create the folder of", &path)?;
+        path.parent().map_or(Ok(()), |folder| self.create_folder(folder)).cannot("create the folder of", &path)?;
         remove(&path)?;
         let mut file =
             File::options().write(true).create_new(true).mode(READ_ONLY).open(&path).cannot("create", &path)?;

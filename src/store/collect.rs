@@ -100,8 +100,8 @@ fn expendable(ledger: &Ledger, keep: usize) -> Vec<Sequence> {
     let needed = ledger.active().into_iter().chain(ledger.in_state(State::Kept).next_back()).chain(waiting);
     let needed: BTreeSet<_> = needed.flat_map(|entry| entry.bases().chain([entry.release.sequence])).collect();
     let older = ledger.in_state(State::Kept).rev().skip(keep).map(|entry| entry.release.sequence);
-    let older = older.filter(|sequence| !needed.contains(sequence));
     let mut expendable: Vec<_> = older.chain(overtaken.iter().map(|entry| entry.release.sequence)).collect();
+    expendable.retain(|sequence| !needed.contains(sequence));
     expendable.sort_unstable();
     expendable
 }
@@ -157,10 +157,8 @@ impl Collector<'_> {
     fn sweep(&mut self, needed: &HashSet<Digest>) -> Result<()> {
         let store = self.store;
         if let Some(writer) = self.writer {
-            // A killed run may have renamed a channel file without syncing it, or without replacing its copy.
-            // Neither may bring back a release whose blobs go now.
+            // A killed run may have renamed a channel file without syncing it. The old one must not come back.
             writer.sync()?;
-            writer.keep_copies();
         }
         store.each_blob(|blob| {
             if needed.contains(&blob.sha256) { Ok(()) } else { self.discard(&store.blob_path(blob.sha256)) }

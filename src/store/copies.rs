@@ -7,7 +7,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use super::channels::{POINTER_BYTES, parse_pointer, pointer};
-use super::{COPIES, Event, LEDGERS, Marker, Store, Writer, list, read_capped, remove};
+use super::{COPIES, Event, LEDGERS, Marker, Store, Writer, durable, list, read_capped, remove};
 use crate::console::{self, Error, IoContext, Result};
 use crate::format::{Channel, Digest, Document};
 use crate::trust::Ledger;
@@ -93,15 +93,24 @@ impl Writer {
         Ok(ledger)
     }
 
+    pub(super) fn remove_copy(&self, key: Digest) -> Result<()> {
+        let path = self.copy_path(key);
+        if !fs::exists(&path).cannot("remove", &path)? {
+            return Ok(());
+        }
+        remove(&path)?;
+        durable::sync_parent(&path)
+    }
+
     /// A failure is only a warning, since the ledger itself is in force.
     pub(super) fn save_copy(&self, key: Digest, ledger: &[u8]) {
         let (folder, path) = (self.dir.join(COPIES), self.copy_path(key));
         let bytes = [pointer(Digest::of(ledger)).as_bytes(), ledger].concat();
         let write = || {
-            fs::create_dir_all(&folder).cannot("create", &folder)?;
+            self.create_folder(&folder).cannot("create", &folder)?;
             self.write_file(&path, &bytes)
         };
-        // The old copy is out of date, and on a full disk its room is needed.
+        // A copy that is still there is of no use, and on a full disk its room is needed.
         if let Err(error) = write().or_else(|_| remove(&path).and_then(|()| write())) {
             console::warn(format_args!("{error}; a channel's ledger has no copy until a later command makes one"));
         }

@@ -30,7 +30,7 @@ mod walk;
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::ops::Deref;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::Mode;
@@ -221,6 +221,22 @@ impl Writer {
     /// One sync for everything written so far, by this process or by one that was killed.
     fn sync(&self) -> Result<()> {
         rustix::fs::syncfs(&self.lock).cannot("sync", &self.dir)
+    }
+
+    /// Makes a folder of the store if it is absent. One that root makes, during an `fsck` say, goes to the store's
+    /// owner, who would otherwise be unable to import.
+    fn create_folder(&self, folder: &Path) -> io::Result<()> {
+        if folder.is_dir() {
+            return Ok(());
+        }
+        if let Some(parent) = folder.parent() {
+            self.create_folder(parent)?;
+        }
+        fs::create_dir(folder)?;
+        let owner = fs::metadata(self.dir.join(CHANNELS))?;
+        // Nobody but root can, or needs to.
+        drop(std::os::unix::fs::chown(folder, Some(owner.uid()), Some(owner.gid())));
+        Ok(())
     }
 
     /// Replaces one small file durably.

@@ -8,7 +8,7 @@ use std::io::{self, Write};
 
 use ring::rand::{SecureRandom, SystemRandom};
 
-use super::{LEDGERS, Writer, list, list_if_any, remove};
+use super::{LEDGERS, Writer, list};
 use crate::console::Result;
 use crate::format::limits;
 
@@ -66,7 +66,7 @@ impl Writer {
 
     fn keep_inodes(&self) -> io::Result<()> {
         let folder = self.dir.join(INODES);
-        fs::create_dir_all(&folder)?;
+        self.create_folder(&folder)?;
         let present = list(&folder).unwrap_or_default();
         for name in (0..SPARE_INODES).map(|number| number.to_string()).filter(|name| !present.contains(name)) {
             File::create(folder.join(name))?;
@@ -80,8 +80,11 @@ impl Writer {
             return Ok(());
         }
         let folder = self.dir.join(INODES);
-        remove(&self.dir.join(BLOCKS))?;
-        list_if_any(&folder)?.iter().try_for_each(|name| remove(&folder.join(name)))?;
+        let inodes = list(&folder).unwrap_or_default();
+        // Whatever part of it can be had may be enough.
+        for path in inodes.iter().map(|name| folder.join(name)).chain([self.dir.join(BLOCKS)]) {
+            drop(fs::remove_file(path));
+        }
         // Some file systems hand out freed room only after a sync.
         let outcome = self.sync().and_then(|()| write());
         // At once, before whatever filled the disk takes that room too.

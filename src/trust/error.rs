@@ -1,7 +1,7 @@
 //! Why a root or a release is not trusted, and what to do about it.
 
 use crate::console::Error;
-use crate::format::{Digest, FormatError, PublicKey, ReleaseName, Sequence, Time};
+use crate::format::{Channel, Digest, FormatError, PublicKey, ReleaseName, Sequence, Time};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum TrustError {
@@ -33,6 +33,10 @@ pub enum TrustError {
     Expired { release: ReleaseName, expiry: Time, now: Time },
     #[error("{release} was forgotten here, and stays so unless it is imported with `--revive`")]
     Forgotten { release: ReleaseName },
+    #[error("{release} was made before its channel was retired here, at {retired}")]
+    Retired { release: ReleaseName, retired: Time },
+    #[error("the channel {channel} has a release that root {needed} accepted, but the store's roots end at {stored}")]
+    RootLost { channel: Channel, needed: u32, stored: u32 },
     #[error("a different release named {release} is already known here")]
     Conflict { release: ReleaseName, next: u64 },
 }
@@ -69,6 +73,11 @@ impl From<TrustError> for Error {
                 "ask for a renewal from `sealift build`; if this clock is wrong, import with `--now TIME`".into()
             }
             TrustError::Forgotten { .. } => return Self::refused(cause),
+            TrustError::Retired { .. } => "to bring the channel back with it, import it with `--revive`".into(),
+            TrustError::RootLost { .. } => {
+                return Self::failed(cause)
+                    .hint("import the newest bundle again, or run `init` with the keys' current `trust` folder");
+            }
             TrustError::Conflict { next, .. } => {
                 format!("if the builder lost its count, build with `--sequence {next}`; if not, a release key may be stolen")
             }

@@ -65,6 +65,10 @@ impl Forgotten {
         groups.filter_map(|group| group.releases.keys().next_back().copied()).max()
     }
 
+    pub fn newest_root(&self) -> Option<u32> {
+        self.0.iter().map(|group| group.history.root).max()
+    }
+
     /// Removes and gives those that a chain no longer vouches for.
     pub fn drop_disowned(&mut self, chain: &Chain) -> Vec<Sequence> {
         let disowned = self.0.extract_if(.., |group| !chain.accepts(&group.history.signers, group.history.root));

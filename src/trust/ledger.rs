@@ -17,6 +17,9 @@ pub struct Ledger {
     /// Nothing is active because the operator said so, and not for want of a release.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     withdrawn: bool,
+    /// When the operator retired it. Whatever was made before then stays out, whichever number it has.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    retired: Option<Time>,
     releases: BTreeMap<Sequence, Entry>,
     #[serde(default, skip_serializing_if = "Forgotten::is_empty")]
     forgotten: Forgotten,
@@ -25,7 +28,7 @@ pub struct Ledger {
 /// Refusals that the operator has lifted. Anybody can replay a bundle, so none is lifted by default.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Exceptions {
-    /// A forgotten release may be kept again.
+    /// A forgotten release, or one from before its channel was retired, may be kept.
     pub revive: bool,
     /// An unseen release below the rollback guard may be kept, though it does not become active.
     pub keep_late: bool,
@@ -43,7 +46,14 @@ fn digest_of(release: &Release) -> Result<Digest, FormatError> {
 
 impl Ledger {
     pub fn new(channel: Channel) -> Self {
-        Self { channel, active: None, withdrawn: false, releases: BTreeMap::new(), forgotten: Forgotten::default() }
+        Self {
+            channel,
+            active: None,
+            withdrawn: false,
+            retired: None,
+            releases: BTreeMap::new(),
+            forgotten: Forgotten::default(),
+        }
     }
 
     pub fn channel(&self) -> &Channel {
@@ -156,6 +166,11 @@ impl Ledger {
         {
             return Err(TrustError::Rollback { release: release.name(), guard });
         }
+        if let Some(retired) = self.retired.filter(|retired| known.is_none() && release.created < *retired)
+            && !exceptions.revive
+        {
+            return Err(TrustError::Retired { release: release.name(), retired });
+        }
         match release.expired(now) {
             Some(expiry) => Err(TrustError::Expired { release: release.name(), expiry, now }),
             None => Ok(Admission { verified, is_late: passed_by.is_some() }),
@@ -210,13 +225,24 @@ impl Ledger {
             return false;
         };
         (entry.activated, entry.late) = (true, false);
-        (self.active, self.withdrawn) = (Some(sequence), false);
+        (self.active, self.withdrawn, self.retired) = (Some(sequence), false, None);
         true
     }
 
     /// Takes the channel out of service until another release is activated. The guard stays.
     pub fn withdraw(&mut self) {
         (self.active, self.withdrawn) = (None, true);
+    }
+
+    /// Withdraws the channel and forgets all its releases, which it gives.
+    pub fn retire(&mut self, now: Time) -> Vec<ReleaseName> {
+        self.withdraw();
+        self.retired = Some(now);
+        let held: Vec<_> = self.held().map(|entry| entry.release.name()).collect();
+        for release in &held {
+            self.forget(release.sequence);
+        }
+        held
     }
 
     /// Stops holding a release, and returns whether it could: the active one cannot be forgotten.
@@ -239,9 +265,20 @@ impl Ledger {
         Ok(())
     }
 
+    /// Fails if the chain has lost a root that this ledger has seen. Judging by it would take the newest releases
+    /// for disowned, and roll the channel back.
+    pub fn check_roots(&self, chain: &Chain) -> Result<(), TrustError> {
+        let needed = self.entries().map(|entry| entry.root).chain(self.forgotten.newest_root()).max().unwrap_or(0);
+        if needed > chain.version() {
+            return Err(TrustError::RootLost { channel: self.channel.clone(), needed, stored: chain.version() });
+        }
+        Ok(())
+    }
+
     /// Drops the releases that a chain no longer vouches for, as if they had never come,
     /// and falls back to the highest kept one if the active release is among them.
-    pub fn rejudge(&mut self, chain: &Chain) -> Vec<ReleaseName> {
+    pub fn rejudge(&mut self, chain: &Chain) -> Result<Vec<ReleaseName>, TrustError> {
+        self.check_roots(chain)?;
         let mut dropped = self.forgotten.drop_disowned(chain);
         dropped.extend(self.releases.extract_if(.., |_, entry| !entry.stands(chain)).map(|(sequence, _)| sequence));
         dropped.sort_unstable();
@@ -252,7 +289,7 @@ impl Ledger {
                 self.activate(sequence);
             }
         }
-        dropped.into_iter().map(|sequence| ReleaseName { channel: self.channel.clone(), sequence }).collect()
+        Ok(dropped.into_iter().map(|sequence| ReleaseName { channel: self.channel.clone(), sequence }).collect())
     }
 
     /// The name of the file that points at a channel's ledger.
@@ -264,7 +301,7 @@ impl Ledger {
 impl Document for Ledger {
     const KIND: &'static str = "ledger";
     const MAX_BYTES: u64 = 1 << 30;
-    /// Format 2 adds `withdrawn`, `forgotten` and an entry's `late`.
+    /// Format 2 adds `withdrawn`, `retired`, `forgotten` and an entry's `late`.
     const FORMAT: u64 = 2;
 
     fn check(&self) -> Result<(), FormatError> {

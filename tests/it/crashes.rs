@@ -25,7 +25,7 @@ const WRITES: [&str; 13] = [
 
 /// Runs a command once for each write step, from the same start, with a fault at that step.
 /// Gives how many steps there were.
-fn at_every_step(world: &World, state: &str, command: &str, fault: &str, check: impl Fn(&str)) -> usize {
+pub fn at_every_step(world: &World, state: &str, command: &str, fault: &str, check: impl Fn(&str)) -> usize {
     world.sh(format!("rm -rf saved; mkdir saved; cp -a {state} saved/")).ok();
     let mut steps = 0;
     for call in WRITES.into_iter().filter(|call| fault.contains("KILL") || !call.starts_with("unlink")) {

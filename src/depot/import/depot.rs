@@ -30,6 +30,7 @@ pub struct Depot {
     /// Judged by `chain`.
     ledgers: BTreeMap<Channel, Ledger>,
     damaged: BTreeMap<Digest, DamagedChannel>,
+    root_lost: Option<TrustError>,
 }
 
 fn activation(release: &Release) -> Event {
@@ -51,6 +52,7 @@ impl Depot {
             oldest_news: BTreeMap::new(),
             ledgers: channels.sound.into_iter().map(|ledger| (ledger.channel().clone(), ledger)).collect(),
             damaged: channels.damaged.into_iter().map(|damaged| (damaged.key, damaged)).collect(),
+            root_lost: None,
         };
         // A run may have been killed between storing a root and acting on it.
         depot.rejudge();
@@ -65,18 +67,25 @@ impl Depot {
 
     /// A channel's ledger; an empty one if the channel is new. For a damaged one, what [`Self::mend`] would give it.
     pub fn ledger(&self, channel: &Channel) -> Result<Ledger> {
-        let Some(damaged) = self.damaged.get(&Ledger::key(channel)) else {
-            return Ok(self.ledgers.get(channel).cloned().unwrap_or_else(|| Ledger::new(channel.clone())));
+        let mut ledger = match self.damaged.get(&Ledger::key(channel)) {
+            Some(damaged) => damaged.replacement(channel, self.exceptions.revive)?,
+            None => self.ledgers.get(channel).cloned().unwrap_or_else(|| Ledger::new(channel.clone())),
         };
-        let mut ledger = damaged.replacement(channel, self.exceptions.revive)?;
-        ledger.rejudge(&self.chain);
+        self.check_roots()?;
+        ledger.rejudge(&self.chain)?;
         Ok(ledger)
+    }
+
+    /// A root that is lost may have revoked a key, so no channel changes until a bundle has brought it back.
+    fn check_roots(&self) -> Result<()> {
+        self.root_lost.clone().map_or(Ok(()), |cause| Err(cause.into()))
     }
 
     /// Gives a channel a sound ledger, if it is damaged.
     pub fn mend(&mut self, channel: &Channel) -> Result<()> {
         let key = Ledger::key(channel);
         let Some(damaged) = self.damaged.get(&key) else { return Ok(()) };
+        self.check_roots()?;
         let ledger = self.writer.mend(damaged, channel, self.exceptions.revive)?;
         self.damaged.remove(&key);
         self.ledgers.insert(channel.clone(), ledger);
@@ -111,9 +120,10 @@ impl Depot {
     /// Every reader judges ledgers by the stored chain, so this only records what is already in force.
     fn rejudge(&mut self) {
         let root = self.chain.version();
+        self.root_lost = self.ledgers.values().find_map(|ledger| ledger.check_roots(&self.chain).err());
         for ledger in self.ledgers.values_mut() {
             let was_active = ledger.active().map(|entry| entry.release.sequence);
-            let dropped = ledger.rejudge(&self.chain);
+            let dropped = ledger.rejudge(&self.chain).unwrap_or_default();
             if dropped.is_empty() {
                 continue;
             }

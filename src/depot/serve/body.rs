@@ -30,13 +30,17 @@ enum Segment {
 pub struct Body {
     segments: VecDeque<Segment>,
     left: u64,
+    /// Where the last stretch of the file ends.
+    file_end: u64,
+    /// The file's next bytes. The stretches between URLs can be short, so one read serves many.
+    ahead: Bytes,
     /// A read that had to go to the disk, on a thread that may wait for it.
     reading: Option<JoinHandle<Result<Bytes>>>,
 }
 
 impl From<String> for Body {
     fn from(text: String) -> Self {
-        Self { left: text.len() as u64, segments: [Segment::Memory(text.into())].into(), reading: None }
+        Self { left: text.len() as u64, segments: [Segment::Memory(text.into())].into(), ..Self::default() }
     }
 }
 
@@ -54,7 +58,10 @@ impl Body {
                 Source::Memory(bytes) => {
                     body.segments.push_back(Segment::Memory(bytes.slice(wanted.start as usize..wanted.end as usize)))
                 }
-                Source::File(file) => body.segments.push_back(Segment::File(file.clone(), wanted)),
+                Source::File(file) => {
+                    body.file_end = wanted.end;
+                    body.segments.push_back(Segment::File(file.clone(), wanted));
+                }
             }
         };
         let mut done = 0;
@@ -78,18 +85,19 @@ impl Body {
             }
             Some(Segment::File(file, range)) => (file, range),
         };
-        let cached = if self.reading.is_none() { file.read_cached(range.clone()) } else { None };
-        let chunk = match cached {
-            Some(chunk) => chunk,
+        let rest = range.start..self.file_end;
+        if self.ahead.is_empty() && self.reading.is_none() {
+            self.ahead = file.read_cached(rest.clone()).unwrap_or_default();
+        }
+        if self.ahead.is_empty() {
             // A slow disk must not stall other connections.
-            None => {
-                let (file, range) = (file.clone(), range.clone());
-                let reading = self.reading.get_or_insert_with(|| tokio::task::spawn_blocking(move || file.read(range)));
-                let read = ready!(Pin::new(reading).poll(context));
-                self.reading = None;
-                read.map_err(Error::failed)??
-            }
-        };
+            let file = file.clone();
+            let reading = self.reading.get_or_insert_with(|| tokio::task::spawn_blocking(move || file.read(rest)));
+            let read = ready!(Pin::new(reading).poll(context));
+            self.reading = None;
+            self.ahead = read.map_err(Error::failed)??;
+        }
+        let chunk = self.ahead.split_to((range.end - range.start).min(self.ahead.len() as u64) as usize);
         range.start += chunk.len() as u64;
         if range.is_empty() {
             self.segments.pop_front();

@@ -123,7 +123,8 @@ impl Catalog {
 
     fn refresh(&self) {
         let mut reader = self.reader();
-        let outcome = self.refresh_all(&mut reader);
+        // A root and a release that needs it may both have come since the chain was read.
+        let outcome = self.refresh_all(&mut reader).or_else(|_| self.refresh_all(&mut reader));
         let was_blind = std::mem::replace(&mut self.shown_mut().is_blind, outcome.is_err());
         match outcome {
             Err(error) if !was_blind => console::report(&error.context("no channel is served").hint(PERMISSIONS)),
@@ -146,14 +147,16 @@ impl Catalog {
             }
             reader.chain = Some(chain);
         }
-        for key in keys {
-            self.refresh_key(reader, key, is_new_root);
-        }
-        Ok(())
+        // Every channel must meet a new root, even after one has failed.
+        let outcomes: Vec<_> = keys.into_iter().map(|key| self.refresh_key(reader, key, is_new_root)).collect();
+        outcomes.into_iter().collect()
     }
 
     pub fn refresh_channel(&self, channel: &Channel) {
-        self.refresh_key(&mut self.reader(), Ledger::key(channel), false);
+        let outcome = self.refresh_key(&mut self.reader(), Ledger::key(channel), false);
+        if outcome.is_err() {
+            self.refresh();
+        }
     }
 
     fn stamp(&self, ledger: Digest) -> Option<Stamp> {
@@ -165,22 +168,24 @@ impl Catalog {
         self.store.ledger_digest(key).is_ok_and(|now| now == Some(*ledger)) && self.stamp(*ledger) == *stamp
     }
 
-    fn refresh_key(&self, Reader { chain, channels }: &mut Reader, key: Digest, is_new_root: bool) {
-        let Some(chain) = chain else { return };
+    /// Fails if the ledger needs a root that the chain lacks.
+    fn refresh_key(&self, Reader { chain, channels }: &mut Reader, key: Digest, is_new_root: bool) -> Result<()> {
+        let Some(chain) = chain else { return Ok(()) };
         if !is_new_root && self.is_unchanged(key, channels.get(&key)) {
-            return;
+            return Ok(());
         }
-        let seen = match (self.store.stored_ledger(key), channels.remove(&key)) {
-            (Ok(Some((digest, mut ledger))), before) => {
-                ledger.rejudge(chain);
-                self.show(key, &ledger, before.is_some());
+        let seen = match self.store.stored_ledger(key) {
+            Ok(Some((digest, mut ledger))) => {
+                ledger.rejudge(chain)?;
+                self.show(key, &ledger, channels.contains_key(&key));
                 Seen::Sound { name: ledger.channel().clone(), ledger: digest, stamp: self.stamp(digest) }
             }
-            (Ok(None), None) => return,
-            (Ok(None), before) => self.fail(key, before, Error::failed("its file is gone"), is_new_root),
-            (Err(cause), before) => self.fail(key, before, cause, is_new_root),
+            Ok(None) if !channels.contains_key(&key) => return Ok(()),
+            Ok(None) => self.fail(key, channels.remove(&key), Error::failed("its file is gone"), is_new_root),
+            Err(cause) => self.fail(key, channels.remove(&key), cause, is_new_root),
         };
         channels.insert(key, seen);
+        Ok(())
     }
 
     /// A new root may disown the last good state, so it ends the grace.

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::process::Stdio;
 
 use crate::stand_in::{STAND_IN, deliver_files};
-use crate::support::{DATA, Response, Run, Server, World, noise, open_to_damage, rot, sha256};
+use crate::support::{Bundle, DATA, Response, Run, Server, World, noise, open_to_damage, rot, route, sha256};
 
 fn with_file(size: usize) -> (World, Vec<u8>) {
     let (world, bytes) = (World::in_memory().with_files(), noise(1, size));
@@ -130,4 +130,19 @@ fn a_store_from_before_checksums_is_protected_at_once_and_fsck_saves_them() {
     world.depot("retire agents").ok();
     world.depot("gc").ok();
     assert!(!world.path(&checksums).exists());
+}
+
+#[test]
+fn a_large_document_with_many_urls_is_read_once() {
+    let (world, text) = (World::in_memory(), noise(1, 600_000));
+    let offsets = (1..3000).map(|number| format!(r#"{{"at":{},"prefix":""}}"#, number * 200));
+    let insert = format!(r#","insert":[{}]}}"#, offsets.collect::<Vec<_>>().join(","));
+    world
+        .import_bytes(Bundle::forge(&world, 1, &route("doc", "text/plain", &text, &insert), "", &[&text]).bytes())
+        .exits(0);
+    let mut serve = world.command("strace");
+    serve.args(["-Dfo", "trace", "-e", "trace=pread64,preadv2", "-P"]).arg(world.blob_path("depot", &text));
+    let server = Server::start(serve.args(["sealift-depot", "serve", "--store"]).arg(world.path("depot")));
+    assert!(server.get("/agents/doc").body == text.chunks(200).collect::<Vec<_>>().join(&b"http://depot/agents/"[..]));
+    assert!((1..10).contains(&world.read("trace").matches("pread").count()));
 }

@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::{built, channel, comes_to_answer, comes_to_serve};
-use crate::support::{Run, World, rot, sha256};
+use crate::support::{Bundle, Run, World, rot, route, sha256};
 
 /// `agents` has kept 2 and 3, and never saw 1. `tools` has three releases of its own files.
 fn two_channels() -> World {
@@ -123,4 +123,27 @@ fn a_retired_channel_serves_nothing_raises_no_alarm_and_is_not_brought_back_by_a
     world.release(4, "");
     world.depot("import out/agents.4.sealift").ok().says("agents.4 is active");
     assert_eq!(channel(&world)["retired"], false);
+}
+
+#[test]
+fn a_retired_channel_refuses_an_old_release_that_it_never_saw() {
+    let world = built(2);
+    world.depot("import out/agents.1.sealift").ok();
+    world.depot("retire agents").ok();
+    let old = Bundle::forge(&world, 2, &route("file", "text/plain", "old", "}"), "", &[b"old"]);
+    world.import_bytes(old.bytes()).exits(3).says("was made before its channel was retired").says("--revive");
+    world.depot("import --revive given.sealift").ok().says("agents.2 is active");
+}
+
+#[test]
+fn a_kill_never_leaves_a_copy_that_is_older_than_its_ledger() {
+    let world = built(2);
+    world.depot("import out/agents.1.sealift").ok();
+    let copy = format!("depot/copies/{}", sha256("agents"));
+    let command = "sealift-depot import out/agents.2.sealift --store depot";
+    let steps = crate::crashes::at_every_step(&world, "depot", command, "signal=KILL", |step| {
+        let pointer = world.read(world.channel_path("depot", "agents"));
+        assert!(!world.path(&copy).exists() || world.read(&copy).starts_with(&pointer), "{step}");
+    });
+    assert!(steps > 30, "{steps}");
 }

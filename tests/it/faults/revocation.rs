@@ -128,3 +128,19 @@ fn a_removed_keys_release_is_revived_only_with_the_signatures_that_it_had() {
     assert_eq!(channel(&world)["kept"].to_string(), "[1,2,3]");
     world.depot("fsck").ok();
 }
+
+#[test]
+fn a_root_that_is_lost_rolls_nothing_back_and_a_bundle_brings_it_again() {
+    const LOST: &str = "a release that root 2 accepted, but the store's roots end at 1";
+
+    let world = before_a_revocation();
+    world.sh(format!("rm -r {}/2", roots(&world))).ok();
+    let (server, blobs) = (world.serve(""), world.listing("depot/blobs"));
+    assert_eq!(server.get("/agents/setup.sh").status, 503);
+    for command in ["status", "fsck", "gc --keep 0", "activate agents.1", "import out/agents.1.sealift"] {
+        world.depot(command).run().exits(1).says(LOST);
+    }
+    assert_eq!(world.listing("depot/blobs"), blobs);
+    world.depot("import out/agents.2.sealift").ok();
+    comes_to_serve(&server, "2");
+}
