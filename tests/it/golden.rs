@@ -59,7 +59,7 @@ fn the_golden_builder_store_and_lock_still_work() {
     world.build("--locked --unsigned").ok().says("built agents.5");
 }
 
-fn golden_locks() -> World {
+pub fn golden_locks() -> World {
     let world = World::new();
     let folder = format!("{}/tests/golden/lock-1", env!("CARGO_MANIFEST_DIR"));
     world.sh(r#"cp "$0"/* . && tar -xf project.tar.zst --no-same-owner"#).arg(folder).ok();

@@ -17,6 +17,7 @@ mod files;
 mod git;
 mod go;
 mod golden;
+mod https;
 mod huggingface;
 mod keys;
 mod limits;

@@ -44,7 +44,7 @@ def redirect = { repositories ->
     repositories.withType(MavenArtifactRepository).all { repository ->
         if (repository.url?.scheme != 'file') {
             repository.url = mirror
-            repository.allowInsecureProtocol = true
+            repository.allowInsecureProtocol = mirror.scheme == 'http'
         }
     }
 }

@@ -15,7 +15,8 @@ sealift_pip() (
     {
         echo '[global]'
         if [ -z "${SEALIFT_STAND_IN:-}" ]; then
-            printf 'index-url = %s\nextra-index-url =%s\ntrusted-host = %s\n' "$PIP_INDEX_URL" "$further" "$PIP_TRUSTED_HOST"
+            printf 'index-url = %s\nextra-index-url =%s\n' "$PIP_INDEX_URL" "$further"
+            [ -z "${PIP_TRUSTED_HOST:-}" ] || printf 'trusted-host = %s\n' "$PIP_TRUSTED_HOST"
         fi
     } | sealift_block "$file" '
         { key = tolower($0); gsub(/_/, "-", key) }
@@ -69,8 +70,14 @@ sealift_pypi() {
     unset PIP_INDEX_URL PIP_EXTRA_INDEX_URL PIP_NO_INDEX PIP_TRUSTED_HOST PIPENV_PYPI_MIRROR PDM_PYPI_URL \
         UV_INDEX UV_INDEX_URL UV_EXTRA_INDEX_URL UV_DEFAULT_INDEX
     if [ -z "${SEALIFT_STAND_IN:-}" ]; then
-        PIP_TRUSTED_HOST=${SEALIFT_URL#*://}
-        export PIP_INDEX_URL="${SEALIFT_URL}pypi/simple/" PIP_TRUSTED_HOST="${PIP_TRUSTED_HOST%%/*}"
+        # pip uses plain http only with a trusted host. Over https, it would not check that host's certificate.
+        case $SEALIFT_URL in
+        http://*)
+            PIP_TRUSTED_HOST=${SEALIFT_URL#*://}
+            export PIP_TRUSTED_HOST="${PIP_TRUSTED_HOST%%/*}"
+            ;;
+        esac
+        export PIP_INDEX_URL="${SEALIFT_URL}pypi/simple/"
         export PIPENV_PYPI_MIRROR="$PIP_INDEX_URL" PDM_PYPI_URL="$PIP_INDEX_URL"
     fi
     sealift_uv "$@"
