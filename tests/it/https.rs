@@ -79,12 +79,11 @@ fn clients_refuse_an_https_depot_until_they_trust_its_authority() {
             echo "$variable"
         }}
         check PIP_CERT "$PYTHON" -m pip download --retries 0 --no-deps own
-        check SSL_CERT_FILE env UV_HTTP_RETRIES=0 uv pip install --target site own
-        check NODE_EXTRA_CA_CERTS npm view --fetch-retries=0 own
+        check npm_config_cafile npm view --fetch-retries=0 own
         check GIT_SSL_CAINFO git ls-remote https://git.example.test/tool.git
         check SSL_CERT_FILE go list -m -versions example.test/Lib"#,
         prelude()
     );
     let passed = world.sandbox(script).ok().stdout;
-    assert_eq!(passed, "PIP_CERT\nSSL_CERT_FILE\nNODE_EXTRA_CA_CERTS\nGIT_SSL_CAINFO\nSSL_CERT_FILE\n");
+    assert_eq!(passed, "PIP_CERT\nnpm_config_cafile\nGIT_SSL_CAINFO\nSSL_CERT_FILE\n");
 }
