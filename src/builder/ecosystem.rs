@@ -49,6 +49,16 @@ pub trait Ecosystem: Serialize + Sized + 'static {
     /// are kept wherever their input has not changed; under `--upgrade` it is empty.
     fn resolve(&self, resolver: &mut Resolver<'_>, previous: Pinned<Self>) -> Result<Pinned<Self>>;
 
+    /// Further purls by which `deny` can name what an artifact holds.
+    fn other_purls(_facts: &Self::Facts, _project: &Project) -> Vec<Purl> {
+        Vec::new()
+    }
+
+    /// The rules of `deny` that made resolving leave something out. Its pins are stale once one of them is gone.
+    fn limiting_rules(_shared: &Self::Shared) -> impl Iterator<Item = &Purl> {
+        std::iter::empty()
+    }
+
     /// Files on this machine that may be the artifact, such as in its client's cache.
     fn caches(&self, _artifact: &Artifact, _facts: &Self::Facts) -> Vec<PathBuf> {
         Vec::new()

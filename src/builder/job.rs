@@ -4,14 +4,15 @@ use std::path::PathBuf;
 
 use super::ecosystem::{Ecosystem, Fetched, Handover, Pinned, Resolver};
 use super::fetch::{Fetcher, Request};
+use super::fingerprint::Fingerprint;
 use super::input::InputFile;
 use super::lock::{self, Section};
-use super::model::{Artifact, Purl};
+use super::model::{Artifact, Missing, Policy, Purl};
 use super::project::Project;
 use super::rehearse::{Install, Miss, Remedy};
 use super::site::Site;
 use crate::console::{Error, Result};
-use crate::format::{BlobRef, Digest, Hasher};
+use crate::format::BlobRef;
 
 /// What can be asked of an ecosystem before a project is read.
 #[derive(Clone, Copy)]
@@ -40,15 +41,10 @@ impl Kind {
             remedy: E::remedy,
             read: |project, locks, handover| {
                 let Some(wants) = E::read(project, locks, handover)? else { return Ok(None) };
-                let mut hasher = Hasher::default();
-                serde_json::to_writer(
-                    std::io::BufWriter::new(&mut hasher),
-                    &(&wants, &project.platforms, &project.policy),
-                )
-                .map_err(|cause| {
+                let input = Fingerprint::of(&wants, project).map_err(|cause| {
                     Error::failed(format!("cannot take the fingerprint of the {} inputs: {cause}", E::NAME))
                 })?;
-                Ok(Some(Box::new(Typed { wants, input: hasher.finish().sha256, pinned: Pinned::default() })))
+                Ok(Some(Box::new(Typed { wants, input, pinned: Pinned::default() })))
             },
         }
     }
@@ -58,7 +54,11 @@ impl Kind {
 pub trait Job {
     fn name(&self) -> &'static str;
     /// The fingerprint of what was read.
-    fn input(&self) -> Digest;
+    fn input(&self) -> &Fingerprint;
+    /// Its pins that the policy refuses.
+    fn refusals(&self, project: &Project) -> Vec<Missing>;
+    /// Whether its pins leave something out because of a rule that the policy no longer has.
+    fn follows_lifted_rule(&self, policy: &Policy) -> bool;
     /// Takes its pins from a lock.
     fn load(&mut self, section: &Section) -> Result<()>;
     /// Replaces its pins, keeping those that still hold.
@@ -74,7 +74,7 @@ pub trait Job {
 
 struct Typed<E: Ecosystem> {
     wants: E,
-    input: Digest,
+    input: Fingerprint,
     pinned: Pinned<E>,
 }
 
@@ -83,8 +83,24 @@ impl<E: Ecosystem> Job for Typed<E> {
         E::NAME
     }
 
-    fn input(&self) -> Digest {
-        self.input
+    fn input(&self) -> &Fingerprint {
+        &self.input
+    }
+
+    fn refusals(&self, project: &Project) -> Vec<Missing> {
+        let mut refusals = Vec::new();
+        for (artifact, facts) in &self.pinned.artifacts {
+            let others = E::other_purls(facts, project);
+            let mut purls = std::iter::once(&artifact.purl).chain(&others);
+            if let Some(reason) = purls.find_map(|purl| project.policy.refusal(purl, artifact.released)) {
+                refusals.push(Missing::new(&artifact.purl, &artifact.by, reason));
+            }
+        }
+        refusals
+    }
+
+    fn follows_lifted_rule(&self, policy: &Policy) -> bool {
+        E::limiting_rules(&self.pinned.shared).any(|limiting| policy.deny.iter().all(|rule| rule.purl() != limiting))
     }
 
     fn load(&mut self, section: &Section) -> Result<()> {
@@ -106,11 +122,11 @@ impl<E: Ecosystem> Job for Typed<E> {
             is_same
         });
         // Rendering sees exactly what a build from the written lock would see.
-        self.load(&lock::encode(self.input, &pinned)?)
+        self.load(&lock::encode(self.input.current, &pinned)?)
     }
 
     fn section(&self) -> Result<Section> {
-        lock::encode(self.input, &self.pinned)
+        lock::encode(self.input.current, &self.pinned)
     }
 
     fn artifacts(&self) -> Vec<&Artifact> {

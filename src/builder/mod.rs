@@ -10,6 +10,7 @@ mod ecosystem;
 mod ecosystems;
 mod examples;
 mod fetch;
+mod fingerprint;
 mod folders;
 mod input;
 mod job;

@@ -83,9 +83,13 @@ impl Plan {
             if let Some(section) = &section {
                 job.load(section).map_err(|error| error.context(lock_path.display()))?;
             }
-            match section.filter(|section| section.input == job.input()) {
-                Some(fresh) => drop(lock.insert(job.name().into(), fresh)),
-                None => stale.push(job.name().to_owned()),
+            let has_same_inputs = section.as_ref().is_some_and(|section| job.input().matches(section.input));
+            // A solver may find a way round a new rule. Where it may not try, the pin is refused below.
+            let must_avoid_rule = pinning != Pinning::Locked && !job.refusals(project).is_empty();
+            if !has_same_inputs || must_avoid_rule || job.follows_lifted_rule(&project.policy) {
+                stale.push(job.name().to_owned());
+            } else if let Some(fresh) = section.filter(|section| section.input == job.input().current) {
+                lock.insert(job.name().into(), fresh);
             }
         }
         stale.extend(stored.into_keys());
@@ -101,18 +105,19 @@ impl Plan {
         }
         for job in jobs.iter_mut().filter(|job| stale.iter().any(|name| name == job.name())) {
             job.resolve(&mut Resolver { project, fetcher, missing: &mut missing })?;
-            lock.insert(job.name().into(), job.section()?);
         }
-        for artifact in jobs.iter().flat_map(|job| job.artifacts()) {
-            missing.extend(
-                project.policy.violation(artifact).map(|reason| Missing::new(&artifact.purl, &artifact.by, reason)),
-            );
+        for job in &jobs {
+            if !lock.contains_key(job.name()) {
+                lock.insert(job.name().into(), job.section()?);
+            }
+            missing.extend(job.refusals(project));
         }
         Ok(Self { jobs, missing, is_new, lock, lock_path })
     }
 
     pub fn warnings(&self, project: &Project) -> Vec<String> {
         let mut warnings: Vec<_> = self.jobs.iter().flat_map(|job| job.warnings()).cloned().collect();
+        warnings.extend(project.policy.warnings());
         if project.policy.released_before.is_some() {
             let undated =
                 self.jobs.iter().flat_map(|job| job.artifacts()).filter(|artifact| artifact.released.is_none());

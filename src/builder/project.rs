@@ -72,7 +72,7 @@ impl Project {
             locks,
             platforms,
             from: paths("from")?.iter().map(|path| manifest.dir().join(path)).collect(),
-            policy: manifest.get("policy")?.unwrap_or_default(),
+            policy: Policy::read(&manifest)?,
             secrets: Secrets::from_environment()?,
             hints: Hints::in_store(store),
             manifest,

@@ -13,5 +13,5 @@ pub use artifact::{Artifact, Place};
 pub use checksum::{Checksum, Summer, Sums};
 pub use missing::Missing;
 pub use platform::{Arch, Os, Platform};
-pub use policy::Policy;
+pub use policy::{Policy, Rule};
 pub use purl::Purl;

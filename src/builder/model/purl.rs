@@ -1,9 +1,11 @@
 //! Package URLs: one name for a package in any ecosystem.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 
 use packageurl::PackageUrl;
+use percent_encoding::percent_decode_str;
 
 use crate::console::{Error, Result};
 use crate::format::text_type;
@@ -56,17 +58,19 @@ impl Purl {
         plain.split_once('@').map_or((plain, None), |(name, version)| (name, Some(version)))
     }
 
-    /// Whether this, as a rule, means that package. Letter case and the spelling of separators
-    /// do not get a package past a rule where its registry ignores them.
-    pub fn covers(&self, package: &Self) -> bool {
-        let fold = |name: &str| match name.split_once('/') {
-            Some(("pkg:pypi" | "pkg:cargo", _)) => name.to_ascii_lowercase().replace(['_', '.'], "-"),
-            // A vendor's name is a matter of convention, and a rule should not fail for want of it.
-            Some(("pkg:deb", rest)) => format!("pkg:deb/{}", rest.rsplit('/').next().unwrap_or(rest)).to_lowercase(),
-            _ => name.to_ascii_lowercase(),
-        };
-        let ((name, version), (their_name, their_version)) = (self.name_and_version(), package.name_and_version());
-        (version.is_none() || version == their_version) && fold(name) == fold(their_name)
+    /// Its type, such as `pypi`.
+    pub fn kind(&self) -> &str {
+        self.0.split([':', '/']).nth(1).unwrap_or_default()
+    }
+
+    /// Decoded, with its namespace.
+    pub fn name(&self) -> Cow<'_, str> {
+        let (_, name) = self.name_and_version().0.split_once('/').unwrap_or_default();
+        percent_decode_str(name).decode_utf8_lossy()
+    }
+
+    pub fn version(&self) -> Option<Cow<'_, str>> {
+        self.name_and_version().1.map(|version| percent_decode_str(version).decode_utf8_lossy())
     }
 }
 
@@ -92,19 +96,3 @@ impl fmt::Display for Purl {
 }
 
 text_type!(Purl);
-
-#[cfg(test)]
-mod tests {
-    use super::Purl;
-
-    #[test]
-    fn a_rule_covers_every_spelling_of_its_package_and_nothing_else() {
-        let covers = |rule: &str, package: &str| rule.parse::<Purl>().unwrap().covers(&package.parse().unwrap());
-        assert!(covers("pkg:pypi/Left.Out", "pkg:pypi/left-out@1.0?file_name=x.whl"));
-        assert!(covers("pkg:npm/@scope/name", "pkg:npm/%40scope/name@2.0.0"));
-        assert!(covers("pkg:npm/example@1.2.3", "pkg:npm/example@1.2.3"));
-        assert!(!covers("pkg:npm/example@1.2.3", "pkg:npm/example@1.2.30"));
-        assert!(!covers("pkg:npm/example", "pkg:npm/example-two@1.2.3"));
-        assert!(!covers("pkg:npm/example", "pkg:pypi/example@1.2.3"));
-    }
-}

@@ -10,7 +10,11 @@ pub struct Client {
 }
 
 const ALL: &[Client] = &[
-    Client { names: "pip, uv", prefix: "pypi/simple/", usage: "the index URL; over plain http, pip also needs --trusted-host" },
+    Client {
+        names: "pip, uv",
+        prefix: "pypi/simple/",
+        usage: "the index URL; over plain http, pip also needs --trusted-host",
+    },
     Client { names: "npm, pnpm, yarn, bun", prefix: "npm/", usage: "the registry" },
     Client { names: "cargo", prefix: "cargo/", usage: "a replacement source, with sparse+ in front" },
     Client {

@@ -150,6 +150,12 @@ fn pins_stay_until_they_no_longer_fit_and_the_policy_steers() {
     manifest(&world, "", "packages = ['hard']\n[policy]\ndeny = ['pkg:deb/lib@3']");
     world.sealift("lock").ok();
     assert_eq!(locked(&world), ["hard_1_all", "lib_2_amd64"]);
+    let libs = ["lib_2-1_amd64", "lib_10~rc1-1_amd64", "lib_10-1_amd64", "lib_1:1-1_amd64"].map(|id| (id, ""));
+    archive.publish("stable", &[&libs[..], &apps].concat());
+    manifest(&world, "", "packages = ['hard']\n[policy]\ndeny = ['pkg:deb/l*@>=10']");
+    world.sealift("lock --upgrade").ok();
+    assert_eq!(locked(&world), ["hard_1_all", "lib_10~rc1-1_amd64"]);
+    archive.publish("stable", &[("lib_3_amd64", "")]);
     manifest(&world, "", "packages = ['lib=3']\n[policy]\ndeny = ['pkg:deb/lib@3']");
     world.sealift("lock").run().exits(3).says("the policy denies");
 }

@@ -174,7 +174,7 @@ fn loose_specs_keep_their_pins_and_follow_the_policy() {
     said.says("__cuda").says("typo, asked for by sealift.toml:5");
     lock("packages = ['gpu']\nvirtual-packages = { cuda = '12' }", "").exits(0);
     assert_eq!(locked(&world), ["linux-64/gpu-1-0.conda", "noarch/lib-3-0.conda"]);
-    for rule in ["deny = ['pkg:conda/lib@3']", "released-before = 2026-01-01"] {
+    for rule in ["deny = ['pkg:conda/lib@3']", "deny = ['pkg:conda/l*@>2.0']", "released-before = 2026-01-01"] {
         lock(&format!("packages = ['lib']\n[policy]\n{rule}"), "--upgrade").exits(0);
         assert_eq!(locked(&world), ["noarch/lib-2-0.conda"]);
     }

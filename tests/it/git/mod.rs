@@ -175,3 +175,18 @@ fn the_policy_takes_a_branch_as_it_was_and_denies_without_asking() {
     forge.world.sealift("lock").ok();
     assert!(forge.world.read("sealift.lock").contains(&format!("/tool@{old}\"")));
 }
+
+#[test]
+fn a_new_rule_is_held_against_every_pinned_commit() {
+    let forge = Forge::new();
+    let old = forge.change("tool", "save old; git tag v1");
+    forge.change("tool", "save new");
+    let second = format!("[[git]]\nurl = '{}'\nrev = 'v1'", forge.url("tool"));
+    forge.carry("tool", &second);
+    forge.world.sealift("lock").ok();
+    assert!(!forge.world.read("sealift.lock").contains(&format!("/tool@{old}")), "the pack is named after the other");
+    forge.carry("tool", &format!("{second}\n[policy]\ndeny = ['pkg:git/*/tool.git@{}']", &old[..8]));
+    for command in ["lock --locked", "lock"] {
+        forge.world.sealift(command).run().exits(3).says("the policy denies");
+    }
+}

@@ -88,6 +88,20 @@ fn the_policy_steers_loose_specs_and_refuses_locked_packages() {
 }
 
 #[test]
+fn a_range_steers_npm_past_any_number_of_versions() {
+    let (world, registry) = (World::empty(), Registry::start());
+    for minor in 0..50 {
+        registry.publish(package("lib", &format!("1.{minor}.0")));
+        registry.publish(tool(&format!("1.{minor}.0")));
+    }
+    registry.publish(package("lib", "1.3.0-rc.1"));
+    let deny = "deny = ['pkg:npm/lib@>=1.3', 'pkg:npm/to*@>1.9']";
+    world.manifest(format!("{}\npackages = ['tool']\n[policy]\n{deny}", registry.as_upstream()));
+    world.sealift("lock").ok();
+    assert_eq!(pinned(&world), ["lib@1.2.0", "tool@1.9.0"]);
+}
+
+#[test]
 fn folders_are_indexed_from_the_tarballs_alone() {
     let world = World::new();
     let old = json!({

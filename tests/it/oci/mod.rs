@@ -152,6 +152,7 @@ fn platforms_and_the_policy_are_checked_before_any_layer_is_fetched() {
     lock("platforms = [\"linux-aarch64\"]", &arm_only).exits(0).never_says("warning");
     assert!(world.read("sealift.lock").contains(&image.manifests[0]), "the attestation is carried");
     lock("[policy]\nreleased-before = 2026-06-01", &image.index).exits(3).says("released at 2026-07-01T10:00:00Z");
+    lock(&format!("[policy]\ndeny = ['pkg:oci/a*@{}']", &image.index[..19]), &image.index).exits(3).says("denies");
     lock("[policy]\ndeny = [\"pkg:oci/app\"]", &image.index).exits(3).says("denies pkg:oci/app");
     assert!(upstream.seen().iter().all(|seen| image.layers.iter().all(|layer| !seen.path().contains(layer))));
 }

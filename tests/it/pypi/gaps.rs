@@ -219,3 +219,49 @@ fn find_links_follows_no_linked_folder_out_of_the_project() {
     lock("out", "secret").exits(2).says("leads out");
     lock("within", "own").exits(0);
 }
+
+#[test]
+fn ranges_wildcards_and_local_versions_steer_uv() {
+    let world = World::empty();
+    pure(&world, "top-1.0", &["mid"]);
+    pure(&world, "top-2.0", &["mid", "evil"]);
+    for stem in ["evil-1.0", "mid-2.4", "mid-2.31.0", "mid-2.31.1+cpu", "mid-2.32", "mid-2.32+cpu"] {
+        pure(&world, stem, &[]);
+    }
+    let (_upstream, line) = index(&world, Speaks::Html);
+    let lock = |rule: &str| {
+        manifest(&world, "", &format!("{line}packages = ['top']\n[policy]\ndeny = ['pkg:pypi/{rule}']"));
+        world.sealift("lock --upgrade").run()
+    };
+    for (rule, expected) in [
+        ("ev*", "mid-2.32+cpu top-1.0"),
+        ("mid@>=2.31", "evil-1.0 mid-2.4 top-2.0"),
+        ("mid@2.32.0", "evil-1.0 mid-2.31.1+cpu top-2.0"),
+        ("mid@2.32+cpu", "evil-1.0 mid-2.32 top-2.0"),
+        ("*@2.*", "-"),
+        ("m*@!=2.31", "evil-1.0 mid-2.31.0 top-2.0"),
+    ] {
+        if expected == "-" {
+            lock(rule).exits(1).says("versions that `[policy]` forbids were not offered");
+        } else {
+            lock(rule).exits(0);
+            assert_eq!(locked_stems(&world), expected, "{rule}");
+        }
+    }
+}
+
+#[test]
+fn a_python_that_a_rule_left_out_comes_back_when_the_rule_goes() {
+    let world = World::empty();
+    pure(&world, "top-1.0", &["old; python_version < '3.12'"]);
+    pure(&world, "old-1.0", &[]);
+    let (_upstream, line) = index(&world, Speaks::Html);
+    world.manifest(format!("[pypi]\n{line}packages = ['top']\n[policy]\ndeny = ['pkg:pypi/old']"));
+    world.sealift("lock").ok().says("nothing of sealift.toml is carried for");
+    assert_eq!(locked_stems(&world), "top-1.0");
+    world.sealift("lock --locked").ok();
+    world.manifest(format!("[pypi]\n{line}packages = ['top']"));
+    world.sealift("lock --locked").run().exits(1).says("stale");
+    world.sealift("lock").ok().never_says("warning");
+    assert_eq!(locked_stems(&world), "old-1.0 top-1.0");
+}

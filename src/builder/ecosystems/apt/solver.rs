@@ -1,12 +1,12 @@
 //! apt in a private folder, where it reads none of this machine's settings and changes nothing of it.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::PathBuf;
+use std::io::BufReader;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
 use deb822_fast::Deb822;
-use packageurl::PackageUrl;
 use percent_encoding::percent_decode_str;
 use tempfile::TempDir;
 use url::Url;
@@ -15,7 +15,7 @@ use super::index::{Index, SUITE};
 use super::package::{Package, Pin, blob_of, is_word};
 use super::wants::{Apt, Base};
 use crate::builder::ecosystem::Resolver;
-use crate::builder::model::{Checksum, Place, Policy, PublicUrl};
+use crate::builder::model::{Checksum, Place, PublicUrl};
 use crate::builder::tool;
 use crate::console::{Error, IoContext, Result};
 
@@ -34,6 +34,7 @@ APT::Sandbox::User "root";
 APT::Cmd::Pattern-Only "true";
 APT::Update::Error-Mode "any";
 Acquire::Languages "none";
+Acquire::GzipIndexes "false";
 Acquire::ForceHash "SHA256";
 Debug::NoLocking "true";
 Dir::Etc::Trusted "/etc/apt/trusted.gpg";
@@ -53,6 +54,8 @@ pub struct Solver<'a> {
     known: HashMap<Checksum, &'a Pin>,
     /// Each upstream's address, with its `Origin`.
     vendors: Vec<(String, String)>,
+    /// Preferences that keep apt from what the policy denies.
+    denials: String,
 }
 
 /// One machine's question to apt.
@@ -87,23 +90,21 @@ impl Download {
     }
 }
 
-/// The policy's rules, as pins that apt never picks.
-fn denials(policy: &Policy) -> String {
-    let rules = policy.deny.iter().filter_map(|rule| rule.to_string().parse::<PackageUrl<'_>>().ok());
-    let rules = rules.filter(|rule| rule.ty() == "deb" && is_word(rule.name()) && rule.version().is_none_or(is_word));
-    let pin = |rule: PackageUrl<'_>| {
-        format!("Package: {}:any\nPin: version {}\nPin-Priority: -1\n\n", rule.name(), rule.version().unwrap_or("*"))
-    };
-    rules.map(pin).collect()
-}
-
 impl<'a> Solver<'a> {
     /// Has apt fetch and verify the upstreams' indexes, unless the build is offline.
     pub fn new(wants: &'a Apt, local: &'a [Pin], kept: &'a [Pin], resolver: &'a Resolver<'a>) -> Result<Self> {
         let named = wants.lists.iter().flatten().filter_map(|spec| spec.architecture());
         let foreign = named.chain(wants.bases.iter().flat_map(|base| &base.foreign).map(String::as_str)).collect();
         let known = kept.iter().chain(local).map(|pin| (pin.0.checksum, pin)).collect();
-        let mut solver = Self { dir: tool::scratch()?, wants, resolver, foreign, known, vendors: Vec::new() };
+        let mut solver = Self {
+            dir: tool::scratch()?,
+            wants,
+            resolver,
+            foreign,
+            known,
+            vendors: Vec::new(),
+            denials: String::new(),
+        };
         let all: BTreeSet<_> = wants.architectures.iter().map(String::as_str).chain(solver.foreign.clone()).collect();
         let all: Vec<String> = all.into_iter().map(Into::into).collect();
 
@@ -149,7 +150,33 @@ impl<'a> Solver<'a> {
         let targets = String::from_utf8_lossy(&targets);
         let vendors = targets.lines().filter_map(|line| line.split_once(' '));
         solver.vendors = vendors.map(|(url, origin)| (without_credentials(url), origin.into())).collect();
+        solver.denials = solver.denials(&all)?;
         Ok(solver)
+    }
+
+    /// apt's preferences have no ranges, so each listed version that the policy denies gets a pin of its own.
+    fn denials(&self, architectures: &[String]) -> Result<String> {
+        let policy = &self.resolver.project.policy;
+        if policy.rules_for("deb").next().is_none() {
+            return Ok(String::new());
+        }
+        let mut targets = self.apt("apt-get", architectures);
+        targets.args(["indextargets", "--format", "$(FILENAME)", "Created-By: Packages"]);
+        let lists = tool::run(&mut targets, "list its indexes")?;
+        let mut pins = BTreeSet::new();
+        for path in String::from_utf8_lossy(&lists).lines().map(Path::new) {
+            let list = BufReader::new(fs::File::open(path).cannot("read", path)?);
+            // If apt picks a denied package whose paragraph cannot be read here, the plan still refuses it.
+            for paragraph in Deb822::iter_paragraphs_from_reader(list).flatten() {
+                let word = |field| paragraph.get(field).map(str::trim).filter(|text| is_word(text));
+                if let Some((name, version)) = word("Package").zip(word("Version"))
+                    && policy.rule_against("deb", name, version).is_some()
+                {
+                    pins.insert(format!("Package: {name}:any\nPin: version {version}\nPin-Priority: -1\n\n"));
+                }
+            }
+        }
+        Ok(pins.into_iter().collect())
     }
 
     fn write(&self, relative: &str, bytes: impl AsRef<[u8]>) -> Result<()> {
@@ -180,7 +207,7 @@ impl<'a> Solver<'a> {
         let architectures: Vec<String> = std::iter::once(query.architecture).chain(foreign).map(Into::into).collect();
         let priorities = [(FOLDERS, 1002), (KEPT, if query.keeps { 1001 } else { -1 })]
             .map(|(origin, priority)| format!("Package: *\nPin: release o={origin}\nPin-Priority: {priority}\n\n"));
-        self.write("etc/apt/preferences", denials(&self.resolver.project.policy) + &priorities.concat())?;
+        self.write("etc/apt/preferences", self.denials.clone() + &priorities.concat())?;
         self.write("status", query.base.map_or("", |base| &base.status))?;
         // apt would take a status of the same size and second for the same one.
         drop(fs::remove_file(self.dir.path().join("var/cache/apt/pkgcache.bin")));

@@ -151,11 +151,8 @@ impl<'a> Problem<'a> {
 
         let built = || time(&serde_json::from_str::<Dated>(record.get()).ok()?.timestamp);
         let is_late = self.policy.released_before.is_some_and(|cut_off| built().is_some_and(|it| it >= cut_off));
-        let is_denied = || {
-            let purl = FileName::parse(file).and_then(|file| file.purl("any", NOARCH));
-            purl.is_ok_and(|purl| self.policy.deny.iter().any(|rule| rule.covers(&purl)))
-        };
-        !is_late && (self.policy.deny.is_empty() || !is_denied())
+        let is_denied = |file: FileName<'_>| self.policy.rule_against("conda", file.name, file.version).is_some();
+        !is_late && !FileName::parse(file).is_ok_and(is_denied)
     }
 
     /// Gives `CHANNEL/SUBDIR/FILE` of each pick. The inner error says why there is no solution.

@@ -23,7 +23,7 @@ use self::contents::Contents;
 use crate::builder::ecosystem::{Ecosystem, Fetched, GitPin, Handover, Pinned, Resolver};
 use crate::builder::fetch::{Fetcher, Request};
 use crate::builder::input::InputFile;
-use crate::builder::model::{Artifact, Place};
+use crate::builder::model::{Artifact, Place, Purl};
 use crate::builder::project::Project;
 use crate::builder::rehearse::{Install, Miss, Remedy};
 use crate::builder::site::Site;
@@ -138,6 +138,12 @@ impl Ecosystem for Git {
 
     fn resolve(&self, resolver: &mut Resolver<'_>, previous: Pinned<Self>) -> Result<Pinned<Self>> {
         resolve::resolve(&self.0, resolver, previous)
+    }
+
+    /// A pack's own purl has only one of its commits.
+    fn other_purls(repository: &Repository, _project: &Project) -> Vec<Purl> {
+        let purl = |pin: &Pin| Address::parse(&pin.want.url)?.purl(&pin.commit);
+        repository.pins.iter().flat_map(purl).collect()
     }
 
     fn locate(&self, _artifact: &Artifact, _repository: &Repository, _fetcher: &Fetcher<'_>) -> Result<Request> {

@@ -7,7 +7,7 @@ use super::upstream::Upstream;
 use super::{Asked, Git, Pin, Repository, Role, Want, pack};
 use crate::builder::ecosystem::{Pinned, Resolver};
 use crate::builder::fetch::Fetcher;
-use crate::builder::model::{Artifact, Checksum, Missing, Place, Policy};
+use crate::builder::model::{Artifact, Checksum, Missing, Place, Rule};
 use crate::console::{Error, Result};
 
 /// One repository while it is resolved.
@@ -28,23 +28,16 @@ impl Work {
         self.upstream.get_or_insert_with(fetch).as_ref().map_err(Error::clone)
     }
 
-    fn check(&self, commit: &str, policy: &Policy) -> Result<()> {
-        let purl = self.address.purl(commit)?;
-        policy.deny.iter().find(|rule| rule.covers(&purl)).map_or(Ok(()), |rule| {
-            Err(Error::refused(format!("the policy denies {rule}")).hint("do without it, or change `[policy]`"))
-        })
-    }
-
     fn pin(&mut self, Asked { want, place, .. }: &Asked, resolver: &Resolver<'_>) -> Result<Pin> {
-        let policy = &resolver.project.policy;
-        self.check("", policy)?;
+        let (policy, name) = (&resolver.project.policy, self.address.name());
+        refuse(policy.rule_against_all("git", &name))?;
         let is_allowed = |pin: &&Pin| want.locked.is_some() || policy.released_before.is_none_or(|end| pin.time < end);
         let earlier = self.earlier.iter().flat_map(|(_, repository)| &repository.pins).filter(is_allowed);
         let pin = match self.pins.values().chain(earlier).find(|pin| pin.want == *want) {
             Some(kept) => kept.clone(),
             None => self.upstream(resolver.fetcher)?.pin(want, policy.released_before, place)?,
         };
-        self.check(&pin.commit, policy)?;
+        refuse(policy.rule_against("git", &name, &pin.commit))?;
         self.pins.insert(want.clone(), pin.clone());
         Ok(pin)
     }
@@ -71,6 +64,15 @@ impl Work {
             why: self.parents.first().cloned().flatten().map(|parent| format!("a submodule of {parent}")),
         };
         Ok((artifact, repository))
+    }
+}
+
+fn refuse(rule: Option<&Rule>) -> Result<()> {
+    match rule {
+        Some(rule) => {
+            Err(Error::refused(format!("the policy denies {rule}")).hint("do without it, or change `[policy]`"))
+        }
+        None => Ok(()),
     }
 }
 

@@ -91,7 +91,8 @@ fn tokens(version: &str) -> Vec<Token> {
     tokens
 }
 
-/// Close to Maven's own order. It only chooses `latest`: clients sort a range's candidates themselves.
+/// Close to Maven's own order, which the policy follows but which is not total, and so not safe to sort by.
+/// It only chooses `latest`: clients sort a range's candidates themselves.
 pub fn compare_versions(a: &str, b: &str) -> Ordering {
     tokens(a).cmp(&tokens(b))
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::entry::{Entry, Source, is_usual};
 use super::review::Review;
-use super::solve::{Solver, Spec, is_denied};
+use super::solve::{Solver, Spec};
 use super::wants::{self, Input, Want};
 use super::{Facts, Npm, Package, Solved, folders};
 use crate::builder::ecosystem::{Pinned, Resolver};
@@ -90,7 +90,7 @@ impl Run<'_, '_> {
                 artifact.released.map_or(solved.before.is_some_and(|before| before <= cut_off), |time| time < cut_off)
             });
             let entry = Entry::new(name, version, source, place.clone()).ok()?;
-            (is_in_time && !is_denied(policy, name, version))
+            (is_in_time && policy.rule_against("npm", name, version).is_none())
                 .then_some(Entry { checksum: Some(artifact.checksum), ..entry })
         };
         Some((solved.clone(), solved.purls.iter().map(entry).collect::<Option<_>>()?))

@@ -1,6 +1,6 @@
 //! Loose specs, which npm solves with scripts and git off.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::process::Command;
 use std::str::FromStr;
@@ -15,12 +15,12 @@ use super::settings::Settings;
 use super::upstream::{Upstreams, npm};
 use crate::builder::ecosystem::Resolver;
 use crate::builder::input::InputFile;
-use crate::builder::model::{Place, Policy, Purl};
+use crate::builder::model::{Place, Rule};
 use crate::builder::tool;
 use crate::console::{Error, IoContext, Result};
 use crate::format::text_type;
 
-/// How often npm is asked again, each time without one more denied version.
+/// How often npm is asked again, each time without one more run of denied versions.
 const MOST_ROUNDS: usize = 32;
 const PURPOSE: &str = "solve a loose package spec";
 const NEEDS_LOCK: &str = "a package with git dependencies needs a lock file";
@@ -66,10 +66,6 @@ impl Spec {
     }
 }
 
-pub fn is_denied(policy: &Policy, name: &str, version: &str) -> bool {
-    Purl::new("npm", name, version, &[]).is_ok_and(|purl| policy.deny.iter().any(|rule| rule.covers(&purl)))
-}
-
 pub struct Solver<'a> {
     pub upstreams: &'a Upstreams,
     /// Those beside the manifest.
@@ -103,15 +99,18 @@ impl Solver<'_> {
             entries.retain(|entry| !matches!(entry.source, Source::Included));
             // npm writes the shallowest copy of a name first.
             entries.sort_by_key(|entry| (entry.name != spec.name, entry.place.line));
-            let avoidable =
-                |one: &&Entry| is_denied(policy, &one.name, &one.version) && !is_denied(policy, &one.name, "");
-            let Some(denied) = entries.iter().find(avoidable) else { break };
+            let avoidable = entries.iter().filter(|one| policy.rule_against_all("npm", &one.name).is_none());
+            let mut with_rules =
+                avoidable.filter_map(|one| Some((one, policy.rule_against("npm", &one.name, &one.version)?)));
+            let Some((denied, rule)) = with_rules.next() else { break };
             let earlier = overrides
                 .iter()
                 .filter(|(key, _): &(&String, &String)| split_name(key).is_some_and(|(name, _)| name == denied.name));
             let (keys, mut ranges): (Vec<_>, Vec<_>) = earlier.map(|(key, range)| (key.clone(), range.clone())).unzip();
             ranges.extend(package_lock::ranges_for(&text, &denied.name)?);
-            let Some(narrower) = without(&denied.version, &ranges) else { break };
+            // Without the registry's list, as under `--offline`, versions are ruled out one by one.
+            let listed = self.upstreams.versions(&denied.name, self.settings, resolver.fetcher).unwrap_or_default();
+            let Some(narrower) = without(denied, rule, &listed, &ranges) else { break };
             if denied.name == spec.name {
                 wanted = narrower;
             } else {
@@ -161,11 +160,18 @@ impl Solver<'_> {
     }
 }
 
-/// What all the ranges that allow a version have in common, less that version. For a tag, it is all before it.
-fn without(version: &str, ranges: &[String]) -> Option<String> {
-    let denied = Version::parse(version).ok()?;
+/// What all the ranges that allow a version have in common, less that version and the `listed` ones next to it that
+/// the same rule denies. For a tag, it is all before them.
+fn without(entry: &Entry, rule: &Rule, listed: &[String], ranges: &[String]) -> Option<String> {
+    let denied = Version::parse(&entry.version).ok()?;
+    // A prerelease as a bound would let npm pick other prereleases.
+    let listed = listed.iter().filter_map(|text| Version::parse(text).ok());
+    let listed: BTreeSet<_> = listed.filter(|version| denied.is_prerelease() || !version.is_prerelease()).collect();
+    let is_denied = |version: &&Version| rule.denies("npm", &entry.name, &version.to_string());
+    let lowest = listed.range(..&denied).rev().take_while(is_denied).last().unwrap_or(&denied);
+    let highest = listed.range(&denied..).take_while(is_denied).last().unwrap_or(&denied);
     let ranges = ranges.iter().filter_map(|range| Range::parse(range).or(Range::parse(format!("<={denied}"))).ok());
-    let others = Range::parse(format!("<{denied} || >{denied}")).ok()?;
+    let others = Range::parse(format!("<{lowest} || >{highest}")).ok()?;
     let common = ranges.filter(|range| range.satisfies(&denied)).try_fold(others, |all, range| all.intersect(&range));
     common.map(|range| range.to_string())
 }

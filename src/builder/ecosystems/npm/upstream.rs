@@ -118,6 +118,15 @@ impl Upstreams {
         Ok(listed.and_then(|listed| listed.tarball).map_or_else(usual, Request::from))
     }
 
+    /// Every version of a name, from the registry that npm would ask with these settings.
+    pub fn versions(&self, name: &str, settings: &Settings, fetcher: &Fetcher<'_>) -> Result<Vec<String>> {
+        let own = scope(name).and_then(|scope| settings.scopes.get(scope).or(self.user.scopes.get(scope)));
+        let url = packument_url(&own.cloned().map_or_else(|| self.default_registry(&settings.registry), Ok)?, name);
+        let answer =
+            fetcher.document(Request::from(url.clone()).header(ACCEPT, HeaderValue::from_static(SHORT_FORM)))?;
+        Ok(Packument::read(answer, &url)?.versions.into_keys().collect())
+    }
+
     /// What their registries say of some packages, in order. Each name is asked for once.
     pub fn listed(&self, packages: &[&Package], with_dates: bool, fetcher: &Fetcher<'_>) -> Vec<Result<Listed>> {
         let mut found = BTreeMap::new();

@@ -100,6 +100,9 @@ pub struct Shared {
     /// By what was solved and then by target, the `NAME==VERSION` lines that a later solve starts from.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     solved: BTreeMap<String, BTreeMap<String, BTreeSet<String>>>,
+    /// Rules of `deny` within which something could not be solved, such as for one Python.
+    #[serde(rename = "limiting-rules", skip_serializing_if = "BTreeSet::is_empty")]
+    limiting_rules: BTreeSet<Purl>,
 }
 
 impl Ecosystem for Pypi {
@@ -172,6 +175,10 @@ impl Ecosystem for Pypi {
 
     fn resolve(&self, resolver: &mut Resolver<'_>, previous: Pinned<Self>) -> Result<Pinned<Self>> {
         resolve::resolve(self, resolver, &previous)
+    }
+
+    fn limiting_rules(shared: &Shared) -> impl Iterator<Item = &Purl> {
+        shared.limiting_rules.iter()
     }
 
     fn caches(&self, artifact: &Artifact, facts: &Facts) -> Vec<PathBuf> {

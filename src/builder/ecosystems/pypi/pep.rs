@@ -1,4 +1,4 @@
-//! Python's names, versions, requirements and file names. With `target`, the only user of uv's unstable crates.
+//! Python's names, versions, requirements and file names. With `target` and the policy's order, the only user of uv's unstable crates.
 
 use std::fmt;
 use std::str::FromStr;

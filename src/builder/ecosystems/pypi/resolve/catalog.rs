@@ -46,6 +46,8 @@ pub struct Catalog<'a> {
     pub project: &'a Project,
     pub fetcher: &'a Fetcher<'a>,
     pub contents: Contents<'a>,
+    /// The policy's rules at the time that uv found no solution within them.
+    pub limiting_rules: BTreeSet<Purl>,
     from: Shelf,
     earlier: HashMap<&'a Name, Vec<(&'a Listing, &'a Artifact)>>,
     pages: HashMap<PublicUrl, Result<Rc<[File]>>>,
@@ -65,7 +67,17 @@ impl<'a> Catalog<'a> {
         }
         let paths = project.from.iter().map(|folder| files_under(folder)).collect::<Result<Vec<_>>>()?.concat();
         let (from, contents) = (Shelf::of(&paths, None)?, Contents::new(&wants.upstreams, fetcher));
-        Ok(Self { wants, project, fetcher, contents, from, earlier, pages: HashMap::new(), picker: Picker::default() })
+        Ok(Self {
+            wants,
+            project,
+            fetcher,
+            contents,
+            limiting_rules: BTreeSet::new(),
+            from,
+            earlier,
+            pages: HashMap::new(),
+            picker: Picker::default(),
+        })
     }
 
     /// A `from` folder is matched by digest. Only where there is no upstream to ask is it trusted by name.
@@ -291,6 +303,13 @@ impl<'a> Catalog<'a> {
         };
         if !matches!(entry.files, Files::Located(_)) && !usable.iter().all(|(file, _)| is_late(file)) {
             usable.retain(|(file, _)| !is_late(file));
+        }
+        // A rule may deny `1.0+cpu` and leave `1.0`.
+        let is_denied = |read: &FileName| {
+            self.project.policy.rule_against("pypi", entry.name.as_str(), &read.version.to_string()).is_some()
+        };
+        if !matches!(entry.files, Files::Located(_)) && !usable.iter().all(|(_, read)| is_denied(read)) {
+            usable.retain(|(_, read)| !is_denied(read));
         }
         // `==1.0` takes `1.0+cpu` before `1.0`.
         let versions: BTreeSet<_> = usable.iter().map(|(_, read)| read.version.clone()).collect();

@@ -47,6 +47,7 @@ pub fn resolve(wants: &Pypi, resolver: &mut Resolver<'_>, previous: &Pinned<Pypi
                 }
             }
         }
+        pinned.shared.limiting_rules = attempts.catalog.limiting_rules;
     }
     for (name, file) in wants.folders.files() {
         let picked = Picked {

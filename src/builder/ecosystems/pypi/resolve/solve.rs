@@ -12,7 +12,7 @@ use super::stub::Stub;
 use crate::builder::ecosystems::pypi::pep::{self, Name, Requirement, Version};
 use crate::builder::ecosystems::pypi::target::Target;
 use crate::builder::ecosystems::pypi::wants::{Entry, Files, Source};
-use crate::builder::model::Place;
+use crate::builder::model::{Place, Rule};
 use crate::console::{Error, Result};
 
 const MOST_ROUNDS: usize = 200;
@@ -68,6 +68,8 @@ pub fn solve(
                 learnt.patch = 99
             }
             Err(error) if !learnt.barred.is_empty() => {
+                let rules = catalog.project.policy.rules_for("pypi");
+                catalog.limiting_rules.extend(rules.map(|rule| rule.purl().clone()));
                 return Err(error.hint("versions that `[policy]` forbids were not offered"));
             }
             Err(error) => return Err(error),
@@ -77,16 +79,16 @@ pub fn solve(
         .hint("make a lock file with `uv lock`, and list it in `locks`"))
 }
 
+/// The rules for one name, and for all or one of its versions, as constraints. The others are learnt from uv's choices.
 fn denied(catalog: &Catalog<'_>) -> BTreeSet<String> {
-    let rules = catalog.project.policy.deny.iter().filter_map(|rule| {
-        let rule = percent_encoding::percent_decode_str(rule.without_qualifiers().strip_prefix("pkg:pypi/")?)
-            .decode_utf8_lossy();
-        Requirement::read(
-            &rule.split_once('@').map_or(format!("{rule}<0"), |(name, version)| format!("{name}!={version}")),
-        )
-        .ok()
-    });
-    rules.map(|rule| rule.to_string()).collect()
+    let constraint = |rule: &Rule| {
+        let name: Name = rule.purl().name().parse().ok()?;
+        match rule.purl().version() {
+            Some(version) => Some(format!("{name}!={}", pep::version(&version).ok()?)),
+            None => Some(format!("{name}<0")),
+        }
+    };
+    catalog.project.policy.rules_for("pypi").filter_map(constraint).collect()
 }
 
 impl Learnt {
@@ -140,6 +142,13 @@ impl Learnt {
             );
             answers.push((entry, version, needed_by));
         }
+        let mut is_any_denied = false;
+        for (entry, version, _) in &answers {
+            is_any_denied |= self.bar_denied(catalog, problem, &entry.name, version)?;
+        }
+        if is_any_denied {
+            return Ok(None);
+        }
         catalog.prefetch(answers.iter().map(|(entry, ..)| (entry, problem.sources)));
         let (mut solution, mut is_final) = (Vec::new(), true);
         for (entry, version, needed_by) in answers {
@@ -170,6 +179,32 @@ impl Learnt {
             }
         }
         Ok(is_final.then_some(solution))
+    }
+
+    /// If the policy denies a choice, bars every version of it that the policy denies.
+    fn bar_denied(
+        &mut self,
+        catalog: &mut Catalog<'_>,
+        problem: &Problem<'_>,
+        name: &Name,
+        chosen: &Version,
+    ) -> Result<bool> {
+        let policy = &catalog.project.policy;
+        let is_denied = |version: &Version| policy.rule_against("pypi", name.as_str(), &version.to_string()).is_some();
+        if !is_denied(chosen) {
+            return Ok(false);
+        }
+        self.barred.insert(format!("{name}!={chosen}"));
+        for spot in catalog.spots(problem.sources, false) {
+            let files = catalog.listed(&spot, name)?;
+            let versions = files.iter().filter_map(|file| file.version(name));
+            self.barred.extend(versions.filter(is_denied).map(|version| format!("{name}!={version}")));
+            // A private name is not told to the indexes that uv does not ask for it.
+            if matches!(spot, Spot::Index(_)) && !files.is_empty() {
+                break;
+            }
+        }
+        Ok(true)
     }
 
     /// If a choice is too new for the policy, bars every such version of it. uv's own cut-off would bar undated ones too.
