@@ -22,6 +22,9 @@ pub trait Ecosystem: Serialize + Sized + 'static {
     /// Its key in the manifest, and its name in `sealift.lock`.
     const NAME: &'static str;
 
+    /// Whether its inputs may have variables, and its pins the URLs that an index gave, which may repeat their values.
+    const HAS_VARIABLES: bool = false;
+
     /// What rendering needs to know about one artifact. It is stored in `sealift.lock`.
     type Facts: Serialize + DeserializeOwned + Sync;
     /// What rendering needs to know once. It is stored in `sealift.lock`.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::ecosystem::{Ecosystem, Fetched, Handover, Pinned, Resolver};
-use super::fetch::{Fetcher, Request};
+use super::fetch::{Fetcher, Request, Secrets};
 use super::fingerprint::Fingerprint;
 use super::input::InputFile;
 use super::lock::{self, Section};
@@ -11,7 +11,7 @@ use super::model::{Artifact, Missing, Policy, Purl};
 use super::project::Project;
 use super::rehearse::{Install, Miss, Remedy};
 use super::site::Site;
-use crate::console::{Error, Result};
+use crate::console::{Error, Result, redact};
 use crate::format::BlobRef;
 
 /// What can be asked of an ecosystem before a project is read.
@@ -59,6 +59,8 @@ pub trait Job {
     fn refusals(&self, project: &Project) -> Vec<Missing>;
     /// Whether its pins leave something out because of a rule that the policy no longer has.
     fn follows_lifted_rule(&self, policy: &Policy) -> bool;
+    /// Takes out the secrets that version 0.1.0 wrote in a lock. Gives whether there were any.
+    fn conceal(&self, section: &mut Section, secrets: &Secrets) -> bool;
     /// Takes its pins from a lock.
     fn load(&mut self, section: &Section) -> Result<()>;
     /// Replaces its pins, keeping those that still hold.
@@ -103,6 +105,19 @@ impl<E: Ecosystem> Job for Typed<E> {
         E::limiting_rules(&self.pinned.shared).any(|limiting| policy.deny.iter().all(|rule| rule.purl() != limiting))
     }
 
+    fn conceal(&self, section: &mut Section, secrets: &Secrets) -> bool {
+        let may_hold_secrets = E::HAS_VARIABLES || (self.input.hides_secrets && section.input == self.input.first);
+        secrets.with_hidden(|hidden| {
+            let holds_secrets = may_hold_secrets && section.lines().any(|line| hidden.is_spelled_out_in(line));
+            if holds_secrets {
+                for line in section.lines() {
+                    *line = hidden.conceal_line(line);
+                }
+            }
+            holds_secrets
+        })
+    }
+
     fn load(&mut self, section: &Section) -> Result<()> {
         self.pinned = lock::decode(section)?;
         Ok(())
@@ -110,6 +125,7 @@ impl<E: Ecosystem> Job for Typed<E> {
 
     fn resolve(&mut self, resolver: &mut Resolver<'_>) -> Result<()> {
         let mut pinned = self.wants.resolve(resolver, std::mem::take(&mut self.pinned))?;
+        pinned.warnings = pinned.warnings.iter().map(|warning| redact(warning)).collect();
         pinned.warnings.sort();
         pinned.warnings.dedup();
         pinned.artifacts.sort_by(|(a, _), (b, _)| a.identity().cmp(&b.identity()));
@@ -144,6 +160,9 @@ impl<E: Ecosystem> Job for Typed<E> {
 
     fn locate(&self, index: usize, fetcher: &Fetcher<'_>) -> Result<Request> {
         let (artifact, facts) = &self.pinned.artifacts[index];
+        if let (true, Some(url)) = (E::HAS_VARIABLES, &artifact.url) {
+            fetcher.secrets().admit_locked(url);
+        }
         self.wants.locate(artifact, facts, fetcher)
     }
 

@@ -47,6 +47,12 @@ pub struct Section {
     artifacts: Vec<(usize, String)>,
 }
 
+impl Section {
+    pub fn lines(&mut self) -> impl Iterator<Item = &mut String> {
+        std::iter::once(&mut self.own).chain(&mut self.artifacts).map(|(_, line)| line)
+    }
+}
+
 /// By ecosystem.
 pub type Lock = BTreeMap<String, Section>;
 

@@ -41,6 +41,7 @@ pub struct Plan {
     pub missing: Vec<Missing>,
     /// Whether the lock on disk says otherwise.
     pub is_new: bool,
+    about_secrets: Vec<String>,
     lock: Lock,
     lock_path: PathBuf,
 }
@@ -68,6 +69,11 @@ impl Plan {
     pub fn new(project: &Project, fetcher: &Fetcher<'_>, pinning: Pinning) -> Result<Self> {
         let mut missing = Vec::new();
         let mut jobs = read(project)?;
+        // One file may spell out a secret that a later one shows to be a variable's value.
+        if project.secrets.with_hidden(|hidden| hidden.has_addresses) {
+            jobs = read(project)?;
+        }
+        let mut about_secrets = project.secrets.warnings();
         let lock_path = project.manifest.lock_path();
         let stored = if pinning == Pinning::Upgrade {
             lock::check_header(&lock_path).map(|_| None)
@@ -77,10 +83,12 @@ impl Plan {
         let is_absent = stored.is_none();
         let mut stored = stored.unwrap_or_default();
         let mut stale = Vec::new();
+        let mut holds_secrets = false;
         let mut lock = Lock::new();
         for job in &mut jobs {
-            let section = stored.remove(job.name());
-            if let Some(section) = &section {
+            let mut section = stored.remove(job.name());
+            if let Some(section) = &mut section {
+                holds_secrets |= job.conceal(section, &project.secrets);
                 job.load(section).map_err(|error| error.context(lock_path.display()))?;
             }
             let has_same_inputs = section.as_ref().is_some_and(|section| job.input().matches(section.input));
@@ -93,15 +101,25 @@ impl Plan {
             }
         }
         stale.extend(stored.into_keys());
-        let is_new = is_absent || !stale.is_empty();
+        let is_new = is_absent || !stale.is_empty() || (holds_secrets && pinning != Pinning::Locked);
+        if holds_secrets {
+            about_secrets.push(format!(
+                "{} was written with the value of a variable in it, as was any bundle built from it before; \
+                 `sealift lock` takes the value out, and if it is a token, replace that",
+                lock_path.display()
+            ));
+        }
         if is_new && pinning == Pinning::Locked {
             let problem = if is_absent {
                 "does not exist".into()
             } else {
                 format!("is stale: the inputs of {} have changed", stale.join(", "))
             };
-            return Err(Error::failed(format!("{} {problem}", lock_path.display()))
-                .hint("run `sealift lock`, and review what it changes"));
+            let mut error = Error::failed(format!("{} {problem}", lock_path.display()));
+            for name in project.secrets.unset_variables().iter().filter(|_| !is_absent) {
+                error = error.hint(format_args!("if the variable {name} was set when the lock was written, set it"));
+            }
+            return Err(error.hint("run `sealift lock`, and review what it changes"));
         }
         for job in jobs.iter_mut().filter(|job| stale.iter().any(|name| name == job.name())) {
             job.resolve(&mut Resolver { project, fetcher, missing: &mut missing })?;
@@ -112,12 +130,12 @@ impl Plan {
             }
             missing.extend(job.refusals(project));
         }
-        Ok(Self { jobs, missing, is_new, lock, lock_path })
+        Ok(Self { jobs, missing, is_new, about_secrets, lock, lock_path })
     }
 
     pub fn warnings(&self, project: &Project) -> Vec<String> {
         let mut warnings: Vec<_> = self.jobs.iter().flat_map(|job| job.warnings()).cloned().collect();
-        warnings.extend(project.policy.warnings());
+        warnings.extend(self.about_secrets.iter().cloned().chain(project.policy.warnings()));
         if project.policy.released_before.is_some() {
             let undated =
                 self.jobs.iter().flat_map(|job| job.artifacts()).filter(|artifact| artifact.released.is_none());

@@ -13,7 +13,7 @@ use crate::console::Result;
 use crate::format::Channel;
 use crate::store::Store;
 
-const KEYS: [&str; 5] = ["channel", "locks", "platforms", "from", "policy"];
+const KEYS: [&str; 6] = ["channel", "locks", "platforms", "from", "public-variables", "policy"];
 
 pub struct Project {
     pub manifest: Manifest,
@@ -73,7 +73,7 @@ impl Project {
             platforms,
             from: paths("from")?.iter().map(|path| manifest.dir().join(path)).collect(),
             policy: Policy::read(&manifest)?,
-            secrets: Secrets::from_environment()?,
+            secrets: Secrets::from_environment(manifest.get("public-variables")?.unwrap_or_default())?,
             hints: Hints::in_store(store),
             manifest,
         })

@@ -9,6 +9,7 @@ pub mod help;
 mod metrics;
 mod output;
 mod progress;
+mod redact;
 mod table;
 pub mod units;
 
@@ -17,4 +18,6 @@ pub use escape::escape;
 pub use metrics::Metrics;
 pub use output::{exit_code, note, print, print_json, print_raw, report, to_json, warn};
 pub use progress::Progress;
+#[cfg(feature = "builder")]
+pub use redact::{keep_secret, redact, replace_encoded};
 pub use table::Table;

@@ -6,7 +6,8 @@ use std::process::ExitCode;
 
 use serde::Serialize;
 
-use super::escape::{escape, hide_passwords, is_active};
+use super::escape::{escape, is_active};
+use super::redact::redact;
 use super::{Error, Result, Status, progress};
 
 /// Writes bytes that the program itself composed to stdout.
@@ -48,7 +49,7 @@ pub fn to_json(report: &impl Serialize) -> Result<String> {
 
 /// Logs one line to stderr.
 pub fn note(line: impl Display) {
-    let line = format!("{}\n", escape(&hide_passwords(&line.to_string())));
+    let line = format!("{}\n", escape(&redact(&line.to_string())));
     // With stderr gone there is nobody left to tell.
     progress::suspend(|| drop(io::stderr().write_all(line.as_bytes())));
 }

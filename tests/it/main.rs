@@ -39,4 +39,5 @@ mod serve;
 mod stand_in;
 mod support;
 mod untrusted;
+mod variables;
 mod views;

@@ -98,6 +98,7 @@ impl Http {
         if let (None, Ok(public)) = (url.query(), PublicUrl::of(&url)) {
             url.set_query(self.secrets.query(&public).as_deref());
         }
+        url = self.secrets.reveal(&url)?;
         for _ in 0..=MOST_REDIRECTS {
             let response = self.send_authorized(&url, &request.headers).await?;
             match redirect(&url, &response)? {

@@ -6,11 +6,13 @@
 mod bearer;
 mod bounds;
 mod download;
+mod hidden;
 mod hints;
 mod http;
 mod local;
 mod secrets;
 mod status;
+mod variables;
 
 use std::cell::OnceCell;
 use std::collections::HashMap;
@@ -25,7 +27,8 @@ pub use bounds::{Bounds, files_to_carry};
 pub use hints::Hints;
 pub use http::{Answer, Request};
 pub use local::files_under;
-pub use secrets::{Secrets, is_loopback, project_variable};
+pub use secrets::{Secrets, is_loopback};
+pub use variables::{Asker, Dialect, Filled};
 
 use self::download::Download;
 use self::http::Http;
@@ -109,6 +112,10 @@ pub struct Fetcher<'a> {
 impl<'a> Fetcher<'a> {
     pub fn new(writer: &'a Writer, project: &'a Project, options: Options) -> Self {
         Self { writer, options, project, local: Local::new(writer, project), network: OnceCell::new() }
+    }
+
+    pub fn secrets(&self) -> &Secrets {
+        &self.project.secrets
     }
 
     fn network(&self) -> Result<&(Runtime, Arc<Http>)> {

@@ -1,6 +1,6 @@
 //! Credentials. Each is tied to one host, lives only in memory, and has no `Debug` or `Display`.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::env;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -10,13 +10,19 @@ use percent_encoding::percent_decode_str;
 use reqwest::header::HeaderValue;
 use url::Url;
 
+use super::hidden::{Hidden, origin};
+use super::variables::{Asker, Dialect, Filled, Variables};
 use crate::builder::input::InputFile;
-use crate::builder::model::PublicUrl;
+use crate::builder::model::{PublicUrl, placeholder};
 use crate::console::{self, Error, Result};
 
-/// Clones share their contents.
+/// Clones share what they know.
 #[derive(Clone, Default)]
-pub struct Secrets(Arc<Mutex<Known>>);
+pub struct Secrets {
+    known: Arc<Mutex<Known>>,
+    /// The origins whose answers this one admits URLs from. With none, it admits them from inputs.
+    answering: Vec<String>,
+}
 
 #[derive(Default)]
 struct Known {
@@ -27,6 +33,7 @@ struct Known {
     from_netrc: HashMap<String, String>,
     /// A query may be a token, so it is left out of the lock and put back for the request.
     queries: HashMap<PublicUrl, String>,
+    variables: Variables,
 }
 
 fn basic(user: &str, password: &str) -> String {
@@ -40,12 +47,9 @@ fn in_url(url: &Url) -> Option<String> {
         .then(|| basic(&decode(url.username()), &decode(url.password().unwrap_or_default())))
 }
 
-/// A variable that a project's own file asks for. It can send the value anywhere, so credentials
-/// that are plainly for something else count as unset.
-pub fn project_variable(name: &str) -> Option<String> {
-    let is_for_others =
-        ["SEALIFT_", "HF_TOKEN", "HUGGING_FACE_", "CARGO_REGISTR"].iter().any(|start| name.starts_with(start));
-    env::var(name).ok().filter(|_| !is_for_others)
+/// As anaconda.org's are: two letters, a hyphen and a UUID. In other URLs, `/t/` is too common to tell by.
+fn is_like_conda_token(text: &str) -> bool {
+    text.split('-').map(str::len).eq([2, 8, 4, 4, 4, 12])
 }
 
 pub fn is_loopback(url: &Url) -> bool {
@@ -55,8 +59,9 @@ pub fn is_loopback(url: &Url) -> bool {
 }
 
 impl Secrets {
-    pub fn from_environment() -> Result<Self> {
+    pub fn from_environment(public_variables: BTreeSet<String>) -> Result<Self> {
         let mut known = Known::default();
+        known.variables.public = public_variables;
         for (number, entry) in (1..).zip(env::var("SEALIFT_AUTH").unwrap_or_default().split_whitespace()) {
             let (host, secret) = entry
                 .split_once('=')
@@ -78,16 +83,60 @@ impl Secrets {
             Some(Err(error)) => console::warn(format_args!("{error}; its credentials are not used")),
             None => {}
         }
-        Ok(Self(Arc::new(Mutex::new(known))))
+        Ok(Self { known: Arc::new(Mutex::new(known)), answering: Vec::new() })
     }
 
     fn known(&self) -> MutexGuard<'_, Known> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.known.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Reads a URL from an input, and keeps its user, password and query for fetching it.
+    /// Fills in the variables of a line or a setting. In a URL's path they stay placeholders, for [`Secrets::admit`].
+    pub fn fill(&self, text: &str, dialect: &Dialect, asker: Asker<'_>) -> Filled {
+        self.known().variables.fill(text, dialect, asker)
+    }
+
+    /// Fills in a token, a user or a password for an address. `None` if a variable that must be set is not.
+    pub fn fill_credential(&self, text: &str, site: &PublicUrl, dialect: &Dialect, asker: Asker<'_>) -> Option<String> {
+        self.known().variables.fill_credential(text, site.as_url(), dialect, asker)
+    }
+
+    /// For the URLs in what these upstreams answer, which may repeat a secret that they were sent.
+    pub fn in_answers_of<'a>(&self, upstreams: impl IntoIterator<Item = &'a PublicUrl>) -> Self {
+        Self { known: self.known.clone(), answering: upstreams.into_iter().map(|url| origin(url.as_url())).collect() }
+    }
+
+    /// Reads a URL from an input. Its user, password and query, and any secret in its path, are kept for fetching it.
     pub fn admit(&self, text: &str) -> Result<PublicUrl> {
-        let url = Url::parse(text.trim()).map_err(|cause| Error::bad_input(format!("not a URL: {cause}")))?;
+        self.admit_with(text, |hidden, url| {
+            if self.answering.is_empty() {
+                hidden.conceal_start(url);
+                hidden.conceal_conda_tokens(url, is_like_conda_token);
+            } else {
+                hidden.conceal_echoes(url, &self.answering);
+            }
+        })
+    }
+
+    /// The same, where the caller knows better which `/t/TOKEN/` is a conda token.
+    pub fn admit_with_conda_token(&self, text: &str, is_token: impl Fn(&str) -> bool) -> Result<PublicUrl> {
+        self.admit_with(text, |hidden, url| {
+            hidden.conceal_start(url);
+            hidden.conceal_conda_tokens(url, is_token);
+        })
+    }
+
+    /// The same, for a caller that takes the secrets out of the path itself.
+    pub fn admit_as_written(&self, text: &str) -> Result<PublicUrl> {
+        self.admit_with(text, |_, _| {})
+    }
+
+    fn admit_with(&self, text: &str, conceal: impl FnOnce(&mut Hidden, &mut Url)) -> Result<PublicUrl> {
+        let mut url = Url::parse(text.trim()).map_err(|cause| Error::bad_input(format!("not a URL: {cause}")))?;
+        PublicUrl::of(&url).map_err(Error::bad_input)?;
+        self.with_hidden(|hidden| {
+            hidden.disarm(&mut url);
+            conceal(hidden, &mut url);
+        });
         let public = PublicUrl::of(&url).map_err(Error::bad_input)?;
         if let Some(value) = in_url(&url) {
             // An index's files are often beside it rather than under it.
@@ -98,6 +147,37 @@ impl Secrets {
             self.known().queries.insert(public.clone(), query.to_owned());
         }
         Ok(public)
+    }
+
+    /// Says that an address was admitted when it was locked, so its placeholders may be filled in on any host.
+    pub fn admit_locked(&self, url: &PublicUrl) {
+        self.with_hidden(|hidden| hidden.allow(url.as_url()));
+    }
+
+    /// An address with its secrets in its path, for a request or a native tool.
+    pub fn reveal(&self, url: &Url) -> Result<Url> {
+        self.with_hidden(|hidden| hidden.reveal(url))
+    }
+
+    /// The same for a repository's, which need not be a URL.
+    pub fn reveal_text(&self, address: &str) -> Result<String> {
+        match Url::parse(address.trim_start_matches("git+")) {
+            Ok(url) if placeholder::labels(address).next().is_some() => self.reveal(&url).map(Into::into),
+            _ => Ok(address.into()),
+        }
+    }
+
+    pub fn with_hidden<T>(&self, work: impl FnOnce(&mut Hidden) -> T) -> T {
+        work(&mut self.known().variables.hidden)
+    }
+
+    /// The variables that a project's files ask for in vain.
+    pub fn unset_variables(&self) -> Vec<String> {
+        self.known().variables.unset.iter().cloned().collect()
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        self.known().variables.warnings()
     }
 
     /// Sends this `Authorization` value with every request under a URL.
@@ -112,13 +192,14 @@ impl Secrets {
         self.known().queries.get(url).cloned()
     }
 
-    /// The credential for exactly this address. It is asked again at every redirect, so none travels to another host.
+    /// The credential for exactly this revealed address. It is asked again at every redirect, so none travels to another host.
     pub fn authorization(&self, url: &Url) -> Option<HeaderValue> {
         let public = PublicUrl::of(url).ok()?;
         let known = self.known();
-        let inside = public.below("").to_string();
-        let prefixes =
-            known.by_prefix.iter().filter(|(prefix, _)| inside.starts_with(prefix.below("").as_url().as_str()));
+        let inside = public.below("").as_url().to_string();
+        let revealed = |prefix: &PublicUrl| known.variables.hidden.reveal(prefix.below("").as_url()).ok();
+        let prefixes = known.by_prefix.iter().filter_map(|(prefix, value)| Some((revealed(prefix)?, value)));
+        let prefixes = prefixes.filter(|(prefix, _)| inside.starts_with(prefix.as_str()));
         // A credential that names only a host must not go in clear because some lock file says `http:`.
         let is_private = url.scheme() == "https" || is_loopback(url);
         let hosts = [public.host(), url.host_str()?];
@@ -128,7 +209,7 @@ impl Secrets {
             .chain(hosts.map(String::from).into_iter().filter(|_| is_private));
         let value = in_url(url)
             .or_else(|| names.into_iter().find_map(|name| known.from_variable.get(&name).cloned()))
-            .or_else(|| prefixes.max_by_key(|(prefix, _)| prefix.as_url().path().len()).map(|(_, value)| value.clone()))
+            .or_else(|| prefixes.max_by_key(|(prefix, _)| prefix.path().len()).map(|(_, value)| value.clone()))
             .or_else(|| known.from_netrc.get(url.host_str()?).filter(|_| is_private).cloned())?;
         let mut value = HeaderValue::try_from(value).ok()?;
         value.set_sensitive(true);

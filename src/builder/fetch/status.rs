@@ -13,8 +13,10 @@ pub(super) const MOST_REDIRECTS: usize = 10;
 
 pub(super) fn shown(url: &Url) -> String {
     let text = PublicUrl::of(url).map_or_else(|_| format!("a `{}:` URL", url.scheme()), |public| public.to_string());
-    // conda's servers take a token as the start of the path.
-    match url.path().strip_prefix("/t/").and_then(|rest| rest.split_once('/')) {
+    // conda's servers take a token in the path, and may redirect to an address with another.
+    let is_condas = text.contains("/repodata.json") || text.ends_with(".conda") || text.ends_with(".tar.bz2");
+    let after = url.path().split_once("/t/").filter(|(above, _)| above.is_empty() || is_condas);
+    match after.and_then(|(_, rest)| rest.split_once('/')) {
         Some((token, _)) => text.replacen(&format!("/t/{token}/"), "/t/***/", 1),
         None => text,
     }

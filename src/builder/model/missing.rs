@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use serde::Serialize;
 
-use crate::console::{Error, Status, units};
+use crate::console::{Error, Status, redact, units};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Missing {
@@ -16,12 +16,12 @@ pub struct Missing {
 }
 
 fn as_text<S: serde::Serializer>(error: &Error, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_str(error)
+    serializer.serialize_str(&redact(&error.to_string()))
 }
 
 impl Missing {
     pub fn new(what: impl Display, by: impl IntoIterator<Item: Display>, reason: Error) -> Self {
-        Self { what: what.to_string(), by: by.into_iter().map(|place| place.to_string()).collect(), reason }
+        Self { what: redact(&what.to_string()), by: by.into_iter().map(|place| place.to_string()).collect(), reason }
     }
 
     /// Fails with one error that lists every item, unless there are none.

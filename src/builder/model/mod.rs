@@ -3,6 +3,7 @@
 mod artifact;
 mod checksum;
 mod missing;
+pub mod placeholder;
 mod platform;
 mod policy;
 mod purl;

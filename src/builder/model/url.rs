@@ -6,9 +6,11 @@ use std::str::FromStr;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
+use super::placeholder;
 use crate::format::text_type;
 
 /// An http or https URL without the parts that can hold a secret: user, password, query and fragment.
+/// Where its path has a secret, `Secrets::admit` puts a placeholder.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PublicUrl(Url);
 
@@ -45,9 +47,14 @@ impl PublicUrl {
 
     /// `SCHEME://HOST/`.
     pub fn root(&self) -> Self {
-        let mut root = self.0.clone();
-        root.set_path("/");
-        Self(root)
+        self.with_path("/")
+    }
+
+    /// `path` is already percent-encoded.
+    pub fn with_path(&self, path: &str) -> Self {
+        let mut url = self.0.clone();
+        url.set_path(path);
+        Self(url)
     }
 
     /// Appends a path, encoding each part of it. An empty one only adds the final slash.
@@ -70,7 +77,7 @@ impl FromStr for PublicUrl {
 
 impl fmt::Display for PublicUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        f.write_str(&placeholder::replace(self.0.as_str(), |label| Some(placeholder::written(label))))
     }
 }
 

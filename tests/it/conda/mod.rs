@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use self::channel::{edit_index, publish};
 use crate::support::{Reply, Run, Upstream, World, tools_dir};
+use crate::variables::assert_kept_out;
 
 /// `app` needs `lib`, and they come in different formats.
 fn two_packages(world: &World) -> (Upstream, [Value; 2]) {
@@ -149,6 +150,46 @@ fn a_token_deep_in_a_path_is_used_and_stays_out_of_the_lock() {
     assert!(!world.read("sealift.lock").contains("hunter2"));
     world.write("urls.sed", world.serve("").get("/agents/conda/urls.sed").body);
     world.sh("sed -f urls.sed explicit.txt").ok().says("\nhttp://depot/agents/conda/tools/noarch/lib-1-0.conda\n");
+}
+
+#[test]
+fn a_token_that_an_index_repeats_is_asked_for_again_and_never_kept() {
+    let world = World::new();
+    let files = Upstream::of_folder(world.path("files"));
+    let record = json!({ "url": "https://conda.example.test/t/hunter2/tools/noarch/lib-1-0.conda" });
+    publish(&world, "t/hunter2/tools/noarch/lib-1-0.conda", record);
+    world.sh("mkdir -p files/dl/t/hunter3 && mv up/t/hunter2/tools/noarch/*.conda files/dl/t/hunter3").ok();
+    let base = |token| {
+        edit_index(&world, "t/hunter2/tools/noarch", |index| {
+            index["info"]["base_url"] = format!("{}/dl/t/{token}/", files.url).into()
+        })
+    };
+    base("hunter3");
+    let upstream = Upstream::of_folder(world.path("up"));
+    world.manifest(format!(
+        "[conda]\nupstream = '{}'\nchannels = ['t/hunter2/tools']\npackages = ['lib']",
+        upstream.url
+    ));
+    world.sealift("lock").ok().never_says("hunter");
+    base("hunter4");
+    world.build("--locked").run().exits(1).says("404").never_says("hunter");
+    world.sh("mv files/dl/t/hunter3 files/dl/t/hunter4").ok();
+    world.deliver("--locked").never_says("hunter");
+    assert_kept_out(&world, "hunter");
+    assert_eq!(world.sandbox(create("lib")).ok().stdout, "lib is 1\n");
+}
+
+#[test]
+fn a_token_in_a_python_row_or_an_uncarried_one_stays_out_too() {
+    let world = World::new();
+    let sha256 = crate::pypi::wheel(&world, "up/t/hunter2/team/a-1.0-py3-none-any.whl", "");
+    let upstream = Upstream::of_folder(world.path("up"));
+    let row = format!("# pip a @ {}/t/hunter2/team/a-1.0-py3-none-any.whl#sha256={sha256}", upstream.url);
+    world.write("explicit.txt", format!("@EXPLICIT\n$SERVER/t/hunter3/tools/noarch/lib-1-0.conda\n{row}\n"));
+    world.manifest("locks = ['explicit.txt']");
+    world.sealift("lock").ok().says("$SERVER/t/***/tools").says("/t/${conda-token}/").never_says("hunter");
+    world.deliver("--locked").never_says("hunter");
+    assert_kept_out(&world, "hunter");
 }
 
 #[test]

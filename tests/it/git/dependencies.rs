@@ -111,3 +111,23 @@ fn npm_installs_a_dependency_and_one_that_needs_building_is_warned_of() {
     world.write("app/package-lock.json", lock.replace(&second, &third));
     forge.with_ssh(world.sealift("lock")).ok().says("add `packages = [\"typescript@^5\"]` under [npm]");
 }
+
+#[test]
+fn a_variable_in_a_repositorys_path_stays_a_placeholder_and_rules_see_its_value() {
+    let forge = Forge::new();
+    let world = &forge.world;
+    forge.change("hunter2/lib", "save text");
+    let url = forge.url("${TEAM}/lib");
+    world.write("requirements.txt", format!("git+{url}@${{BRANCH}}\n"));
+    let run = |mut command: std::process::Command, team: &str| command.env("TEAM", team).env("BRANCH", "trunk").run();
+    world.manifest("locks = ['requirements.txt']");
+    run(world.sealift("lock"), "hunter3").exits(1).says("${TEAM}/lib").never_says("hunter");
+    run(world.build(""), "hunter2").exits(0).never_says("hunter");
+    world.depot("import out").ok();
+    crate::variables::assert_kept_out(world, "hunter");
+    assert_eq!(world.sandbox(format!("git clone -q '{url}' && cat lib/note")).ok().stdout, "text\n");
+    world.manifest("locks = ['requirements.txt']\n[policy]\ndeny = ['pkg:git/*/hunter2/lib']");
+    for command in ["lock --locked", "lock --upgrade"] {
+        run(world.sealift(command), "hunter2").exits(3).says("the policy denies");
+    }
+}

@@ -35,11 +35,11 @@ fn pack(manifest: &Value, more: &[(&str, &str)]) -> Vec<u8> {
     archive.into_inner().unwrap().finish().unwrap()
 }
 
-fn package(name: &str, version: &str) -> Vec<u8> {
+pub fn package(name: &str, version: &str) -> Vec<u8> {
     pack(&json!({ "name": name, "version": version }), &[])
 }
 
-fn integrity(tarball: &[u8]) -> String {
+pub fn integrity(tarball: &[u8]) -> String {
     format!("sha512-{}", base64::engine::general_purpose::STANDARD.encode(sha2::Sha512::digest(tarball)))
 }
 

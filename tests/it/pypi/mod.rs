@@ -42,7 +42,7 @@ pub fn copy_real_packages(world: &World, folder: &str) {
 }
 
 /// Writes a wheel, whose module has its file name in `FILE`, and gives its SHA-256.
-fn wheel(world: &World, path: &str, fields: &str) -> String {
+pub fn wheel(world: &World, path: &str, fields: &str) -> String {
     let file = path.rsplit('/').next().unwrap();
     let [name, version, ..] = file.split('-').collect::<Vec<_>>()[..] else { panic!("{file}") };
     let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));

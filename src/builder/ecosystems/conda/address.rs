@@ -6,11 +6,14 @@ use serde::Serialize;
 use url::Url;
 
 use crate::builder::fetch::{Request, Secrets};
-use crate::builder::model::{Arch, Os, Platform, PublicUrl, Purl};
-use crate::console::{Error, Result};
+use crate::builder::model::{Arch, Os, Platform, PublicUrl, Purl, placeholder};
+use crate::console::{self, Error, Result, replace_encoded};
 
 /// The subdir of packages that suit every platform.
 pub const NOARCH: &str = "noarch";
+
+/// The label of a token in an address that an index gave. Only that index can say it again.
+pub const IN_INDEX: &str = "token-in-index";
 
 /// conda has none for musl.
 pub fn subdir_of(platform: &Platform) -> Option<&'static str> {
@@ -98,18 +101,49 @@ struct Token {
     secret: String,
 }
 
+/// What precedes `/t/`, the token, and what follows the token's slash.
+fn split_at_token(path: &str) -> Option<(&str, &str, &str)> {
+    let (above, rest) = path.split_once("/t/")?;
+    let (secret, below) = rest.split_once('/').unwrap_or((rest, ""));
+    Some((above, secret, below))
+}
+
+/// An address that is only shown.
+pub fn masked(text: &str) -> String {
+    split_at_token(text).map_or_else(|| text.into(), |(above, _, below)| format!("{above}/t/***/{below}"))
+}
+
 impl Tokens {
     /// Reads a URL from an input, and keeps its credentials for fetching.
     pub fn admit(&mut self, text: &str, secrets: &Secrets) -> Result<PublicUrl> {
-        let given = secrets.admit(text)?;
-        let Some((above, rest)) = given.as_url().path().split_once("/t/") else { return Ok(given) };
-        let (secret, below) = rest.split_once('/').unwrap_or((rest, ""));
-        let mut public = given.as_url().clone();
-        public.set_path(&format!("{above}/{below}"));
-        let public = PublicUrl::of(&public).map_err(Error::bad_input)?;
+        Ok(self.take_out(&secrets.admit_as_written(text)?))
+    }
+
+    /// The URL without its token, which is kept for fetching.
+    pub fn take_out(&mut self, given: &PublicUrl) -> PublicUrl {
+        let Some((above, secret, below)) = split_at_token(given.as_url().path()) else { return given.clone() };
+        console::keep_secret(&format!("/t/{secret}/"), "/t/***/");
+        let public = given.with_path(&format!("{above}/{below}"));
         let scope = Address::of(&public).map_or_else(|_| public.below(""), |address| address.channel);
         self.0.insert(scope.to_string(), Token { at: above.len(), secret: secret.into() });
-        Ok(public)
+        public
+    }
+
+    /// An address that an index gave, with a placeholder for each token in it.
+    pub fn conceal(&self, given: &PublicUrl) -> PublicUrl {
+        let path = given.as_url().path();
+        let own = split_at_token(path).map(|(_, secret, _)| secret);
+        let mut concealed = path.to_owned();
+        for secret in own.into_iter().chain(self.0.values().map(|token| token.secret.as_str())) {
+            if !secret.is_empty() {
+                concealed = replace_encoded(
+                    &concealed,
+                    &format!("/{secret}/"),
+                    &format!("/{}/", placeholder::written(IN_INDEX)),
+                );
+            }
+        }
+        given.with_path(&concealed)
     }
 
     pub fn request(&self, public: &PublicUrl) -> Request {

@@ -18,9 +18,10 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use self::address::Address;
 use self::channels::Channel;
 use self::package::Package;
-use self::repodata::Upstreams;
+use self::repodata::{Indexes, Upstreams};
 pub use self::wants::Conda;
 use crate::builder::ecosystem::{Ecosystem, Fetched, Handover, Pinned, Resolver};
 use crate::builder::fetch::{Fetcher, Request};
@@ -67,7 +68,8 @@ impl Ecosystem for Conda {
     }
 
     fn resolve(&self, resolver: &mut Resolver<'_>, previous: Pinned<Self>) -> Result<Pinned<Self>> {
-        let mut upstreams = Upstreams::new(resolver.fetcher, &self.tokens);
+        let indexes = Indexes::default();
+        let upstreams = Upstreams::new(resolver.fetcher, &self.tokens, &indexes);
         let mut warnings = self.omissions.iter().map(|(file, omission)| format!("{file} {omission}")).collect();
         let mut artifacts = folders::packages(&self.folders, &previous.artifacts, resolver);
         let mut sources: Vec<_> = artifacts.iter().map(|(_, package)| package.channel.clone()).collect();
@@ -75,10 +77,10 @@ impl Ecosystem for Conda {
         if let Some(loose) = &self.loose {
             let urls = loose.channel_urls(resolver.project)?;
             let problem = solve::Problem::new(loose, &urls, &artifacts, &previous.artifacts, resolver.project);
-            rows.extend(problem.solve(&self.subdirs, &mut upstreams, resolver.missing, &mut warnings)?);
+            rows.extend(problem.solve(&self.subdirs, &upstreams, resolver.missing, &mut warnings)?);
             sources.extend(urls.into_iter().map(channels::Source::Url));
         }
-        artifacts.extend(pin::pin(rows, &previous.artifacts, &mut upstreams, resolver, &mut warnings)?);
+        artifacts.extend(pin::pin(rows, &previous.artifacts, &upstreams, resolver, &mut warnings)?);
         sources.extend(artifacts.iter().map(|(_, package)| package.channel.clone()));
         let channels = channels::name(sources, &previous.shared.channels);
         Ok(Pinned { shared: Shared { channels, subdirs: self.subdirs.clone() }, artifacts, warnings })
@@ -89,11 +91,14 @@ impl Ecosystem for Conda {
         own.chain(artifact.url.iter().flat_map(pin::cached)).collect()
     }
 
-    fn locate(&self, artifact: &Artifact, package: &Package, _fetcher: &Fetcher<'_>) -> Result<Request> {
-        artifact.url.as_ref().map(|url| self.tokens.request(url)).ok_or_else(|| {
-            Error::failed(format!("{} has changed or is gone", package.path.as_ref().unwrap_or(&artifact.name)))
-                .hint("run the same command again once the folder is at rest")
-        })
+    fn locate(&self, artifact: &Artifact, package: &Package, fetcher: &Fetcher<'_>) -> Result<Request> {
+        let (Some(url), Some(channel)) = (&artifact.url, package.channel.url()) else {
+            let path = package.path.as_ref().unwrap_or(&artifact.name);
+            return Err(Error::failed(format!("{path} has changed or is gone"))
+                .hint("run the same command again once the folder is at rest"));
+        };
+        let address = Address { channel: channel.clone(), subdir: package.subdir.clone(), file: artifact.name.clone() };
+        Upstreams::new(fetcher, &self.tokens, &self.indexes).request(url, &address)
     }
 
     fn render(shared: &Shared, artifacts: &[Fetched<'_, Package>], site: &mut Site<'_>) -> Result<()> {

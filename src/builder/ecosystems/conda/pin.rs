@@ -127,7 +127,7 @@ impl Asked {
 pub fn pin(
     rows: Vec<Row>,
     previous: &[Pin],
-    upstreams: &mut Upstreams<'_>,
+    upstreams: &Upstreams<'_>,
     resolver: &mut Resolver<'_>,
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Pin>> {
@@ -186,7 +186,10 @@ fn hash(unpinned: Vec<(Address, Asked)>, upstreams: &Upstreams<'_>, resolver: &m
     };
     let wanted: Vec<_> = unpinned.iter().map(|(_, asked)| want(asked)).collect();
     let fetcher = upstreams.fetcher;
-    let obtained = fetcher.obtain(&wanted, |index| Ok(upstreams.tokens.request(&unpinned[index].1.rows[0].url)))?;
+    let obtained = fetcher.obtain(&wanted, |index| {
+        let (address, asked) = &unpinned[index];
+        upstreams.request(&asked.rows[0].url, address)
+    })?;
     let mut pins = Vec::new();
     for ((address, asked), outcome) in unpinned.into_iter().zip(obtained) {
         let checked = outcome.and_then(|blob| match (&asked.md5, md5_of(&fetcher.writer.blob_path(blob.sha256))?) {

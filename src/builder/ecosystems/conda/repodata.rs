@@ -1,5 +1,6 @@
 //! `repodata.json`: reading an upstream's, and writing one.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::rc::Rc;
@@ -7,10 +8,10 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::address::{Address, FileName, Tokens};
-use super::package::Record;
-use crate::builder::fetch::Fetcher;
-use crate::builder::model::PublicUrl;
+use super::address::{Address, FileName, IN_INDEX, Tokens};
+use super::package::{Fields, Record};
+use crate::builder::fetch::{Fetcher, Request};
+use crate::builder::model::{PublicUrl, placeholder};
 use crate::console::{Error, Result};
 use crate::format::encode_line;
 
@@ -43,10 +44,13 @@ impl Repodata {
 
     pub fn record(&self, file: &str) -> Option<Record> {
         let raw = self.packages_conda.get(file).or_else(|| self.packages.get(file))?;
-        serde_json::from_str(raw.get()).ok().map(Record::Whole)
+        let mut fields: Fields = serde_json::from_str(raw.get()).ok()?;
+        // These are never served, and may have a token.
+        fields.retain(|key, _| !["url", "channel"].contains(&key.as_str()));
+        Some(Record::Whole(fields))
     }
 
-    /// Where a file is, which `base_url` may put on another host.
+    /// Where a file is, which `base_url` may put on another host, and behind a token.
     pub fn url_of(&self, address: &Address) -> PublicUrl {
         let base = self.info.as_ref().and_then(|info| address.url().as_url().join(info.base_url.as_ref()?).ok());
         base.and_then(|base| PublicUrl::of(&base).ok()).map_or_else(|| address.url(), |base| base.below(&address.file))
@@ -72,20 +76,24 @@ pub fn write<'a, R: Serialize>(subdir: &str, records: impl IntoIterator<Item = (
     encode_line(&Written { info: [("subdir", subdir)].into(), sections, repodata_version: 1 })
 }
 
+/// The indexes that have been asked for, by their folders.
+#[derive(Default)]
+pub struct Indexes(RefCell<BTreeMap<PublicUrl, Result<Option<Rc<Repodata>>>>>);
+
 /// Asks for each index once.
 pub struct Upstreams<'a> {
     pub fetcher: &'a Fetcher<'a>,
     pub tokens: &'a Tokens,
-    known: BTreeMap<PublicUrl, Result<Option<Rc<Repodata>>>>,
+    known: &'a Indexes,
 }
 
 impl<'a> Upstreams<'a> {
-    pub fn new(fetcher: &'a Fetcher<'a>, tokens: &'a Tokens) -> Self {
-        Self { fetcher, tokens, known: BTreeMap::new() }
+    pub fn new(fetcher: &'a Fetcher<'a>, tokens: &'a Tokens, known: &'a Indexes) -> Self {
+        Self { fetcher, tokens, known }
     }
 
     /// `None` if the channel has no such subdir.
-    pub fn index(&mut self, channel: &PublicUrl, subdir: &str) -> Result<Option<Rc<Repodata>>> {
+    pub fn index(&self, channel: &PublicUrl, subdir: &str) -> Result<Option<Rc<Repodata>>> {
         let folder = channel.below(subdir);
         let ask = |name| self.fetcher.document(self.tokens.request(&folder.below(name)));
         let fetch = || {
@@ -94,7 +102,16 @@ impl<'a> Upstreams<'a> {
             let body = packed.map_or_else(|| ask("repodata.json").map(|it| it.map(|it| it.body)), |it| Ok(Some(it)))?;
             body.map(|body| Repodata::parse(&body).map(Rc::new).map_err(|error| error.context(&folder))).transpose()
         };
-        self.known.entry(folder.clone()).or_insert_with(fetch).clone()
+        self.known.0.borrow_mut().entry(folder.clone()).or_insert_with(fetch).clone()
+    }
+
+    /// How to fetch a package from the URL that it is pinned with.
+    pub fn request(&self, url: &PublicUrl, address: &Address) -> Result<Request> {
+        if placeholder::labels(url.as_url().path()).all(|label| label != IN_INDEX) {
+            return Ok(self.tokens.request(url));
+        }
+        let index = self.index(&address.channel, &address.subdir)?.unwrap_or_default();
+        Ok(self.tokens.request(&index.url_of(address)))
     }
 }
 

@@ -76,7 +76,7 @@ impl<'a> Problem<'a> {
     pub fn solve(
         &self,
         subdirs: &[String],
-        upstreams: &mut Upstreams<'_>,
+        upstreams: &Upstreams<'_>,
         missing: &mut Vec<Missing>,
         warnings: &mut Vec<String>,
     ) -> Result<Vec<Row>> {
@@ -116,7 +116,7 @@ impl<'a> Problem<'a> {
     }
 
     /// Writes the channels as the solver is to see them.
-    fn lay_out(&self, offer: Offer, platform: &str, upstreams: &mut Upstreams<'_>) -> Result<TempDir> {
+    fn lay_out(&self, offer: Offer, platform: &str, upstreams: &Upstreams<'_>) -> Result<TempDir> {
         let dir = tool::scratch()?;
         let kept = self.kept.iter().copied().filter(|_| offer != Offer::Upstream);
         let kept: Vec<_> = kept.filter(|(_, package)| [platform, NOARCH].contains(&package.subdir.as_str())).collect();
@@ -193,7 +193,7 @@ impl<'a> Problem<'a> {
         paths.collect::<Result<_>>().map(Ok)
     }
 
-    fn rows(&self, picked: &[String], offer: Offer, upstreams: &mut Upstreams<'_>) -> Result<Vec<Row>> {
+    fn rows(&self, picked: &[String], offer: Offer, upstreams: &Upstreams<'_>) -> Result<Vec<Row>> {
         let mut rows = Vec::new();
         for path in picked {
             let unknown = || Error::failed(format!("micromamba picked {path}, which no channel has"));
@@ -207,7 +207,7 @@ impl<'a> Problem<'a> {
                 Some((artifact, package)) => (artifact.url.clone().ok_or_else(unknown)?, package.record.clone()),
                 None => {
                     let index = upstream_index(upstreams, channel, subdir)?;
-                    (index.url_of(&address), index.record(file).ok_or_else(unknown)?)
+                    (upstreams.tokens.conceal(&index.url_of(&address)), index.record(file).ok_or_else(unknown)?)
                 }
             };
             let name = FileName::parse(file)?.name;
@@ -221,7 +221,7 @@ impl<'a> Problem<'a> {
 }
 
 /// A channel need not have every platform, but one without `noarch` is no channel.
-fn upstream_index(upstreams: &mut Upstreams<'_>, channel: &PublicUrl, subdir: &str) -> Result<Rc<Repodata>> {
+fn upstream_index(upstreams: &Upstreams<'_>, channel: &PublicUrl, subdir: &str) -> Result<Rc<Repodata>> {
     match upstreams.index(channel, subdir).map_err(|error| error.context(format_args!("the index of {channel}")))? {
         None if subdir == NOARCH => {
             Err(Error::failed(format!("{channel} is not a conda channel: it has no noarch/repodata.json"))

@@ -10,6 +10,7 @@ use super::address::{Tokens, is_word, subdir_of};
 use super::folders::{self, Folder};
 use super::lockfile::{self, Entry, Omission};
 use super::package::Row;
+use super::repodata::Indexes;
 use super::settings::Settings;
 use crate::builder::ecosystem::Handover;
 use crate::builder::input::InputFile;
@@ -48,6 +49,9 @@ pub struct Conda {
     pub(super) omissions: Vec<(Place, Omission)>,
     #[serde(skip)]
     pub(super) tokens: Tokens,
+    /// Those that fetching had to ask for.
+    #[serde(skip)]
+    pub(super) indexes: Indexes,
     #[serde(skip)]
     pub(super) dir: PathBuf,
 }
@@ -154,17 +158,17 @@ impl Conda {
 }
 
 fn channels(section: &Section, project: &Project, tokens: &mut Tokens) -> Result<Vec<Wanted>> {
-    let mut url = |text: &Spanned<String>| {
+    let url = |text: &Spanned<String>, tokens: &mut Tokens| {
         let url = tokens.admit(text.get_ref(), &project.secrets);
         url.map(|url| url.below("")).map_err(|error| error.context(project.manifest.place(text)))
     };
-    let upstream = section.upstream.as_ref().map(&mut url).transpose()?;
+    let upstream = section.upstream.as_ref().map(|text| url(text, tokens)).transpose()?;
     if section.channels.is_empty() {
         return Ok(upstream.map(Wanted::Url).into_iter().collect());
     }
     let wanted = section.channels.iter().map(|text| match (text.get_ref().trim().trim_end_matches('/'), &upstream) {
-        (name, _) if !name.split('/').all(is_word) => url(text).map(Wanted::Url),
-        (name, Some(upstream)) => Ok(Wanted::Url(upstream.below(name).below(""))),
+        (name, _) if !name.split('/').all(is_word) => url(text, tokens).map(Wanted::Url),
+        (name, Some(upstream)) => Ok(Wanted::Url(tokens.take_out(&upstream.below(name).below("")))),
         (name, None) => Ok(Wanted::Name(name.into())),
     });
     wanted.collect()
@@ -193,6 +197,7 @@ pub fn read(project: &Project, locks: &[InputFile], handover: &mut Handover) -> 
         folders: folders::scan(project, &section.folders)?,
         omissions: Vec::new(),
         tokens,
+        indexes: Indexes::default(),
         dir: manifest.dir().into(),
     };
     locks.iter().try_for_each(|lock| conda.add_lock(lock, project, handover))?;

@@ -2,6 +2,7 @@
 
 use percent_encoding::percent_decode_str;
 
+use crate::builder::fetch::Secrets;
 use crate::builder::model::{PublicUrl, Purl};
 use crate::console::{Error, Result};
 
@@ -55,6 +56,11 @@ impl Address {
             && !decoded.trim_end_matches(".git").split('/').any(|part| ["", ".", ".."].contains(&part));
         let host = host.strip_suffix(usual_port).unwrap_or(host).to_ascii_lowercase();
         is_sound.then(|| Self { start, host, path: path.to_owned() })
+    }
+
+    /// With the values of its placeholders.
+    pub fn revealed(&self, secrets: &Secrets) -> Result<Self> {
+        Self::parse(&secrets.reveal_text(&self.url())?)
     }
 
     /// What git is given.

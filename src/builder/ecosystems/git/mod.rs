@@ -140,9 +140,12 @@ impl Ecosystem for Git {
         resolve::resolve(&self.0, resolver, previous)
     }
 
-    /// A pack's own purl has only one of its commits.
-    fn other_purls(repository: &Repository, _project: &Project) -> Vec<Purl> {
-        let purl = |pin: &Pin| Address::parse(&pin.want.url)?.purl(&pin.commit);
+    /// A pack's own purl has only one of its commits, and a placeholder where a rule has the real path.
+    fn other_purls(repository: &Repository, project: &Project) -> Vec<Purl> {
+        let purl = |pin: &Pin| {
+            let address = Address::parse(&pin.want.url)?;
+            address.revealed(&project.secrets).unwrap_or(address).purl(&pin.commit)
+        };
         repository.pins.iter().flat_map(purl).collect()
     }
 

@@ -29,7 +29,8 @@ impl Work {
     }
 
     fn pin(&mut self, Asked { want, place, .. }: &Asked, resolver: &Resolver<'_>) -> Result<Pin> {
-        let (policy, name) = (&resolver.project.policy, self.address.name());
+        let policy = &resolver.project.policy;
+        let name = self.address.revealed(&resolver.project.secrets).as_ref().unwrap_or(&self.address).name();
         refuse(policy.rule_against_all("git", &name))?;
         let is_allowed = |pin: &&Pin| want.locked.is_some() || policy.released_before.is_none_or(|end| pin.time < end);
         let earlier = self.earlier.iter().flat_map(|(_, repository)| &repository.pins).filter(is_allowed);

@@ -20,6 +20,7 @@ pub struct Upstream {
     pub scratch: Scratch,
     /// A full ref name.
     pub default_branch: String,
+    /// With its secrets.
     address: Address,
     timeout: Duration,
 }
@@ -40,14 +41,15 @@ impl Upstream {
             scratch.add_pack(fetcher.writer.open_blob(blob)?)?;
         }
         console::note(format_args!("fetching {}", address.url()));
-        let head = scratch.ask(&["ls-remote", "--symref"], address, &["HEAD"], timeout)?;
+        let real = &address.revealed(fetcher.secrets())?;
+        let head = scratch.ask(&["ls-remote", "--symref"], real, &["HEAD"], timeout)?;
         let branch = head.lines().find_map(|line| line.strip_prefix("ref: ")?.strip_suffix("\tHEAD"));
         let default_branch = branch.filter(|name| name.starts_with(BRANCHES)).unwrap_or("refs/heads/main").to_owned();
-        scratch.ask(&FETCH, address, &["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"], timeout)?;
+        scratch.ask(&FETCH, real, &["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"], timeout)?;
         if branch.is_none() && head.lines().any(|line| line.ends_with("\tHEAD")) {
-            scratch.ask(&FETCH, address, &[&format!("+HEAD:{default_branch}")], timeout)?;
+            scratch.ask(&FETCH, real, &[&format!("+HEAD:{default_branch}")], timeout)?;
         }
-        Ok(Self { scratch, default_branch, address: address.clone(), timeout })
+        Ok(Self { scratch, default_branch, address: real.clone(), timeout })
     }
 
     /// A commit by its id, which may be on no branch.

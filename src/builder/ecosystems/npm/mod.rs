@@ -133,6 +133,7 @@ impl Facts {
 
 impl Ecosystem for Npm {
     const NAME: &'static str = "npm";
+    const HAS_VARIABLES: bool = true;
     type Facts = Facts;
     type Shared = Shared;
 
@@ -155,7 +156,7 @@ impl Ecosystem for Npm {
         if locks.is_empty() && packages.is_empty() && folders.is_empty() {
             return Ok(None);
         }
-        let beside = |file: &InputFile| Settings::read(&file.sibling(".npmrc"), secrets);
+        let beside = |file: &InputFile| Settings::beside(file, secrets);
         let managers = locks.iter().filter_map(Manager::beside).collect();
         let locks = locks.iter().map(|lock| Ok((lockfile::read(lock, secrets)?, beside(lock)?)));
         let locks = locks.collect::<Result<Vec<_>>>()?;

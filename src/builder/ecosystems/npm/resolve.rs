@@ -167,10 +167,10 @@ impl Run<'_, '_> {
             let (None, None, Some(package)) = (want.checksum, &want.url, want.facts.package()) else { continue };
             match answer {
                 Ok(listed) => {
-                    let url = listed.tarball.and_then(|url| self.resolver.project.secrets.admit(url.as_str()).ok());
                     // With no checksum here either, the file itself must be fetched to pin it.
-                    want.url =
-                        url.filter(|url| listed.checksum.is_none() || !is_usual(url, &package.name, &package.version));
+                    want.url = listed
+                        .tarball
+                        .filter(|url| listed.checksum.is_none() || !is_usual(url, &package.name, &package.version));
                     want.checksum = listed.checksum;
                     if want.checksum.is_none() && want.url.is_none() {
                         let reason = Error::failed("its registry lists neither a checksum nor a tarball for it");

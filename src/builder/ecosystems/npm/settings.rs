@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::entry::is_name;
 use super::lockfile::yaml;
-use crate::builder::fetch::{Secrets, is_loopback, project_variable};
+use crate::builder::fetch::{Asker, Dialect, Filled, Secrets, is_loopback};
 use crate::builder::input::InputFile;
-use crate::builder::model::PublicUrl;
+use crate::builder::model::{Place, PublicUrl};
 use crate::console::{Error, Result};
 
 /// Each URL has its final slash.
@@ -32,19 +32,28 @@ struct Yarnrc {
 }
 
 impl Settings {
+    /// Reads the three files in a project's folder.
+    pub fn beside(file: &InputFile, secrets: &Secrets) -> Result<Self> {
+        Self::read(&file.sibling(".npmrc"), Owner::Project, secrets)
+    }
+
+    pub fn of_user(npmrc: &InputFile, secrets: &Secrets) -> Result<Self> {
+        Self::read(npmrc, Owner::User, secrets)
+    }
+
     /// Reads the three files in the folder of `npmrc`, whose own settings win.
-    pub fn read(npmrc: &InputFile, secrets: &Secrets) -> Result<Self> {
-        let mut reader = Reader { settings: Self::default(), secrets };
+    fn read(npmrc: &InputFile, owner: Owner, secrets: &Secrets) -> Result<Self> {
+        let mut reader = Reader { settings: Self::default(), secrets, owner };
         let (yarnrc, bunfig) = (npmrc.sibling(".yarnrc.yml"), npmrc.sibling("bunfig.toml"));
         if yarnrc.path.is_file() {
             for document in yaml::<Yarnrc>(&yarnrc, &yarnrc.read()?)? {
-                reader.yarnrc(&document).map_err(|error| error.context(yarnrc.place(None)))?;
+                reader.yarnrc(&document, &yarnrc.place(None)).map_err(|error| error.context(yarnrc.place(None)))?;
             }
         }
         if bunfig.path.is_file() {
             let text = bunfig.read()?;
             let table = toml::from_str(&text).map_err(|cause| bunfig.toml_error(&text, &cause))?;
-            reader.bunfig(&table).map_err(|error| error.context(bunfig.place(None)))?;
+            reader.bunfig(&table, &bunfig.place(None)).map_err(|error| error.context(bunfig.place(None)))?;
         }
         if npmrc.path.is_file() {
             reader.npmrc(npmrc)?;
@@ -53,43 +62,86 @@ impl Settings {
     }
 }
 
-/// Fills in `${NAME}`, `${NAME?}` and `${NAME:-fallback}`. `None` if a variable that must be set is not.
-fn expand(text: &str) -> Option<String> {
-    let (mut expanded, mut rest) = (String::new(), text);
-    while let Some((before, (inside, after))) = rest.split_once("${").and_then(|(a, b)| Some((a, b.split_once('}')?))) {
-        let (name, fallback) = match inside.split_once('-') {
-            Some((name, fallback)) => (name.trim_end_matches(':'), Some(fallback)),
-            None => inside.strip_suffix('?').map_or((inside, None), |name| (name, Some(""))),
-        };
-        expanded.extend([before, &project_variable(name).or(fallback.map(Into::into))?]);
-        rest = after;
+const VARIABLES: Dialect = Dialect { split: name_and_fallback, is_public_ending: |_| false };
+
+/// For `${NAME}`, `${NAME?}` and `${NAME:-fallback}`.
+fn name_and_fallback(inside: &str) -> (&str, Option<&str>) {
+    match inside.split_once('-') {
+        Some((name, fallback)) => (name.trim_end_matches(':'), Some(fallback)),
+        None => inside.strip_suffix('?').map_or((inside, None), |name| (name, Some(""))),
     }
-    Some(expanded + rest)
 }
 
-fn bearer(token: &str) -> Option<String> {
-    expand(token).filter(|token| !token.is_empty()).map(|token| format!("Bearer {token}"))
+/// As a file has it, with its variables.
+enum Credential {
+    Token(String),
+    /// `user:password`, or its Base64.
+    Ident(String),
+    /// A user, and a password in Base64.
+    Encoded(String, String),
 }
 
-/// From `user:password`, or from its Base64.
-fn basic(ident: &str) -> Option<String> {
-    let ident = expand(ident).filter(|ident| !ident.is_empty())?;
-    Some(format!("Basic {}", if ident.contains(':') { STANDARD.encode(ident) } else { ident }))
+#[derive(Clone, Copy)]
+enum Owner {
+    Project,
+    User,
 }
 
 struct Reader<'a> {
     settings: Settings,
     secrets: &'a Secrets,
+    owner: Owner,
 }
 
 impl Reader<'_> {
-    fn registry(&mut self, scope: Option<&str>, address: &str, credential: Option<String>) -> Result<()> {
-        let unset = || {
-            Error::bad_input("a registry's address needs a variable that is not set")
-                .hint("set each `${NAME}` that the address has")
+    fn asker<'p>(&self, place: &'p Place) -> Asker<'p> {
+        match self.owner {
+            Owner::Project => Asker::Project(place),
+            Owner::User => Asker::User,
+        }
+    }
+
+    /// The `Authorization` value for a registry. `None` if it is empty, or needs a variable that is not set.
+    fn authorization(&self, credential: &Credential, registry: &PublicUrl, place: &Place) -> Option<String> {
+        let fill = |text: &str| self.secrets.fill_credential(text, registry, &VARIABLES, self.asker(place));
+        let (scheme, value) = match credential {
+            Credential::Token(token) => ("Bearer", fill(token)?),
+            Credential::Ident(ident) => {
+                let ident = fill(ident)?;
+                ("Basic", if ident.contains(':') { STANDARD.encode(ident) } else { ident })
+            }
+            Credential::Encoded(user, password) => {
+                let (user, password) = (fill(user), fill(password));
+                let password = String::from_utf8(STANDARD.decode(password?).ok()?).ok()?;
+                ("Basic", STANDARD.encode(format!("{}:{password}", user?)))
+            }
         };
-        let url = self.secrets.admit(&expand(address).ok_or_else(unset)?)?.below("");
-        credential.into_iter().for_each(|value| self.secrets.authorize(&url, value));
+        (!value.is_empty()).then(|| format!("{scheme} {value}"))
+    }
+
+    /// The first of the credentials that has a value is used.
+    fn add_credentials(&self, registry: &PublicUrl, credentials: &[Credential], place: &Place) {
+        for credential in credentials {
+            if let Some(value) = self.authorization(credential, registry, place) {
+                return self.secrets.authorize(registry, value);
+            }
+        }
+    }
+
+    fn registry(
+        &mut self,
+        scope: Option<&str>,
+        address: &str,
+        credentials: &[Credential],
+        place: &Place,
+    ) -> Result<()> {
+        let Filled { text, lacking } = self.secrets.fill(address, &VARIABLES, self.asker(place));
+        if let Some(name) = lacking.first() {
+            return Err(Error::bad_input(format!("a registry's address needs the variable {name}, which is not set"))
+                .hint("set each `${NAME}` that the address has"));
+        }
+        let url = self.secrets.admit(&text)?.below("");
+        self.add_credentials(&url, credentials, place);
         match scope.map(|scope| format!("@{}", scope.trim_start_matches('@'))) {
             Some(scope) if is_name(&format!("{scope}/name")) => drop(self.settings.scopes.insert(scope, url)),
             Some(scope) => return Err(Error::bad_input(format!("`{scope}` is not a scope"))),
@@ -99,18 +151,22 @@ impl Reader<'_> {
     }
 
     /// The clients name a registry as `//HOST/PATH` here, for either scheme.
-    fn authorize(&self, registry: &str, credential: Option<String>) {
-        let spellings = ["https:", "http:", ""].map(|scheme| format!("{scheme}{registry}").parse::<PublicUrl>().ok());
+    fn authorize(&self, registry: &str, credentials: &[Credential], place: &Place) {
         // A lock file that says `http:` must not make a token travel in clear.
         let is_meant = |url: &PublicUrl| {
             let mut named = self.settings.registry.iter().chain(self.settings.scopes.values());
             url.as_url().scheme() == "https"
-                || registry.starts_with("http://")
+                || !registry.starts_with("//")
                 || is_loopback(url.as_url())
                 || named.any(|own| own.root() == url.root())
         };
-        for (url, value) in spellings.into_iter().filter_map(|url| url.filter(is_meant).zip(credential.clone())) {
-            self.secrets.authorize(&url, value);
+        let scheme = if registry.starts_with("//") { "https:" } else { "" };
+        let Filled { text, lacking } = self.secrets.fill(&format!("{scheme}{registry}"), &VARIABLES, self.asker(place));
+        let plain = text.strip_prefix("https:").filter(|_| !scheme.is_empty()).map(|rest| format!("http:{rest}"));
+        for spelling in [text].into_iter().chain(plain).filter(|_| lacking.is_empty()) {
+            if let Some(url) = spelling.parse().ok().filter(is_meant) {
+                self.add_credentials(&url, credentials, place);
+            }
         }
     }
 
@@ -122,41 +178,43 @@ impl Reader<'_> {
             let value = value.split([';', '#']).next().unwrap_or_default();
             let [key, value] = [key, value].map(|word| word.trim().trim_matches(['"', '\'']));
             let scope = key.strip_suffix(":registry").filter(|scope| scope.starts_with('@'));
+            let place = file.place(Some(number));
             if key == "registry" || scope.is_some() {
-                self.registry(scope, value, None).map_err(|error| error.context(file.place(Some(number))))?;
+                self.registry(scope, value, &[], &place).map_err(|error| error.context(&place))?;
             } else if let Some(key) = key.rsplit_once(':').filter(|_| key.starts_with("//")) {
-                values.insert(key, value);
+                values.insert(key, (value, place));
             }
         }
-        for (&(registry, field), value) in &values {
-            let with_user = || {
-                let password = String::from_utf8(STANDARD.decode(expand(value)?).ok()?).ok()?;
-                let user = expand(values.get(&(registry, "username"))?)?;
-                Some(format!("Basic {}", STANDARD.encode(format!("{user}:{password}"))))
+        for (&(registry, field), &(value, ref place)) in &values {
+            let credential = match (field, values.get(&(registry, "username"))) {
+                ("_authToken", _) => Credential::Token(value.into()),
+                ("_auth", _) => Credential::Ident(value.into()),
+                ("_password", Some(&(user, _))) => Credential::Encoded(user.into(), value.into()),
+                _ => continue,
             };
-            match field {
-                "_authToken" => self.authorize(registry, bearer(value)),
-                "_auth" => self.authorize(registry, basic(value)),
-                "_password" => self.authorize(registry, with_user()),
-                _ => {}
-            }
+            self.authorize(registry, &[credential], place);
         }
         Ok(())
     }
 
-    fn yarnrc(&mut self, top: &Yarnrc) -> Result<()> {
-        let credential = |one: &Yarnrc| {
-            one.npm_auth_token.as_deref().and_then(bearer).or_else(|| basic(one.npm_auth_ident.as_deref()?))
+    fn yarnrc(&mut self, top: &Yarnrc, place: &Place) -> Result<()> {
+        let credentials = |one: &Yarnrc| -> Vec<_> {
+            let token = one.npm_auth_token.clone().map(Credential::Token);
+            token.into_iter().chain(one.npm_auth_ident.clone().map(Credential::Ident)).collect()
         };
         let scopes = top.npm_scopes.iter().map(|(scope, one)| (Some(scope.as_str()), one));
         for (scope, one) in scopes.chain([(None, top)]) {
-            one.npm_registry_server.iter().try_for_each(|address| self.registry(scope, address, credential(one)))?;
+            if let Some(address) = &one.npm_registry_server {
+                self.registry(scope, address, &credentials(one), place)?;
+            }
         }
-        top.npm_registries.iter().for_each(|(registry, one)| self.authorize(registry, credential(one)));
+        for (registry, one) in &top.npm_registries {
+            self.authorize(registry, &credentials(one), place);
+        }
         Ok(())
     }
 
-    fn bunfig(&mut self, table: &toml::Table) -> Result<()> {
+    fn bunfig(&mut self, table: &toml::Table, place: &Place) -> Result<()> {
         let Some(install) = table.get("install") else { return Ok(()) };
         let scopes = install.get("scopes").and_then(toml::Value::as_table).into_iter().flatten();
         let scopes = scopes.map(|(scope, one)| (Some(scope.as_str()), one));
@@ -167,10 +225,11 @@ impl Reader<'_> {
                 _ => text.to_owned(),
             };
             let field = |name| one.get(name).and_then(toml::Value::as_str).map(braced);
-            let with_user = || basic(&format!("{}:{}", field("username")?, field("password")?));
-            let credential = field("token").and_then(|token| bearer(&token)).or_else(with_user);
+            let ident = field("username").zip(field("password")).map(|(user, password)| format!("{user}:{password}"));
+            let credentials =
+                Vec::from_iter(field("token").map(Credential::Token).into_iter().chain(ident.map(Credential::Ident)));
             if let Some(address) = one.as_str().map(braced).or_else(|| field("url")) {
-                self.registry(scope, &address, credential)?;
+                self.registry(scope, &address, &credentials, place)?;
             }
         }
         Ok(())

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::process::Command;
 use std::str::FromStr;
-use std::{fmt, fs};
+use std::{env, fmt, fs};
 
 use nodejs_semver::{Range, Version};
 use serde_json::json;
@@ -15,7 +15,7 @@ use super::settings::Settings;
 use super::upstream::{Upstreams, npm};
 use crate::builder::ecosystem::Resolver;
 use crate::builder::input::InputFile;
-use crate::builder::model::{Place, Rule};
+use crate::builder::model::{Place, PublicUrl, Rule};
 use crate::builder::tool;
 use crate::console::{Error, IoContext, Result};
 use crate::format::text_type;
@@ -79,12 +79,14 @@ impl Solver<'_> {
         let mut wanted = spec.wanted.clone().unwrap_or_else(|| "*".into());
         let mut overrides = BTreeMap::new();
         let mut entries = Vec::new();
+        let registries = self.registries()?;
+        let secrets = resolver.project.secrets.in_answers_of(registries.values());
         for round in 0..MOST_ROUNDS {
             let scratch = tool::scratch()?;
             let manifest = scratch.path().join("package.json");
             let text = json!({ "dependencies": { &spec.name: wanted }, "overrides": overrides });
             fs::write(&manifest, text.to_string()).cannot("write", &manifest)?;
-            match tool::run(&mut self.command(scratch.path(), resolver)?, PURPOSE) {
+            match tool::run(&mut command(scratch.path(), &registries, resolver)?, PURPOSE) {
                 Ok(_) => {}
                 // There is no way round the denied version, which the policy will now report.
                 Err(_) if round > 0 => break,
@@ -94,7 +96,7 @@ impl Solver<'_> {
                 Err(error) => return Err(error),
             }
             let lock = InputFile::named(&scratch.path().join("package-lock.json"));
-            let text = Text::read(&lock, &resolver.project.secrets)?;
+            let text = Text::read(&lock, &secrets)?;
             entries = package_lock::read(&text)?;
             entries.retain(|entry| !matches!(entry.source, Source::Included));
             // npm writes the shallowest copy of a name first.
@@ -121,43 +123,49 @@ impl Solver<'_> {
         entries.into_iter().map(|entry| portable(entry, place)).collect()
     }
 
-    fn command(&self, folder: &Path, resolver: &Resolver<'_>) -> Result<Command> {
-        // npm runs a git dependency's `prepare` even with scripts off. Where it is too old to refuse
-        // those, it is kept from git, and from the forges' tarballs by asking only the registry.
-        let can_refuse = tool::run(npm().args(["config", "get", "allow-git"]), PURPOSE)?.trim_ascii() != b"undefined";
-        let mut npm = npm();
-        // `--force` lets it pick a package that is not for this machine.
-        npm.current_dir(folder)
-            .args([
-                "install",
-                "--package-lock-only",
-                "--workspaces=false",
-                "--force",
-                "--ignore-scripts",
-                "--git=false",
-            ])
-            .arg(if can_refuse { "--allow-git=none" } else { "--replace-registry-host=always" })
-            .args(["--package-lock=true", "--lockfile-version=3", "--omit-lockfile-registry-resolved=false"])
-            .args(["--global=false", "--legacy-peer-deps=false", "--audit=false", "--fund=false", "--loglevel=error"])
-            .args(resolver.fetcher.options.offline.then_some("--offline"))
-            .args(resolver.project.policy.released_before.map(|time| {
-                // npm allows the very moment that it is given.
-                format!("--before={}", jiff::Timestamp::from_second(time.unix().cast_signed() - 1).unwrap_or_default())
-            }));
+    /// By the name of npm's setting for each.
+    fn registries(&self) -> Result<BTreeMap<String, PublicUrl>> {
         let default = self.upstreams.default_registry(&self.settings.registry)?;
-        let scopes = self.upstreams.user_scopes().iter().chain(&self.settings.scopes).collect::<BTreeMap<_, _>>();
-        let scopes = scopes.into_iter().map(|(scope, url)| (format!("{scope}:registry"), url));
-        for (setting, url) in scopes.chain([("registry".into(), &default)]) {
-            npm.arg(format!("--{setting}={url}"));
-            // In a variable, since other users can read arguments.
-            let credential = resolver.project.secrets.authorization(url.as_url());
-            if let Some((kind, secret)) = credential.as_ref().and_then(|value| value.to_str().ok()?.split_once(' ')) {
-                let field = if kind == "Basic" { "_auth" } else { "_authToken" };
-                npm.env(format!("npm_config_//{}{}:{field}", url.host(), url.as_url().path()), secret);
-            }
-        }
-        Ok(npm)
+        let scopes = self.upstreams.user_scopes().iter().chain(&self.settings.scopes);
+        let scopes = scopes.map(|(scope, url)| (format!("{scope}:registry"), url.clone()));
+        Ok(scopes.chain([("registry".into(), default)]).collect())
     }
+}
+
+fn command(folder: &Path, registries: &BTreeMap<String, PublicUrl>, resolver: &Resolver<'_>) -> Result<Command> {
+    // npm runs a git dependency's `prepare` even with scripts off. Where it is too old to refuse
+    // those, it is kept from git, and from the forges' tarballs by asking only the registry.
+    let can_refuse = tool::run(npm().args(["config", "get", "allow-git"]), PURPOSE)?.trim_ascii() != b"undefined";
+    let mut npm = npm();
+    // `--force` lets it pick a package that is not for this machine.
+    npm.current_dir(folder)
+        .args(["install", "--package-lock-only", "--workspaces=false", "--force", "--ignore-scripts", "--git=false"])
+        .arg(if can_refuse { "--allow-git=none" } else { "--replace-registry-host=always" })
+        .args(["--package-lock=true", "--lockfile-version=3", "--omit-lockfile-registry-resolved=false"])
+        .args(["--global=false", "--legacy-peer-deps=false", "--audit=false", "--fund=false", "--loglevel=error"])
+        .args(resolver.fetcher.options.offline.then_some("--offline"))
+        .args(resolver.project.policy.released_before.map(|time| {
+            // npm allows the very moment that it is given.
+            format!("--before={}", jiff::Timestamp::from_second(time.unix().cast_signed() - 1).unwrap_or_default())
+        }));
+    // Other users can read arguments, so addresses and credentials go in a file and in variables.
+    let (secrets, mut npmrc) = (&resolver.project.secrets, String::new());
+    for (setting, url) in registries {
+        let url = secrets.reveal(url.as_url())?;
+        npmrc += &format!("{setting}={}\n", json!(url.as_str()));
+        // An inherited variable would win over the file.
+        for (name, _) in env::vars_os().filter(|(name, _)| name.eq_ignore_ascii_case(format!("npm_config_{setting}"))) {
+            npm.env_remove(name);
+        }
+        let credential = secrets.authorization(&url);
+        if let Some((kind, secret)) = credential.as_ref().and_then(|value| value.to_str().ok()?.split_once(' ')) {
+            let field = if kind == "Basic" { "_auth" } else { "_authToken" };
+            npm.env(format!("npm_config_//{}{}:{field}", url.authority(), url.path()), secret);
+        }
+    }
+    let path = folder.join(".npmrc");
+    fs::write(&path, npmrc).cannot("write", &path)?;
+    Ok(npm)
 }
 
 /// What all the ranges that allow a version have in common, less that version and the `listed` ones next to it that

@@ -37,7 +37,7 @@ pub struct Upstreams {
 #[derive(Clone)]
 pub struct Listed {
     pub checksum: Option<Checksum>,
-    pub tarball: Option<Url>,
+    pub tarball: Option<PublicUrl>,
     pub released: Option<Time>,
 }
 
@@ -57,7 +57,8 @@ pub fn npm() -> Command {
 impl Upstreams {
     pub fn new(chosen: Option<PublicUrl>, secrets: &Secrets) -> Result<Self> {
         let npmrc = variable("userconfig").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".npmrc")));
-        let user = npmrc.map(|path| Settings::read(&InputFile::named(&path), secrets)).transpose()?.unwrap_or_default();
+        let user =
+            npmrc.map(|path| Settings::of_user(&InputFile::named(&path), secrets)).transpose()?.unwrap_or_default();
         Ok(Self { chosen, user, secrets: secrets.clone(), configured: OnceCell::new(), built_in: OnceCell::new() })
     }
 
@@ -115,7 +116,7 @@ impl Upstreams {
         // Private registries often keep tarballs in places of their own.
         let listed = self.scope_registry(package).and_then(|_| self.listed(&[package], false, fetcher).pop()?.ok());
         let usual = || Request::from(&registry.below(&tarball_path(&package.name, &package.version)));
-        Ok(listed.and_then(|listed| listed.tarball).map_or_else(usual, Request::from))
+        Ok(listed.and_then(|listed| listed.tarball).map_or_else(usual, |url| Request::from(&url)))
     }
 
     /// Every version of a name, from the registry that npm would ask with these settings.
@@ -133,19 +134,25 @@ impl Upstreams {
         let mut asking: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (index, package) in packages.iter().enumerate() {
             match self.registry(package) {
-                Ok(registry) => asking.entry(packument_url(&registry, &package.name)).or_default().push(index),
+                Ok(registry) => {
+                    asking.entry((packument_url(&registry, &package.name), registry)).or_default().push(index)
+                }
                 Err(error) => drop(found.insert(index, Err(error))),
             }
         }
         let accept = HeaderValue::from_static(if with_dates { "application/json" } else { SHORT_FORM });
         let asking = Vec::from_iter(asking);
-        let requests = asking.iter().map(|(url, _)| Request::from(url.clone()).header(ACCEPT, accept.clone()));
+        let requests = asking.iter().map(|((url, _), _)| Request::from(url.clone()).header(ACCEPT, accept.clone()));
         fetcher.documents(requests, |at, answer| {
-            let (url, indices) = &asking[at];
+            let ((url, registry), indices) = &asking[at];
+            let secrets = self.secrets.in_answers_of([registry]);
             let packument = answer.and_then(|answer| Packument::read(answer, url));
             for index in indices {
                 let packument = packument.as_ref().map_err(Error::clone);
-                found.insert(*index, packument.and_then(|packument| packument.version(&packages[*index].version, url)));
+                found.insert(
+                    *index,
+                    packument.and_then(|packument| packument.version(&packages[*index].version, url, &secrets)),
+                );
             }
         });
         found.into_values().collect()
@@ -183,14 +190,14 @@ impl Packument {
             .map_err(|cause| Error::failed(format!("{url} is not a package's document: {cause}")))
     }
 
-    fn version(&self, version: &str, url: &Url) -> Result<Listed> {
+    fn version(&self, version: &str, url: &Url, secrets: &Secrets) -> Result<Listed> {
         let Published { dist } =
             self.versions.get(version).ok_or_else(|| Error::failed(format!("{url} does not list that version")))?;
         let time = self.time[version].as_str().and_then(|time| time.parse::<jiff::Timestamp>().ok());
         let sha1 = || Checksum::from_hex("sha1", dist["shasum"].as_str()?);
         Ok(Listed {
             checksum: dist["integrity"].as_str().and_then(strongest).or_else(sha1),
-            tarball: dist["tarball"].as_str().and_then(|address| url.join(address).ok()),
+            tarball: dist["tarball"].as_str().and_then(|address| secrets.admit(url.join(address).ok()?.as_str()).ok()),
             released: time.and_then(|time| time.as_second().try_into().ok()).map(Time::from_unix),
         })
     }

@@ -107,6 +107,7 @@ pub struct Shared {
 
 impl Ecosystem for Pypi {
     const NAME: &'static str = "pypi";
+    const HAS_VARIABLES: bool = true;
     type Facts = Facts;
     type Shared = Shared;
 
@@ -186,7 +187,7 @@ impl Ecosystem for Pypi {
         let linked = linked.filter_map(|source| if let Source::Folder(shelf) = source { Some(shelf) } else { None });
         let files = linked.chain([&self.folders]).flat_map(|shelf| shelf.project(&facts.project));
         let shelved = files.filter(|file| file.name == artifact.name).filter_map(|file| file.path.clone());
-        shelved.chain(artifact.url.as_ref().and_then(upstream::in_pips_cache)).collect()
+        shelved.chain(artifact.url.as_ref().and_then(|url| self.upstreams.in_pips_cache(url))).collect()
     }
 
     fn locate(&self, artifact: &Artifact, facts: &Facts, fetcher: &Fetcher<'_>) -> Result<Request> {

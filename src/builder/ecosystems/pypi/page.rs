@@ -39,6 +39,7 @@ pub fn request(page: &PublicUrl) -> Request {
 /// A page that is absent lists nothing.
 pub fn parse(page: &PublicUrl, answer: Option<Answer>, secrets: &Secrets) -> Result<Vec<File>> {
     let Some(Answer { body, url: mut base, .. }) = answer else { return Ok(Vec::new()) };
+    let secrets = &secrets.in_answers_of([page]);
     let malformed = |cause: &dyn std::fmt::Display| {
         Error::failed(format!("{page} is not a page of a Python index: {cause}"))
             .hint("an index's address usually ends in /simple")

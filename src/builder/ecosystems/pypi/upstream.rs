@@ -149,12 +149,12 @@ impl Upstreams {
             _ => Ok(url.into()),
         }
     }
-}
 
-/// Where pip keeps what it has downloaded from a URL.
-pub fn in_pips_cache(url: &PublicUrl) -> Option<PathBuf> {
-    let caches = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
-    let cache = env::var_os("PIP_CACHE_DIR").map(PathBuf::from).or(caches.map(|caches| caches.join("pip")))?;
-    let key = hex(&sha2::Sha224::digest(url.to_string()));
-    Some((0..5).fold(cache.join("http-v2"), |folder, at| folder.join(&key[at..=at])).join(format!("{key}.body")))
+    /// Where pip keeps what it has downloaded from a URL.
+    pub fn in_pips_cache(&self, url: &PublicUrl) -> Option<PathBuf> {
+        let caches = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
+        let cache = env::var_os("PIP_CACHE_DIR").map(PathBuf::from).or(caches.map(|caches| caches.join("pip")))?;
+        let key = hex(&sha2::Sha224::digest(self.secrets.reveal(url.as_url()).ok()?.as_str()));
+        Some((0..5).fold(cache.join("http-v2"), |folder, at| folder.join(&key[at..=at])).join(format!("{key}.body")))
+    }
 }

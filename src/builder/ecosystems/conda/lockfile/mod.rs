@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use url::Url;
 
-use super::address::{Address, FileName, Tokens};
+use super::address::{Address, FileName, Tokens, masked};
 use super::channels::Source;
 use super::package::{Fields, Record, Row};
 use crate::builder::ecosystem::{GitPin, PypiPin};
@@ -47,8 +47,9 @@ impl fmt::Display for Omission {
         match self {
             Self::Local { location } => write!(
                 f,
-                "names {location}, which is local and is not carried; \
-                 if it is a package file, name its folder in `folders` of `[conda]`"
+                "names {}, which is local and is not carried; \
+                 if it is a package file, name its folder in `folders` of `[conda]`",
+                masked(location)
             ),
             Self::Source { name } => write!(
                 f,
@@ -186,7 +187,10 @@ impl Reader<'_> {
             Checksum::from_hex("sha256", digits)
                 .ok_or_else(|| Error::bad_input("its sha256 is not 64 hexadecimal digits").context(&place))
         });
-        let url = self.secrets.admit(location).map_err(|error| error.context(&place))?;
+        // Some indexes sort projects by their first letter, as in `/t/tqdm/`.
+        let is_token =
+            |folder: &str| !folder.replace(['_', '.'], "-").eq_ignore_ascii_case(&name.replace(['_', '.'], "-"));
+        let url = self.secrets.admit_with_conda_token(location, is_token).map_err(|error| error.context(&place))?;
         Ok(Some(Entry::Pypi(PypiPin { name, version, url, checksum: checksum.transpose()?, place })))
     }
 }

@@ -20,12 +20,19 @@ use super::pyproject::Pyproject;
 use super::target::Targets;
 use super::wants::{Build, Entry, File, Files, Input, Source};
 use crate::builder::ecosystem::GitPin;
+use crate::builder::fetch::{Asker, Dialect, Secrets};
 use crate::builder::input::InputFile;
 use crate::builder::model::{Checksum, Place, PublicUrl, Purl};
 use crate::builder::project::Project;
 use crate::console::{Error, Result};
 
 const WRITE_AGAIN: &str = "restore the file from version control, or have its own tool write it again";
+
+/// pip, pipenv and PDM know only `${NAME}`.
+const VARIABLES: Dialect = Dialect {
+    split: |name| (name, None),
+    is_public_ending: |last| last == "simple" || FileName::read(last, None).is_some(),
+};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Format {
@@ -84,13 +91,15 @@ pub struct FromGit {
 pub struct Reader<'a> {
     /// `None` when the file is only listed. There are then no targets.
     project: Option<&'a Project>,
+    secrets: Secrets,
     pub input: Input,
     pub git: Vec<FromGit>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(project: Option<&'a Project>, place: Place, targets: &Targets) -> Self {
-        Self { project, input: Input::new(place, targets.clone()), git: Vec::new() }
+        let secrets = project.map(|project| project.secrets.clone()).unwrap_or_default();
+        Self { project, secrets, input: Input::new(place, targets.clone()), git: Vec::new() }
     }
 
     pub fn read(file: &InputFile, project: Option<&'a Project>, targets: &Targets) -> Result<Self> {
@@ -144,10 +153,12 @@ impl<'a> Reader<'a> {
     }
 
     fn url(&self, text: &str) -> Result<PublicUrl> {
-        match self.project {
-            Some(project) => project.secrets.admit(text),
-            None => text.parse().map_err(Error::bad_input),
-        }
+        self.secrets.admit(text)
+    }
+
+    /// As in pip, a variable that is not set stays as it is written.
+    fn expand(&self, text: &str, place: &Place) -> String {
+        self.secrets.fill(text, &VARIABLES, Asker::Project(place)).text
     }
 
     /// A file by its URL, with the checksum in the fragment if there is one.
@@ -268,18 +279,4 @@ fn is_remote(text: &str) -> bool {
 fn other_vcs(kind: &str) -> Error {
     Error::bad_input(format!("`{kind}` repositories cannot be carried"))
         .hint("depend on a published version, an archive's URL or git")
-}
-
-/// Puts in the values of `${NAME}`, as pip and pipenv do.
-fn expand(text: &str) -> String {
-    let mut parts = text.split("${");
-    let mut expanded = parts.next().unwrap_or_default().to_owned();
-    for part in parts {
-        let known = part
-            .split_once('}')
-            .filter(|(name, _)| !name.is_empty())
-            .and_then(|(name, rest)| Some(crate::builder::fetch::project_variable(name)? + rest));
-        expanded.push_str(&known.unwrap_or_else(|| format!("${{{part}")));
-    }
-    expanded
 }

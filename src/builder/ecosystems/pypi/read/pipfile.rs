@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Reader, check_version, checksum, expand, git_pin, is_remote, other_vcs};
+use super::{Reader, check_version, checksum, git_pin, is_remote, other_vcs};
 use crate::builder::ecosystems::pypi::pep::{self, Marker, Name};
 use crate::builder::ecosystems::pypi::target::{Python, narrow};
 use crate::builder::ecosystems::pypi::wants::{Entry, File, Files, Source};
@@ -94,10 +94,11 @@ fn add(
         return Err(other_vcs(kind));
     }
     if let Some(url) = package.git {
-        reader.add_git(name, version, git_pin(&expand(&url), package.r#ref, place), &needed);
+        let url = reader.expand(&url, &place);
+        reader.add_git(name, version, git_pin(&url, package.r#ref, place), &needed);
         return Ok(());
     }
-    let entry = match package.file.or(package.path).map(|address| expand(&address)) {
+    let entry = match package.file.or(package.path).map(|address| reader.expand(&address, &place)) {
         Some(url) if is_remote(&url) => {
             let file = reader.file(&url)?;
             let version = version.or_else(|| file.version(&name));
@@ -118,7 +119,7 @@ fn add(
             // A package that names no index comes from the first.
             let index = meta.sources.iter().find(|index| package.index.is_none() || index.name == package.index);
             let source = match (index, package.index) {
-                (Some(index), _) => Source::index(&reader.url(&expand(&index.url))?),
+                (Some(index), _) => Source::index(&reader.url(&reader.expand(&index.url, &lock.place(None)))?),
                 (None, None) => Source::Default,
                 (None, Some(unknown)) => {
                     return Err(Error::bad_input(format!(

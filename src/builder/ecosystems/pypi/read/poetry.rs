@@ -6,7 +6,7 @@ use serde::Deserialize;
 use toml::{Spanned, Table, Value};
 
 use super::unmarked::{allows, follow};
-use super::{Format, Reader, check_version, checksum, expand, other_vcs, toml};
+use super::{Format, Reader, check_version, checksum, other_vcs, toml};
 use crate::builder::ecosystem::GitPin;
 use crate::builder::ecosystems::pypi::pep::{self, Marker, Name};
 use crate::builder::ecosystems::pypi::pyproject::Pyproject;
@@ -95,11 +95,9 @@ pub fn read(reader: &mut Reader<'_>, file: &InputFile, text: &str, format: Forma
     let pyproject = reader.pyproject(file, ".")?.map(|(pyproject, _)| pyproject);
     let targets = reader.input.targets.clone();
     let followed = (!has_markers).then(|| follow(&packages, pyproject.as_ref(), &targets));
-    let sources = pyproject.as_ref().filter(|_| format == Format::Pdm).map(|own| pdm_sources(reader, own));
-    if let Some(sources) =
-        sources.transpose().map_err(|error| error.context(file.sibling("pyproject.toml").place(None)))?
-    {
-        reader.input.sources = sources;
+    if let (Some(pyproject), Format::Pdm) = (&pyproject, format) {
+        let place = file.sibling("pyproject.toml").place(None);
+        reader.input.sources = pdm_sources(reader, pyproject, &place).map_err(|error| error.context(&place))?;
     }
     let lines = Lines::of(text);
     for (at, package) in packages.iter().enumerate() {
@@ -132,11 +130,13 @@ impl Package {
 }
 
 /// PDM's lock names no index. Its hashes tell which of the project's indexes has a file.
-fn pdm_sources(reader: &Reader<'_>, pyproject: &Pyproject) -> Result<Vec<Source>> {
+fn pdm_sources(reader: &Reader<'_>, pyproject: &Pyproject, place: &Place) -> Result<Vec<Source>> {
     let (mut sources, mut keeps_default) = (Vec::new(), true);
     for source in pyproject.get(&["tool", "pdm", "source"]).and_then(Value::as_array).into_iter().flatten() {
         let text = |key: &str| source.get(key).and_then(Value::as_str);
-        let Some(url) = text("url").map(expand).filter(|url| super::is_remote(url)) else { continue };
+        let Some(url) = text("url").map(|url| reader.expand(url, place)).filter(|url| super::is_remote(url)) else {
+            continue;
+        };
         let url = reader.url(&url)?;
         keeps_default &= text("name") != Some("pypi");
         sources.push(if text("type") == Some("find_links") { Source::Links(url) } else { Source::index(&url) });
@@ -174,7 +174,7 @@ fn add(
         |(kind, url)| {
             Some(Origin {
                 r#type: kind.into(),
-                url: expand(url.as_ref()?),
+                url: reader.expand(url.as_ref()?, &place),
                 reference: package.r#ref.clone(),
                 resolved_reference: package.revision.clone(),
             })

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::lines::{logical_lines, split_options};
-use super::{Reader, checksum, expand, git_pin, is_remote, other_vcs};
+use super::{Reader, checksum, git_pin, is_remote, other_vcs};
 use crate::builder::ecosystems::pypi::archive::Needs;
 use crate::builder::ecosystems::pypi::pep::{self, FileName, Marker, Name, Requirement};
 use crate::builder::ecosystems::pypi::shelf::Shelf;
@@ -72,7 +72,8 @@ impl Session<'_, '_> {
         }
         for (number, line) in logical_lines(text) {
             let place = file.place(Some(number));
-            self.line(file, &expand(&line), constrains, &place).map_err(|error| error.context(place))?;
+            self.line(file, &self.reader.expand(&line, &place), constrains, &place)
+                .map_err(|error| error.context(place))?;
         }
         Ok(())
     }
@@ -192,8 +193,10 @@ impl Session<'_, '_> {
                 let (url, revision) = bare[path..]
                     .rsplit_once('@')
                     .map_or((bare, None), |(own, revision)| (&bare[..path + own.len()], Some(revision.to_owned())));
-                let name =
-                    name_or(url.trim_end_matches('/').trim_end_matches(".git").rsplit('/').next().unwrap_or_default())?;
+                let real = self.reader.secrets.reveal_text(url).unwrap_or_else(|_| url.into());
+                let name = name_or(
+                    real.trim_end_matches('/').trim_end_matches(".git").rsplit('/').next().unwrap_or_default(),
+                )?;
                 self.reader.add_git(name, version, git_pin(url, revision, place.clone()), &needed);
             }
             Some(kind @ ("hg" | "svn" | "bzr")) => return Err(other_vcs(kind)),
@@ -209,7 +212,10 @@ impl Session<'_, '_> {
                 let file = self.reader.file(address)?;
                 let (name, version) = match FileName::read(&file.name, named.as_ref().map(|named| &named.name)) {
                     Some(read) => (read.name, Some(read.version)),
-                    None => (name_or(file.name.trim_end_matches(".zip").trim_end_matches(".tar.gz"))?, version),
+                    None => {
+                        let name = name_or(file.name.trim_end_matches(".zip").trim_end_matches(".tar.gz"));
+                        (name.map_err(|error| error.hint("say which package it is, as in `NAME @ URL`"))?, version)
+                    }
                 };
                 let files = Files::Direct(File { checksum: hashes.first().copied().or(file.checksum), ..file });
                 self.reader

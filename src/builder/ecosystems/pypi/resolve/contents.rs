@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::catalog::Picked;
 use crate::builder::ecosystems::pypi::archive::{Metadata, Needs};
 use crate::builder::ecosystems::pypi::pep;
-use crate::builder::ecosystems::pypi::upstream::{self, Upstreams};
+use crate::builder::ecosystems::pypi::upstream::Upstreams;
 use crate::builder::ecosystems::pypi::wants::File;
 use crate::builder::fetch::{Fetcher, Request, Wanted};
 use crate::builder::model::{Checksum, PublicUrl, Summer};
@@ -37,7 +37,8 @@ impl<'a> Contents<'a> {
             return;
         }
         let wanted = new.iter().map(|Picked { file, .. }| {
-            let cached = file.url.as_ref().filter(|_| file.checksum.is_some()).and_then(upstream::in_pips_cache);
+            let cached =
+                file.url.as_ref().filter(|_| file.checksum.is_some()).and_then(|url| self.upstreams.in_pips_cache(url));
             let local = file.path.iter().cloned().chain(cached).collect();
             Wanted { name: file.name.clone(), checksum: file.checksum, size: file.size, local }
         });

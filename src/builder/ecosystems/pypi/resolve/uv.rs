@@ -34,7 +34,6 @@ pub fn run(catalog: &Catalog<'_>, problem: &Problem<'_>, learnt: &Learnt, kept: 
     let offered = scratch.path().join("offered");
     fs::create_dir(&offered).cannot("create", &offered)?;
     learnt.sdists.values().try_for_each(|(stub, _)| stub.write(&offered).map(drop))?;
-    write("wanted.in", wanted)?;
     write(
         "constraints.in",
         problem.constraints.iter().map(ToString::to_string).chain(learnt.barred.iter().cloned()).collect(),
@@ -66,8 +65,11 @@ pub fn run(catalog: &Catalog<'_>, problem: &Problem<'_>, learnt: &Learnt, kept: 
         ])
         .arg(format!("{}.{}", problem.target.python, learnt.patch))
         .args(problem.allows_prereleases.then_some("--prerelease=allow"))
+        // A secret that is broken over two lines would not be known for one.
+        .env("UV_NO_WRAP", "1")
         .env("MACOSX_DEPLOYMENT_TARGET", "14.0");
-    write("shelves.html", add_sources(&mut uv, catalog, problem.sources)?)?;
+    write("shelves.html", add_sources(&mut uv, &mut wanted, catalog, problem.sources)?)?;
+    write("wanted.in", wanted)?;
     tool::run(uv.args(["--find-links", "shelves.html"]), "solve loose requirements")?;
     let solved = scratch.path().join("solved.txt");
     fs::read_to_string(&solved).cannot("read", &solved)
@@ -77,8 +79,13 @@ fn file_url(path: &Path) -> String {
     std::path::absolute(path).ok().and_then(|path| Url::from_file_path(path).ok()).map(String::from).unwrap_or_default()
 }
 
-/// Names the indexes to uv, and gives links to the files on this machine.
-fn add_sources(uv: &mut Command, catalog: &Catalog<'_>, sources: &[Source]) -> Result<Vec<String>> {
+/// Names the indexes to uv, adds pages of links to the lines of `wanted`, and gives links to the files on this machine.
+fn add_sources(
+    uv: &mut Command,
+    wanted: &mut Vec<String>,
+    catalog: &Catalog<'_>,
+    sources: &[Source],
+) -> Result<Vec<String>> {
     let (mut indexes, mut links) = (Vec::new(), Vec::new());
     for spot in catalog.spots(sources, false) {
         match spot {
@@ -87,8 +94,10 @@ fn add_sources(uv: &mut Command, catalog: &Catalog<'_>, sources: &[Source]) -> R
                 links.extend(paths.map(|path| format!("<a href=\"{}\"></a>", file_url(path).replace('&', "%26"))));
             }
             _ if catalog.fetcher.options.offline => drop(uv.env("UV_OFFLINE", "1")),
-            Spot::Index(listing) => indexes.push(with_credentials(catalog, catalog.wants.upstreams.address(&listing)?)),
-            Spot::Links(url) => drop(uv.arg("--find-links").arg(url.to_string())),
+            Spot::Index(listing) => {
+                indexes.push(with_credentials(catalog, catalog.wants.upstreams.address(&listing)?)?)
+            }
+            Spot::Links(url) => wanted.push(format!("--find-links {}", catalog.project.secrets.reveal(url.as_url())?)),
         }
     }
     // In the environment, where other users cannot read a credential.
@@ -101,8 +110,8 @@ fn add_sources(uv: &mut Command, catalog: &Catalog<'_>, sources: &[Source]) -> R
     Ok(links)
 }
 
-fn with_credentials(catalog: &Catalog<'_>, index: &PublicUrl) -> String {
-    let mut url = index.as_url().clone();
+fn with_credentials(catalog: &Catalog<'_>, index: &PublicUrl) -> Result<String> {
+    let mut url = catalog.project.secrets.reveal(index.as_url())?;
     let header = catalog.project.secrets.authorization(&url);
     let pair = header.as_ref().and_then(|value| match value.to_str().ok()?.split_once(' ')? {
         ("Basic", encoded) => String::from_utf8(base64::engine::general_purpose::STANDARD.decode(encoded).ok()?).ok(),
@@ -113,5 +122,5 @@ fn with_credentials(catalog: &Catalog<'_>, index: &PublicUrl) -> String {
         // Only a URL without a host can refuse these.
         let _ = url.set_username(&encode(user)).and(url.set_password(Some(&encode(password))));
     }
-    url.into()
+    Ok(url.into())
 }
