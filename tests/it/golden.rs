@@ -1,6 +1,7 @@
 //! What format 1 wrote, and the first locks, must open in every later version. The files in `tests/golden` never change.
 
 use crate::support::{Run, World, sha256};
+use crate::variables::assert_kept_out;
 
 fn golden() -> World {
     let world = World::empty();
@@ -105,4 +106,44 @@ fn the_golden_locks_build_offline_and_serve_what_they_pin() {
         let answer = server.get(&format!("/{path}"));
         assert!(answer.status == 200 && answer.text().contains(text), "{path}: {}", answer.text());
     }
+}
+
+fn golden_rules() -> World {
+    let world = golden_locks();
+    world.sh(r#"cp -r "$0"/* ."#).arg(format!("{}/tests/golden/lock-1-more", env!("CARGO_MANIFEST_DIR"))).ok();
+    world
+}
+
+#[test]
+fn a_golden_lock_whose_fingerprints_have_every_rule_is_not_stale() {
+    let world = golden_rules();
+    let before = world.read("rules.lock");
+    world.deliver("rules.toml --locked --offline");
+    world.sealift("lock rules.toml --offline").env("PATH", "").ok().says("is up to date");
+    assert_eq!(world.read("rules.lock"), before);
+}
+
+#[test]
+fn a_golden_lock_that_a_range_let_through_is_refused_now() {
+    let outcome = golden_rules().build("range.toml --locked --offline").run();
+    outcome.exits(3).says("the policy denies pkg:cargo/lib@<2").never_says("stale");
+}
+
+#[test]
+fn a_golden_lock_with_a_variables_value_builds_without_it() {
+    let world = golden_rules();
+    let run = |mut command: std::process::Command| command.env("TOKEN", "hunter2").ok().never_says("hunter2");
+    let before = world.read("variables.lock");
+    assert_eq!(before.lines().filter(|line| line.contains("/hunter2/")).count(), 4);
+    run(world.build("variables.toml --locked --offline"))
+        .says("variables.lock was written with the value of a variable");
+    assert_eq!(world.read("variables.lock"), before);
+    world.depot("import out").ok();
+
+    run(world.sealift("lock variables.toml --offline"));
+    world.write("sealift.lock", world.read("variables.lock"));
+    assert_kept_out(&world, "hunter2");
+    world.build("variables.toml --locked --offline").ok().says("unchanged since release 1").never_says("was written");
+    let link = "/agents/files/files.example.test/$%7BTOKEN%7D/direct-1.0-py3-none-any.whl";
+    assert_eq!(world.serve("").get(link).status, 200);
 }

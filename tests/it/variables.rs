@@ -178,6 +178,7 @@ fn a_credential_that_a_registry_repeats_in_a_path_is_kept_out() {
     let said = format!(".npmrc:2 asks for the variable TOKEN, for {}", private.host());
     with_token(world.build(""), "hunter2").exits(0).says(&said);
     assert!(private.was_asked_for("/dl/hunter2/"));
+    world.build("--locked --store empty").run().exits(1).says("needs the variable TOKEN, which is not set");
     world.depot("import out").ok();
     assert_kept_out(&world, "hunter");
 }

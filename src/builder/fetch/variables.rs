@@ -63,7 +63,8 @@ struct Address {
     /// Its scheme and host. `None` if those cannot be read.
     site: Option<Url>,
     whole: Range<usize>,
-    host: Range<usize>,
+    /// With its password.
+    user: Range<usize>,
     path: Range<usize>,
     /// Its last part, if that is public. `path` ends before it.
     ending: Range<usize>,
@@ -123,7 +124,7 @@ fn addresses(text: &str, dialect: &Dialect) -> Vec<Address> {
         let ending = path.end - last..path.end;
         path.end = ending.start;
         let site = Url::parse(&format!("{scheme}://{}/", &text[host.clone()])).ok();
-        found.push(Address { site, whole: start..until(colon, ""), host, path, ending });
+        found.push(Address { site, whole: start..until(colon, ""), user: authority.start..host.start, path, ending });
     }
     found
 }
@@ -188,18 +189,22 @@ impl Variables {
         let (text, uses) = expand(text, dialect);
         for one in &uses {
             self.tell(one, Some(site), asker);
-            if let (false, Value::Set(value)) = (self.public.contains(one.name), &one.value) {
-                self.add_credential(one.name, value, site);
+            if !self.public.contains(one.name) {
+                self.add_credential(one, &text[one.span.clone()], site);
             }
         }
         uses.iter().all(|one| one.has_fallback || matches!(one.value, Value::Set(_))).then_some(text)
     }
 
     /// An index may put a credential that it was sent in the paths of its files.
-    fn add_credential(&mut self, name: &str, value: &str, site: &Url) {
-        if value.len() >= SHORTEST_SECRET {
-            self.hidden.add(name, &Value::Set(value.into()), &hidden::origin(site));
-        }
+    fn add_credential(&mut self, one: &Use<'_>, text: &str, site: &Url) {
+        let value = match one.value {
+            Value::Set(_) if text.len() >= SHORTEST_SECRET => Value::Set(text.into()),
+            // A lock may have its placeholder, and fetching then names it.
+            Value::Unset => Value::Unset,
+            Value::Set(_) | Value::Withheld => return,
+        };
+        self.hidden.add(one.name, &value, &hidden::origin(site));
     }
 
     /// Hides what a variable puts in an address, but for its host. Gives the part of the path that needs a placeholder.
@@ -229,13 +234,10 @@ impl Variables {
                 }
             }
         }
-        if let Value::Set(_) = one.value {
-            let user = address.whole.start + text[address.whole.clone()].find("://")? + "://".len()..address.host.start;
-            let query = address.ending.end..address.whole.end;
-            for span in [user, query].iter().filter_map(|part| overlap(&one.span, part)) {
-                for word in text[span].split([':', '@', '?', '&']) {
-                    self.add_credential(one.name, word, site);
-                }
+        let query = address.ending.end..address.whole.end;
+        for span in [&address.user, &query].into_iter().filter_map(|part| overlap(&one.span, part)) {
+            for word in text[span].split([':', '@', '?', '&']) {
+                self.add_credential(one, word, site);
             }
         }
         in_path

@@ -1,6 +1,6 @@
 //! Loose specs, which npm solves with scripts and git off.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
 use std::str::FromStr;
@@ -173,11 +173,13 @@ fn command(folder: &Path, registries: &BTreeMap<String, PublicUrl>, resolver: &R
 fn without(entry: &Entry, rule: &Rule, listed: &[String], ranges: &[String]) -> Option<String> {
     let denied = Version::parse(&entry.version).ok()?;
     // A prerelease as a bound would let npm pick other prereleases.
-    let listed = listed.iter().filter_map(|text| Version::parse(text).ok());
-    let listed: BTreeSet<_> = listed.filter(|version| denied.is_prerelease() || !version.is_prerelease()).collect();
+    let mut listed: Vec<_> = listed.iter().filter_map(|text| Version::parse(text).ok()).collect();
+    listed.retain(|version| denied.is_prerelease() || !version.is_prerelease());
+    listed.sort();
+    let (below, above) = listed.split_at(listed.partition_point(|version| *version < denied));
     let is_denied = |version: &&Version| rule.denies("npm", &entry.name, &version.to_string());
-    let lowest = listed.range(..&denied).rev().take_while(is_denied).last().unwrap_or(&denied);
-    let highest = listed.range(&denied..).take_while(is_denied).last().unwrap_or(&denied);
+    let lowest = below.iter().rev().take_while(is_denied).last().unwrap_or(&denied);
+    let highest = above.iter().take_while(is_denied).last().unwrap_or(&denied);
     let ranges = ranges.iter().filter_map(|range| Range::parse(range).or(Range::parse(format!("<={denied}"))).ok());
     let others = Range::parse(format!("<{lowest} || >{highest}")).ok()?;
     let common = ranges.filter(|range| range.satisfies(&denied)).try_fold(others, |all, range| all.intersect(&range));
