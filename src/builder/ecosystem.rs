@@ -52,9 +52,9 @@ pub trait Ecosystem: Serialize + Sized + 'static {
     /// are kept wherever their input has not changed; under `--upgrade` it is empty.
     fn resolve(&self, resolver: &mut Resolver<'_>, previous: Pinned<Self>) -> Result<Pinned<Self>>;
 
-    /// Further purls by which `deny` can name what an artifact holds.
-    fn other_purls(_facts: &Self::Facts, _project: &Project) -> Vec<Purl> {
-        Vec::new()
+    /// Further purls by which `deny` can name what an artifact holds. An error keeps it from being carried.
+    fn other_purls(_facts: &Self::Facts, _project: &Project) -> Result<Vec<Purl>> {
+        Ok(Vec::new())
     }
 
     /// The rules of `deny` that made resolving leave something out. Its pins are stale once one of them is gone.

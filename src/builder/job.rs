@@ -92,9 +92,12 @@ impl<E: Ecosystem> Job for Typed<E> {
     fn refusals(&self, project: &Project) -> Vec<Missing> {
         let mut refusals = Vec::new();
         for (artifact, facts) in &self.pinned.artifacts {
-            let others = E::other_purls(facts, project);
-            let mut purls = std::iter::once(&artifact.purl).chain(&others);
-            if let Some(reason) = purls.find_map(|purl| project.policy.refusal(purl, artifact.released)) {
+            let refusal = |purl: &Purl| project.policy.refusal(purl, artifact.released);
+            let reason = match E::other_purls(facts, project) {
+                Ok(others) => std::iter::once(&artifact.purl).chain(&others).find_map(refusal),
+                Err(error) => Some(error.context("it cannot be checked against `[policy]`")),
+            };
+            if let Some(reason) = reason {
                 refusals.push(Missing::new(&artifact.purl, &artifact.by, reason));
             }
         }

@@ -274,3 +274,15 @@ fn a_variable_that_gives_a_version_is_filled_in_and_pins_hides_the_others() {
         "pkg:pypi/a@1.0\npkg:pypi/b@1.0?download_url=https:%2F%2Ffiles.example.test%2F$%7BTOKEN%7D%2F1.0%2Fb-1.0-py3-none-any.whl\n"
     );
 }
+
+#[test]
+fn a_conda_token_is_known_by_its_shape_in_any_url() {
+    let world = World::new();
+    let token = "ab-01234567-89ab-cdef-0123-456789abcdef";
+    world.write(format!("up/api/t/{token}/notes.txt"), "text");
+    let upstream = Upstream::of_folder(world.path("up"));
+    world.manifest(format!("[[file]]\nurl = '{}/api/t/{token}/notes.txt'", upstream.url));
+    world.sealift("lock --store first").ok().says("/api/t/${conda-token}/").never_says(token);
+    world.deliver("--locked").never_says(token);
+    assert_kept_out(&world, token);
+}

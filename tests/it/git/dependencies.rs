@@ -127,6 +127,7 @@ fn a_variable_in_a_repositorys_path_stays_a_placeholder_and_rules_see_its_value(
     crate::variables::assert_kept_out(world, "hunter");
     assert_eq!(world.sandbox(format!("git clone -q '{url}' && cat lib/note")).ok().stdout, "text\n");
     world.manifest("locks = ['requirements.txt']\n[policy]\ndeny = ['pkg:git/*/hunter2/lib']");
+    world.sealift("lock --locked").env("BRANCH", "trunk").run().exits(1).says("cannot be checked against `[policy]`");
     for command in ["lock --locked", "lock --upgrade"] {
         run(world.sealift(command), "hunter2").exits(3).says("the policy denies");
     }

@@ -88,6 +88,20 @@ fn the_policy_steers_loose_specs_and_refuses_locked_packages() {
 }
 
 #[test]
+fn npm_solves_a_scope_at_its_own_registry_whatever_the_environment_says() {
+    let (world, public, private) = (World::empty(), Registry::start(), Registry::under("/hunter2/", Some("s3cret")));
+    public.publish(package("@team/lib", "9.0.0"));
+    private.publish(package("@team/lib", "1.0.0"));
+    let url = private.url.replace("hunter2", "${FOLDER}");
+    world.write(".npmrc", format!("@team:registry={url}\n{}:_authToken=${{TOKEN}}", url.trim_start_matches("http:")));
+    world.manifest(format!("{}\npackages = ['@team/lib']", public.as_upstream()));
+    let variables = [("FOLDER", "hunter2"), ("TOKEN", "s3cret"), ("npm_config_@team:registry", &public.url)];
+    world.sealift("lock").envs(variables).ok();
+    assert_eq!(pinned(&world), ["%40team/lib@1.0.0"]);
+    assert!(world.read("sealift.lock").contains(&url) && !world.read("sealift.lock").contains("hunter2"));
+}
+
+#[test]
 fn a_range_steers_npm_past_any_number_of_versions() {
     let (world, registry) = (World::empty(), Registry::start());
     for minor in 0..50 {

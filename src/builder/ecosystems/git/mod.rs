@@ -141,12 +141,12 @@ impl Ecosystem for Git {
     }
 
     /// A pack's own purl has only one of its commits, and a placeholder where a rule has the real path.
-    fn other_purls(repository: &Repository, project: &Project) -> Vec<Purl> {
-        let purl = |pin: &Pin| {
-            let address = Address::parse(&pin.want.url)?;
-            address.revealed(&project.secrets).unwrap_or(address).purl(&pin.commit)
-        };
-        repository.pins.iter().flat_map(purl).collect()
+    fn other_purls(repository: &Repository, project: &Project) -> Result<Vec<Purl>> {
+        if project.policy.rules_for("git").next().is_none() {
+            return Ok(Vec::new());
+        }
+        let purl = |pin: &Pin| Address::parse(&pin.want.url)?.revealed(&project.secrets)?.purl(&pin.commit);
+        repository.pins.iter().map(purl).collect()
     }
 
     fn locate(&self, _artifact: &Artifact, _repository: &Repository, _fetcher: &Fetcher<'_>) -> Result<Request> {

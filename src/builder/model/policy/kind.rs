@@ -7,7 +7,7 @@ pub struct Kind {
     pub name: &'static str,
     /// How a package's name is written, for messages.
     pub form: &'static str,
-    /// What a name may have besides letters and digits. `None` allows anything.
+    /// What a name may have besides letters and digits. `None` allows anything but the signs of a range.
     marks: Option<&'static str>,
     pub versions: Versions,
 }
@@ -66,8 +66,10 @@ impl Kind {
             "generic" => slashes == 0 || first == "local" || first.contains('*'),
             _ => true,
         };
-        let is_allowed =
-            |c: char| self.marks.is_none_or(|marks| c.is_ascii_alphanumeric() || c == '*' || marks.contains(c));
+        let is_allowed = |c: char| match self.marks {
+            Some(marks) => c.is_ascii_alphanumeric() || c == '*' || marks.contains(c),
+            None => c != '<' && c != '>',
+        };
         let unscoped = name.strip_prefix('@').filter(|_| self.name == "npm").unwrap_or(name);
         has_form && !unscoped.is_empty() && unscoped.chars().all(is_allowed)
     }

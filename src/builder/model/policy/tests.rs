@@ -103,7 +103,7 @@ fn a_rule_that_could_match_nothing_is_an_error() {
         conda/a@latest conda/a@<1.x maven/g:a maven/a maven/org/example/a maven/g/a@[1,2) golang/a.test/a@master \
         git/a git/https://example.test/a git/example.test/a@main git/example.test/a@<2 git/example.test/a@feature/x \
         git/example.test/a@abc oci/app:1 oci/app@1.2 oci/app@1.* huggingface/a/b@main huggingface/datasets/a/b \
-        generic/a@<2 generic/a@1.* generic/example.test/a.zip";
+        generic/a<2 git/example.test/a>=2 generic/a@<2 generic/a@1.* generic/example.test/a.zip";
     let rules = rules.split_whitespace().chain(["npm/a@1.0.0 - 2.0.0", "pypi/a b", "pypi/a 1.0"]);
     let accepted = Vec::from_iter(rules.filter(|rule| Rule::parse(&format!("pkg:{rule}")).is_ok()));
     assert_eq!(accepted, [""; 0]);
