@@ -22,6 +22,9 @@ pub trait Ecosystem: Serialize + Sized + 'static {
     /// Its key in the manifest, and its name in `sealift.lock`.
     const NAME: &'static str;
 
+    /// Whether its inputs may have variables, and its pins the URLs that an index gave, which may repeat their values.
+    const HAS_VARIABLES: bool = false;
+
     /// What rendering needs to know about one artifact. It is stored in `sealift.lock`.
     type Facts: Serialize + DeserializeOwned + Sync;
     /// What rendering needs to know once. It is stored in `sealift.lock`.
@@ -48,6 +51,16 @@ pub trait Ecosystem: Serialize + Sized + 'static {
     /// **Resolve** into artifacts, asking upstreams where the inputs are silent. Pins in `previous`
     /// are kept wherever their input has not changed; under `--upgrade` it is empty.
     fn resolve(&self, resolver: &mut Resolver<'_>, previous: Pinned<Self>) -> Result<Pinned<Self>>;
+
+    /// Further purls by which `deny` can name what an artifact holds. An error keeps it from being carried.
+    fn other_purls(_facts: &Self::Facts, _project: &Project) -> Result<Vec<Purl>> {
+        Ok(Vec::new())
+    }
+
+    /// The rules of `deny` that made resolving leave something out. Its pins are stale once one of them is gone.
+    fn limiting_rules(_shared: &Self::Shared) -> impl Iterator<Item = &Purl> {
+        std::iter::empty()
+    }
 
     /// Files on this machine that may be the artifact, such as in its client's cache.
     fn caches(&self, _artifact: &Artifact, _facts: &Self::Facts) -> Vec<PathBuf> {

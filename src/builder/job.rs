@@ -3,15 +3,16 @@
 use std::path::PathBuf;
 
 use super::ecosystem::{Ecosystem, Fetched, Handover, Pinned, Resolver};
-use super::fetch::{Fetcher, Request};
+use super::fetch::{Fetcher, Request, Secrets};
+use super::fingerprint::Fingerprint;
 use super::input::InputFile;
 use super::lock::{self, Section};
-use super::model::{Artifact, Purl};
+use super::model::{Artifact, Missing, Policy, Purl};
 use super::project::Project;
 use super::rehearse::{Install, Miss, Remedy};
 use super::site::Site;
-use crate::console::{Error, Result};
-use crate::format::{BlobRef, Digest, Hasher};
+use crate::console::{Error, Result, redact};
+use crate::format::BlobRef;
 
 /// What can be asked of an ecosystem before a project is read.
 #[derive(Clone, Copy)]
@@ -40,15 +41,10 @@ impl Kind {
             remedy: E::remedy,
             read: |project, locks, handover| {
                 let Some(wants) = E::read(project, locks, handover)? else { return Ok(None) };
-                let mut hasher = Hasher::default();
-                serde_json::to_writer(
-                    std::io::BufWriter::new(&mut hasher),
-                    &(&wants, &project.platforms, &project.policy),
-                )
-                .map_err(|cause| {
+                let input = Fingerprint::of(&wants, project).map_err(|cause| {
                     Error::failed(format!("cannot take the fingerprint of the {} inputs: {cause}", E::NAME))
                 })?;
-                Ok(Some(Box::new(Typed { wants, input: hasher.finish().sha256, pinned: Pinned::default() })))
+                Ok(Some(Box::new(Typed { wants, input, pinned: Pinned::default() })))
             },
         }
     }
@@ -58,7 +54,13 @@ impl Kind {
 pub trait Job {
     fn name(&self) -> &'static str;
     /// The fingerprint of what was read.
-    fn input(&self) -> Digest;
+    fn input(&self) -> &Fingerprint;
+    /// Its pins that the policy refuses.
+    fn refusals(&self, project: &Project) -> Vec<Missing>;
+    /// Whether its pins leave something out because of a rule that the policy no longer has.
+    fn follows_lifted_rule(&self, policy: &Policy) -> bool;
+    /// Takes out the secrets that version 0.1.0 wrote in a lock. Gives whether there were any.
+    fn conceal(&self, section: &mut Section, secrets: &Secrets) -> bool;
     /// Takes its pins from a lock.
     fn load(&mut self, section: &Section) -> Result<()>;
     /// Replaces its pins, keeping those that still hold.
@@ -74,7 +76,7 @@ pub trait Job {
 
 struct Typed<E: Ecosystem> {
     wants: E,
-    input: Digest,
+    input: Fingerprint,
     pinned: Pinned<E>,
 }
 
@@ -83,8 +85,40 @@ impl<E: Ecosystem> Job for Typed<E> {
         E::NAME
     }
 
-    fn input(&self) -> Digest {
-        self.input
+    fn input(&self) -> &Fingerprint {
+        &self.input
+    }
+
+    fn refusals(&self, project: &Project) -> Vec<Missing> {
+        let mut refusals = Vec::new();
+        for (artifact, facts) in &self.pinned.artifacts {
+            let refusal = |purl: &Purl| project.policy.refusal(purl, artifact.released);
+            let reason = match E::other_purls(facts, project) {
+                Ok(others) => std::iter::once(&artifact.purl).chain(&others).find_map(refusal),
+                Err(error) => Some(error.context("it cannot be checked against `[policy]`")),
+            };
+            if let Some(reason) = reason {
+                refusals.push(Missing::new(&artifact.purl, &artifact.by, reason));
+            }
+        }
+        refusals
+    }
+
+    fn follows_lifted_rule(&self, policy: &Policy) -> bool {
+        E::limiting_rules(&self.pinned.shared).any(|limiting| policy.deny.iter().all(|rule| rule.purl() != limiting))
+    }
+
+    fn conceal(&self, section: &mut Section, secrets: &Secrets) -> bool {
+        let may_hold_secrets = E::HAS_VARIABLES || (self.input.hides_secrets && section.input == self.input.first);
+        secrets.with_hidden(|hidden| {
+            let holds_secrets = may_hold_secrets && section.lines().any(|line| hidden.is_spelled_out_in(line));
+            if holds_secrets {
+                for line in section.lines() {
+                    *line = hidden.conceal_line(line);
+                }
+            }
+            holds_secrets
+        })
     }
 
     fn load(&mut self, section: &Section) -> Result<()> {
@@ -94,6 +128,7 @@ impl<E: Ecosystem> Job for Typed<E> {
 
     fn resolve(&mut self, resolver: &mut Resolver<'_>) -> Result<()> {
         let mut pinned = self.wants.resolve(resolver, std::mem::take(&mut self.pinned))?;
+        pinned.warnings = pinned.warnings.iter().map(|warning| redact(warning)).collect();
         pinned.warnings.sort();
         pinned.warnings.dedup();
         pinned.artifacts.sort_by(|(a, _), (b, _)| a.identity().cmp(&b.identity()));
@@ -106,11 +141,11 @@ impl<E: Ecosystem> Job for Typed<E> {
             is_same
         });
         // Rendering sees exactly what a build from the written lock would see.
-        self.load(&lock::encode(self.input, &pinned)?)
+        self.load(&lock::encode(self.input.current, &pinned)?)
     }
 
     fn section(&self) -> Result<Section> {
-        lock::encode(self.input, &self.pinned)
+        lock::encode(self.input.current, &self.pinned)
     }
 
     fn artifacts(&self) -> Vec<&Artifact> {
@@ -128,6 +163,9 @@ impl<E: Ecosystem> Job for Typed<E> {
 
     fn locate(&self, index: usize, fetcher: &Fetcher<'_>) -> Result<Request> {
         let (artifact, facts) = &self.pinned.artifacts[index];
+        if let (true, Some(url)) = (E::HAS_VARIABLES, &artifact.url) {
+            fetcher.secrets().admit_locked(url);
+        }
         self.wants.locate(artifact, facts, fetcher)
     }
 

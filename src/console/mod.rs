@@ -9,6 +9,7 @@ pub mod help;
 mod metrics;
 mod output;
 mod progress;
+mod redact;
 mod table;
 mod throttle;
 pub mod units;
@@ -18,5 +19,7 @@ pub use escape::escape;
 pub use metrics::Metrics;
 pub use output::{exit_code, note, print, print_json, print_raw, report, to_json, warn};
 pub use progress::Progress;
+#[cfg(feature = "builder")]
+pub use redact::{keep_secret, redact, replace_encoded};
 pub use table::Table;
 pub use throttle::Throttle;

@@ -198,3 +198,18 @@ fn gc_keeps_a_pack_that_only_a_lock_names_until_that_lock_is_replaced() {
     world.sealift("gc").ok();
     assert_eq!(world.list("builder/locks").len(), 1);
 }
+
+#[test]
+fn a_new_rule_is_held_against_every_pinned_commit() {
+    let forge = Forge::new();
+    let old = forge.change("tool", "save old; git tag v1");
+    forge.change("tool", "save new");
+    let second = format!("[[git]]\nurl = '{}'\nrev = 'v1'", forge.url("tool"));
+    forge.carry("tool", &second);
+    forge.world.sealift("lock").ok();
+    assert!(!forge.world.read("sealift.lock").contains(&format!("/tool@{old}")), "the pack is named after the other");
+    forge.carry("tool", &format!("{second}\n[policy]\ndeny = ['pkg:git/*/tool.git@{}']", &old[..8]));
+    for command in ["lock --locked", "lock"] {
+        forge.world.sealift(command).run().exits(3).says("the policy denies");
+    }
+}

@@ -23,7 +23,7 @@ use self::contents::Contents;
 use crate::builder::ecosystem::{Ecosystem, Fetched, GitPin, Handover, Pinned, Resolver};
 use crate::builder::fetch::{Fetcher, Request};
 use crate::builder::input::InputFile;
-use crate::builder::model::{Artifact, Place};
+use crate::builder::model::{Artifact, Place, Purl};
 use crate::builder::project::Project;
 use crate::builder::rehearse::{Install, Miss, Remedy};
 use crate::builder::site::Site;
@@ -138,6 +138,15 @@ impl Ecosystem for Git {
 
     fn resolve(&self, resolver: &mut Resolver<'_>, previous: Pinned<Self>) -> Result<Pinned<Self>> {
         resolve::resolve(&self.0, resolver, previous)
+    }
+
+    /// A pack's own purl has only one of its commits, and a placeholder where a rule has the real path.
+    fn other_purls(repository: &Repository, project: &Project) -> Result<Vec<Purl>> {
+        if project.policy.rules_for("git").next().is_none() {
+            return Ok(Vec::new());
+        }
+        let purl = |pin: &Pin| Address::parse(&pin.want.url)?.revealed(&project.secrets)?.purl(&pin.commit);
+        repository.pins.iter().map(purl).collect()
     }
 
     fn locate(&self, _artifact: &Artifact, _repository: &Repository, _fetcher: &Fetcher<'_>) -> Result<Request> {

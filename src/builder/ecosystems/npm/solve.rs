@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
 use std::str::FromStr;
-use std::{fmt, fs};
+use std::{env, fmt, fs};
 
 use nodejs_semver::{Range, Version};
 use serde_json::json;
@@ -15,12 +15,12 @@ use super::settings::Settings;
 use super::upstream::{Upstreams, npm};
 use crate::builder::ecosystem::Resolver;
 use crate::builder::input::InputFile;
-use crate::builder::model::{Place, Policy, Purl};
+use crate::builder::model::{Place, PublicUrl, Rule};
 use crate::builder::tool;
 use crate::console::{Error, IoContext, Result};
 use crate::format::text_type;
 
-/// How often npm is asked again, each time without one more denied version.
+/// How often npm is asked again, each time without one more run of denied versions.
 const MOST_ROUNDS: usize = 32;
 const PURPOSE: &str = "solve a loose package spec";
 const NEEDS_LOCK: &str = "a package with git dependencies needs a lock file";
@@ -66,10 +66,6 @@ impl Spec {
     }
 }
 
-pub fn is_denied(policy: &Policy, name: &str, version: &str) -> bool {
-    Purl::new("npm", name, version, &[]).is_ok_and(|purl| policy.deny.iter().any(|rule| rule.covers(&purl)))
-}
-
 pub struct Solver<'a> {
     pub upstreams: &'a Upstreams,
     /// Those beside the manifest.
@@ -83,12 +79,14 @@ impl Solver<'_> {
         let mut wanted = spec.wanted.clone().unwrap_or_else(|| "*".into());
         let mut overrides = BTreeMap::new();
         let mut entries = Vec::new();
+        let registries = self.registries()?;
+        let secrets = resolver.project.secrets.in_answers_of(registries.values());
         for round in 0..MOST_ROUNDS {
             let scratch = tool::scratch()?;
             let manifest = scratch.path().join("package.json");
             let text = json!({ "dependencies": { &spec.name: wanted }, "overrides": overrides });
             fs::write(&manifest, text.to_string()).cannot("write", &manifest)?;
-            match tool::run(&mut self.command(scratch.path(), resolver)?, PURPOSE) {
+            match tool::run(&mut command(scratch.path(), &registries, resolver)?, PURPOSE) {
                 Ok(_) => {}
                 // There is no way round the denied version, which the policy will now report.
                 Err(_) if round > 0 => break,
@@ -98,20 +96,23 @@ impl Solver<'_> {
                 Err(error) => return Err(error),
             }
             let lock = InputFile::named(&scratch.path().join("package-lock.json"));
-            let text = Text::read(&lock, &resolver.project.secrets)?;
+            let text = Text::read(&lock, &secrets)?;
             entries = package_lock::read(&text)?;
             entries.retain(|entry| !matches!(entry.source, Source::Included));
             // npm writes the shallowest copy of a name first.
             entries.sort_by_key(|entry| (entry.name != spec.name, entry.place.line));
-            let avoidable =
-                |one: &&Entry| is_denied(policy, &one.name, &one.version) && !is_denied(policy, &one.name, "");
-            let Some(denied) = entries.iter().find(avoidable) else { break };
+            let avoidable = entries.iter().filter(|one| policy.rule_against_all("npm", &one.name).is_none());
+            let mut with_rules =
+                avoidable.filter_map(|one| Some((one, policy.rule_against("npm", &one.name, &one.version)?)));
+            let Some((denied, rule)) = with_rules.next() else { break };
             let earlier = overrides
                 .iter()
                 .filter(|(key, _): &(&String, &String)| split_name(key).is_some_and(|(name, _)| name == denied.name));
             let (keys, mut ranges): (Vec<_>, Vec<_>) = earlier.map(|(key, range)| (key.clone(), range.clone())).unzip();
             ranges.extend(package_lock::ranges_for(&text, &denied.name)?);
-            let Some(narrower) = without(&denied.version, &ranges) else { break };
+            // Without the registry's list, as under `--offline`, versions are ruled out one by one.
+            let listed = self.upstreams.versions(&denied.name, self.settings, resolver.fetcher).unwrap_or_default();
+            let Some(narrower) = without(denied, rule, &listed, &ranges) else { break };
             if denied.name == spec.name {
                 wanted = narrower;
             } else {
@@ -122,50 +123,65 @@ impl Solver<'_> {
         entries.into_iter().map(|entry| portable(entry, place)).collect()
     }
 
-    fn command(&self, folder: &Path, resolver: &Resolver<'_>) -> Result<Command> {
-        // npm runs a git dependency's `prepare` even with scripts off. Where it is too old to refuse
-        // those, it is kept from git, and from the forges' tarballs by asking only the registry.
-        let can_refuse = tool::run(npm().args(["config", "get", "allow-git"]), PURPOSE)?.trim_ascii() != b"undefined";
-        let mut npm = npm();
-        // `--force` lets it pick a package that is not for this machine.
-        npm.current_dir(folder)
-            .args([
-                "install",
-                "--package-lock-only",
-                "--workspaces=false",
-                "--force",
-                "--ignore-scripts",
-                "--git=false",
-            ])
-            .arg(if can_refuse { "--allow-git=none" } else { "--replace-registry-host=always" })
-            .args(["--package-lock=true", "--lockfile-version=3", "--omit-lockfile-registry-resolved=false"])
-            .args(["--global=false", "--legacy-peer-deps=false", "--audit=false", "--fund=false", "--loglevel=error"])
-            .args(resolver.fetcher.options.offline.then_some("--offline"))
-            .args(resolver.project.policy.released_before.map(|time| {
-                // npm allows the very moment that it is given.
-                format!("--before={}", jiff::Timestamp::from_second(time.unix().cast_signed() - 1).unwrap_or_default())
-            }));
+    /// By the name of npm's setting for each.
+    fn registries(&self) -> Result<BTreeMap<String, PublicUrl>> {
         let default = self.upstreams.default_registry(&self.settings.registry)?;
-        let scopes = self.upstreams.user_scopes().iter().chain(&self.settings.scopes).collect::<BTreeMap<_, _>>();
-        let scopes = scopes.into_iter().map(|(scope, url)| (format!("{scope}:registry"), url));
-        for (setting, url) in scopes.chain([("registry".into(), &default)]) {
-            npm.arg(format!("--{setting}={url}"));
-            // In a variable, since other users can read arguments.
-            let credential = resolver.project.secrets.authorization(url.as_url());
-            if let Some((kind, secret)) = credential.as_ref().and_then(|value| value.to_str().ok()?.split_once(' ')) {
-                let field = if kind == "Basic" { "_auth" } else { "_authToken" };
-                npm.env(format!("npm_config_//{}{}:{field}", url.host(), url.as_url().path()), secret);
-            }
-        }
-        Ok(npm)
+        let scopes = self.upstreams.user_scopes().iter().chain(&self.settings.scopes);
+        let scopes = scopes.map(|(scope, url)| (format!("{scope}:registry"), url.clone()));
+        Ok(scopes.chain([("registry".into(), default)]).collect())
     }
 }
 
-/// What all the ranges that allow a version have in common, less that version. For a tag, it is all before it.
-fn without(version: &str, ranges: &[String]) -> Option<String> {
-    let denied = Version::parse(version).ok()?;
+fn command(folder: &Path, registries: &BTreeMap<String, PublicUrl>, resolver: &Resolver<'_>) -> Result<Command> {
+    // npm runs a git dependency's `prepare` even with scripts off. Where it is too old to refuse
+    // those, it is kept from git, and from the forges' tarballs by asking only the registry.
+    let can_refuse = tool::run(npm().args(["config", "get", "allow-git"]), PURPOSE)?.trim_ascii() != b"undefined";
+    let mut npm = npm();
+    // `--force` lets it pick a package that is not for this machine.
+    npm.current_dir(folder)
+        .args(["install", "--package-lock-only", "--workspaces=false", "--force", "--ignore-scripts", "--git=false"])
+        .arg(if can_refuse { "--allow-git=none" } else { "--replace-registry-host=always" })
+        .args(["--package-lock=true", "--lockfile-version=3", "--omit-lockfile-registry-resolved=false"])
+        .args(["--global=false", "--legacy-peer-deps=false", "--audit=false", "--fund=false", "--loglevel=error"])
+        .args(resolver.fetcher.options.offline.then_some("--offline"))
+        .args(resolver.project.policy.released_before.map(|time| {
+            // npm allows the very moment that it is given.
+            format!("--before={}", jiff::Timestamp::from_second(time.unix().cast_signed() - 1).unwrap_or_default())
+        }));
+    // Other users can read arguments, so addresses and credentials go in a file and in variables.
+    let (secrets, mut npmrc) = (&resolver.project.secrets, String::new());
+    for (setting, url) in registries {
+        let url = secrets.reveal(url.as_url())?;
+        npmrc += &format!("{setting}={}\n", json!(url.as_str()));
+        // An inherited variable would win over the file.
+        for (name, _) in env::vars_os().filter(|(name, _)| name.eq_ignore_ascii_case(format!("npm_config_{setting}"))) {
+            npm.env_remove(name);
+        }
+        let credential = secrets.authorization(&url);
+        if let Some((kind, secret)) = credential.as_ref().and_then(|value| value.to_str().ok()?.split_once(' ')) {
+            let field = if kind == "Basic" { "_auth" } else { "_authToken" };
+            npm.env(format!("npm_config_//{}{}:{field}", url.authority(), url.path()), secret);
+        }
+    }
+    let path = folder.join(".npmrc");
+    fs::write(&path, npmrc).cannot("write", &path)?;
+    Ok(npm)
+}
+
+/// What all the ranges that allow a version have in common, less that version and the `listed` ones next to it that
+/// the same rule denies. For a tag, it is all before them.
+fn without(entry: &Entry, rule: &Rule, listed: &[String], ranges: &[String]) -> Option<String> {
+    let denied = Version::parse(&entry.version).ok()?;
+    // A prerelease as a bound would let npm pick other prereleases.
+    let mut listed: Vec<_> = listed.iter().filter_map(|text| Version::parse(text).ok()).collect();
+    listed.retain(|version| denied.is_prerelease() || !version.is_prerelease());
+    listed.sort();
+    let (below, above) = listed.split_at(listed.partition_point(|version| *version < denied));
+    let is_denied = |version: &&Version| rule.denies("npm", &entry.name, &version.to_string());
+    let lowest = below.iter().rev().take_while(is_denied).last().unwrap_or(&denied);
+    let highest = above.iter().take_while(is_denied).last().unwrap_or(&denied);
     let ranges = ranges.iter().filter_map(|range| Range::parse(range).or(Range::parse(format!("<={denied}"))).ok());
-    let others = Range::parse(format!("<{denied} || >{denied}")).ok()?;
+    let others = Range::parse(format!("<{lowest} || >{highest}")).ok()?;
     let common = ranges.filter(|range| range.satisfies(&denied)).try_fold(others, |all, range| all.intersect(&range));
     common.map(|range| range.to_string())
 }

@@ -100,10 +100,14 @@ pub struct Shared {
     /// By what was solved and then by target, the `NAME==VERSION` lines that a later solve starts from.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     solved: BTreeMap<String, BTreeMap<String, BTreeSet<String>>>,
+    /// Rules of `deny` within which something could not be solved, such as for one Python.
+    #[serde(rename = "limiting-rules", skip_serializing_if = "BTreeSet::is_empty")]
+    limiting_rules: BTreeSet<Purl>,
 }
 
 impl Ecosystem for Pypi {
     const NAME: &'static str = "pypi";
+    const HAS_VARIABLES: bool = true;
     type Facts = Facts;
     type Shared = Shared;
 
@@ -174,12 +178,16 @@ impl Ecosystem for Pypi {
         resolve::resolve(self, resolver, &previous)
     }
 
+    fn limiting_rules(shared: &Shared) -> impl Iterator<Item = &Purl> {
+        shared.limiting_rules.iter()
+    }
+
     fn caches(&self, artifact: &Artifact, facts: &Facts) -> Vec<PathBuf> {
         let linked = self.inputs.iter().flat_map(|input| &input.sources);
         let linked = linked.filter_map(|source| if let Source::Folder(shelf) = source { Some(shelf) } else { None });
         let files = linked.chain([&self.folders]).flat_map(|shelf| shelf.project(&facts.project));
         let shelved = files.filter(|file| file.name == artifact.name).filter_map(|file| file.path.clone());
-        shelved.chain(artifact.url.as_ref().and_then(upstream::in_pips_cache)).collect()
+        shelved.chain(artifact.url.as_ref().and_then(|url| self.upstreams.in_pips_cache(url))).collect()
     }
 
     fn locate(&self, artifact: &Artifact, facts: &Facts, fetcher: &Fetcher<'_>) -> Result<Request> {
