@@ -1,6 +1,8 @@
 //! What format 1 wrote, and the first locks, must open in every later version. The files in `tests/golden` never change.
 
-use crate::support::{Run, World, sha256};
+use serde_json::json;
+
+use crate::support::{Run, World, rot, sha256};
 use crate::variables::assert_kept_out;
 
 fn golden() -> World {
@@ -52,6 +54,21 @@ fn the_golden_depot_serves_and_goes_on_from_its_staged_pieces() {
     assert_eq!(world.served("version").unwrap(), b"1");
     world.depot("status").ok().says("it needs part 2 of 2");
     world.depot("import bundles").ok();
+    assert_whole(&world);
+}
+
+#[test]
+fn the_golden_store_with_ledgers_of_format_2_keeps_its_history_copies_and_checksums() {
+    let world = golden();
+    let store = format!("{}/tests/golden/ledger-2/depot.tar.zst", env!("CARGO_MANIFEST_DIR"));
+    world.sh(r#"tar -xf "$0" --no-same-owner"#).arg(store).ok();
+    let status = world.depot("status --json").ok().json();
+    let [agents, routes] = [0, 1].map(|index| &status["channels"][index]);
+    assert_eq!(json!([agents["kept"], agents["guard"], routes["retired"]]), json!([[2, 3], 4, true]));
+    assert_eq!(world.depot("fsck --json").ok().json()["checksums_added"], 0);
+    rot(&world.ledger_path("depot", "agents"), 100);
+    world.depot("import --revive bundles").ok().says("mended the channel agents from the copy");
+    ["agents", "routes"].iter().for_each(|channel| drop(world.depot("activate").arg(channel).ok()));
     assert_whole(&world);
 }
 

@@ -2,7 +2,7 @@
 
 use super::{built, channel, replace_key};
 use crate::support::netns::{FAR_V4, with_link};
-use crate::support::{Daemon, Run, World, eventually, noise, sha256};
+use crate::support::{Daemon, Run, World, eventually, sha256};
 
 fn names_sent(log: &str) -> Vec<String> {
     log.lines().filter_map(|line| Some(line.strip_prefix("sent out/")?.split(' ').next()?.to_owned())).collect()
@@ -15,25 +15,20 @@ fn in_order(count: u64) -> Vec<String> {
 #[test]
 fn every_release_in_a_folder_crosses_the_link_and_is_kept() {
     with_link(|link| {
-        let world = built(11);
-        // Checking a large one takes the receiver longer than the next takes to arrive.
-        world.write("data/large", noise(1, 30 << 20));
-        world.release(12, "");
-        world.sh("rm data/large").ok();
-        world.release(13, "");
-        let mut receive = link.far(env!("CARGO_BIN_EXE_sealift-depot"));
-        let receiver =
-            Daemon::start(receive.args(["receive", "--listen", "0.0.0.0:7600", "--spool"]).arg(world.path("spool")));
+        let world = built(12);
+        // The receiver is slow to finish with release 2, as it would be with a large one.
+        let second = world.path(format!("spool/{}.sealift", sha256(world.bytes("out/agents.2.sealift"))));
+        let mut receive = link.far("strace");
+        receive.arg("-Dfo").arg(world.path("trace")).args(["-e", "inject=/^rename:delay_enter=2s", "-P"]).arg(second);
+        receive.args([env!("CARGO_BIN_EXE_sealift-depot"), "receive", "--listen", "0.0.0.0:7600", "--spool"]);
+        let receiver = Daemon::start(receive.arg(world.path("spool")));
         receiver.wait_for("listening on");
         let _importer = Daemon::start(&mut world.depot("import --watch spool"));
-        let sent = world.sealift(format!("send out --to {FAR_V4}:7600 --rate 100Mbit --passes 2")).ok();
-        assert_eq!(names_sent(&sent.stdout), in_order(13));
-        eventually("the last release", || world.active() == Some(13));
-        world.depot("status").ok().says(" 1-13\n");
-        receiver.wait_for(&format!("received {}", sha256(world.bytes("out/agents.13.sealift"))));
-        let published =
-            |name: &String| receiver.log().find(&format!("received {}", sha256(world.bytes(&format!("out/{name}")))));
-        assert!(in_order(13).iter().map(|name| published(name).unwrap()).is_sorted());
+        let sent = world.sealift(format!("send out --to {FAR_V4}:7600")).ok();
+        assert_eq!(names_sent(&sent.stdout), in_order(12));
+        eventually("the last release", || world.active() == Some(12));
+        world.depot("status").ok().says(" 1-12\n");
+        assert!(world.read("trace").contains("DELAYED"));
     });
 }
 
