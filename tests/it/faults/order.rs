@@ -17,7 +17,8 @@ fn every_release_in_a_folder_crosses_the_link_and_is_kept() {
     with_link(|link| {
         let world = built(12);
         // The receiver is slow to finish with release 2, as it would be with a large one.
-        let second = world.path(format!("spool/{}.sealift", sha256(world.bytes("out/agents.2.sealift"))));
+        let second = world.bytes("out/agents.2.sealift");
+        let second = world.path(format!("spool/.receive/partial/{}-{}-1408.data", sha256(&second), second.len()));
         let mut receive = link.far("strace");
         receive.arg("-Dfo").arg(world.path("trace")).args(["-e", "inject=/^rename:delay_enter=2s", "-P"]).arg(second);
         receive.args([env!("CARGO_BIN_EXE_sealift-depot"), "receive", "--listen", "0.0.0.0:7600", "--spool"]);
