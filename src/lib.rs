@@ -11,6 +11,7 @@ mod diode;
 mod format;
 #[cfg(any(fuzzing, test))]
 pub mod fuzz;
+mod os;
 mod parallel;
 mod review;
 mod store;

@@ -11,8 +11,9 @@ use super::examples::EXAMPLES;
 use super::rehearse::stage;
 use super::send;
 use crate::console::{self, Result, Status, help};
+use crate::os::interrupt;
 use crate::review::sbom;
-use crate::store::{check, collect, interrupt};
+use crate::store::{check, collect};
 
 /// Turns lock files into signed bundles that cross an air gap one way
 #[derive(Parser)]

@@ -12,7 +12,7 @@ use super::ecosystem::{Ecosystem, Pinned};
 use super::model::Artifact;
 use crate::console::{Error, IoContext, Result, units};
 use crate::format::{Digest, limits};
-use crate::store::durable;
+use crate::os::durable;
 
 const VERSION: u64 = 1;
 

@@ -11,8 +11,9 @@ use serde::Serialize;
 use crate::bundle::{EXTENSION, Opened, Pack, Packer, inputs};
 use crate::console::{self, Error, IoContext, Progress, Result, units};
 use crate::format::Release;
-use crate::store::durable::{self, Pending};
-use crate::store::{Store, interrupt};
+use crate::os::durable::{self, Pending};
+use crate::os::interrupt;
+use crate::store::Store;
 use crate::trust::Chain;
 
 #[derive(Serialize)]

@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::console::{Error, IoContext, Result};
 use crate::format::{Channel, Digest, encode_line};
-use crate::store::{Store, Writer, durable};
+use crate::os::durable;
+use crate::store::{Store, Writer};
 
 /// A folder of the store, with a note for each lock, named by the digest of the lock's path.
 const NOTES: &str = "locks";

@@ -15,7 +15,9 @@ use super::project::Project;
 use super::site::Site;
 use crate::console::{self, Error, IoContext, Result, units};
 use crate::format::{BlobRef, Digest, encode_line};
-use crate::store::{Store, Writer, durable, read_capped};
+use crate::os::durable;
+use crate::os::file::read_capped;
+use crate::store::{Store, Writer};
 
 /// The folder of the store that remembers which snapshot a lock gave.
 pub const RENDERED: &str = "rendered";

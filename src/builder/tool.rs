@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use tempfile::TempDir;
 
 use crate::console::{Error, IoContext, Result};
-use crate::store::interrupt;
+use crate::os::interrupt;
 
 /// How many of a failed tool's last lines are shown.
 const LINES_SHOWN: usize = 30;

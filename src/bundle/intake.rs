@@ -7,8 +7,8 @@ use std::os::unix::fs::FileExt;
 use super::{Donor, Indexes, Item, malformed};
 use crate::console::{IoContext, Result};
 use crate::format::{BlobRef, Release, limits};
+use crate::os::durable::{WriteBehind, sync_if_needed};
 use crate::store::checksums::{ChunkHasher, SMALL_BLOB_BYTES};
-use crate::store::durable::{WriteBehind, settle};
 use crate::store::{Batch, DISK_BLOCK, Store, Writer};
 
 /// What the store did not have before.
@@ -108,7 +108,7 @@ impl<'a> Intake<'a> {
                 output.write_all(chunk).cannot("write", pending.path())
             })?;
             self.writer.save_checksums(blob, &checksums.finish())?;
-            settle(&file, pending.path())?;
+            sync_if_needed(&file, pending.path())?;
             self.batch.add(blob, pending)?;
         }
         self.taken.blobs += 1;

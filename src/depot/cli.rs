@@ -8,8 +8,9 @@ use clap::{Parser, Subcommand};
 use super::examples::EXAMPLES;
 use super::{audit, import, init, misses, operate, receive, serve, setup, status, verify};
 use crate::console::{self, Result, Status, help};
+use crate::os::interrupt;
 use crate::review::sbom;
-use crate::store::{Store, check, collect, interrupt};
+use crate::store::{Store, check, collect};
 
 /// Imports signed bundles, and serves them from local disk with no upstream
 #[derive(Parser)]

@@ -12,7 +12,8 @@ use crate::bundle::inputs::{self, Input};
 use crate::bundle::{Donor, Indexes, Item, intake};
 use crate::console::{self, Error, Result, Status, units};
 use crate::format::{BlobRef, Channel, Digest, Hasher, Part, ReleaseName, Time, limits};
-use crate::store::{DamagedChannel, Store, durable};
+use crate::os::durable;
+use crate::store::{DamagedChannel, Store};
 use crate::trust::{Chain, Exceptions, Ledger, State, TrustError};
 
 #[derive(clap::Args)]

@@ -6,12 +6,12 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::durable::{Pending, READ_ONLY, settle};
 use super::pieces::Assembly;
 use super::tree::Tree;
 use super::{BLOBS, STAGING, Writer};
 use crate::console::{IoContext, Result};
 use crate::format::{BlobRef, Digest};
+use crate::os::durable::{Pending, READ_ONLY, sync_if_needed};
 
 /// Beyond either of these a batch commits by itself, which bounds memory and what a crash can lose.
 const MOST_FILES: usize = 50_000;
@@ -52,7 +52,7 @@ impl Writer {
         }
     }
 
-    /// A new file in staging, to be filled, checked, settled, and given to [`Batch::add`].
+    /// A new file in staging, to be filled, checked, synced if need be, and given to [`Batch::add`].
     pub fn stage(&self) -> Result<(Pending, File)> {
         let (number, staging) = self.turn_in_staging();
         let folder = if number < FEW { staging } else { staging.join(format!("many-{}", number % STAGING_FOLDERS)) };
@@ -116,7 +116,7 @@ impl Batch<'_> {
     fn write_alone(&mut self, digest: Digest, bytes: &[u8]) -> Result<()> {
         let (pending, mut file) = self.writer.stage()?;
         file.write_all(bytes).cannot("write", pending.path())?;
-        settle(&file, pending.path()).map(|()| self.staged.extend([(digest, pending)]))
+        sync_if_needed(&file, pending.path()).map(|()| self.staged.extend([(digest, pending)]))
     }
 
     /// Stages one piece at its offset. The blob appears once all its pieces match its digest.
@@ -165,7 +165,7 @@ impl Batch<'_> {
             }
             file.rename(&path)?;
         }
-        folders.iter().try_for_each(|folder| settle(&File::open(folder).cannot("sync", folder)?, folder))?;
+        folders.iter().try_for_each(|folder| sync_if_needed(&File::open(folder).cannot("sync", folder)?, folder))?;
         self.writer.sync().and(outcome)
     }
 }

@@ -3,9 +3,10 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use super::{BLOBS, Store, absent_is_fine, list, list_if_any, read_capped};
+use super::{BLOBS, Store, list, list_if_any};
 use crate::console::{Error, IoContext, Result};
 use crate::format::{BlobRef, Digest, Hasher, unhex};
+use crate::os::file::{absent_is_fine, read_capped};
 use crate::parallel;
 
 /// Sorts blobs so that eight folders are in use at a time: few enough to stay cached, and enough to fill side by side.

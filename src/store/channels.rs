@@ -9,9 +9,10 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use super::{CHANNELS, COPIES, DamagedChannel, LEDGERS, Marker, Store, Writer, list, list_if_any, read_capped, remove};
+use super::{CHANNELS, COPIES, DamagedChannel, LEDGERS, Marker, Store, Writer, list, list_if_any};
 use crate::console::{Error, Result};
 use crate::format::{Channel, Digest, Document, Reference};
+use crate::os::file::{read_capped, remove};
 use crate::trust::{Chain, Entry, Ledger, State};
 
 /// Two lines: the ledger's digest, and the digest of the first line.

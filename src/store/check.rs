@@ -12,9 +12,10 @@ use serde::Serialize;
 use super::blobs::digests_in;
 use super::checksums::Checksums;
 use super::walk::Step;
-use super::{BLOBS, Event, LOCK, Marker, Store, Writer, remove};
+use super::{BLOBS, Event, LOCK, Marker, Store, Writer};
 use crate::console::{self, Error, IoContext, Progress, Result, units};
 use crate::format::{BlobRef, Digest, ReleaseName, RoutePath};
+use crate::os::file::remove;
 use crate::trust::{Entry, Ledger, State};
 
 /// An empty file that says that a kept release may lack blobs.

@@ -11,10 +11,11 @@ use std::io::{self, BufRead, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
-use super::durable::READ_ONLY;
-use super::{CHECKSUMS, Marker, Store, Writer, read_capped, remove};
+use super::{CHECKSUMS, Marker, Store, Writer};
 use crate::console::{IoContext, Result};
 use crate::format::{BlobRef, Digest, Hasher};
+use crate::os::durable::READ_ONLY;
+use crate::os::file::{read_capped, remove};
 
 /// A blob up to this size is read whole and checked by its digest, so it has no checksums.
 pub const SMALL_BLOB_BYTES: u64 = 256 << 10;

@@ -9,9 +9,10 @@ use serde::Serialize;
 
 use super::blobs::digests_in;
 use super::walk::Step;
-use super::{CHECKSUMS, Channels, Event, LEDGERS, Store, Writer, list, list_if_any, remove};
+use super::{CHECKSUMS, Channels, Event, LEDGERS, Store, Writer, list, list_if_any};
 use crate::console::{self, Error, Result, units};
 use crate::format::{Digest, ReleaseName, Sequence};
+use crate::os::file::remove;
 use crate::trust::{Ledger, State};
 
 #[derive(clap::Args)]

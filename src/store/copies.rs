@@ -7,9 +7,11 @@ use std::fs;
 use std::path::PathBuf;
 
 use super::channels::{POINTER_BYTES, parse_pointer, pointer};
-use super::{COPIES, Event, LEDGERS, Marker, Store, Writer, durable, list, read_capped, remove};
+use super::{COPIES, Event, LEDGERS, Marker, Store, Writer, list};
 use crate::console::{self, Error, IoContext, Result};
 use crate::format::{Channel, Digest, Document};
+use crate::os::durable;
+use crate::os::file::{read_capped, remove};
 use crate::trust::Ledger;
 
 /// A channel whose file or ledger cannot be read.

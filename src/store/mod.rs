@@ -16,9 +16,7 @@ pub mod check;
 pub mod checksums;
 pub mod collect;
 mod copies;
-pub mod durable;
 mod gaps;
-pub mod interrupt;
 mod journal;
 mod pieces;
 mod reserve;
@@ -49,6 +47,8 @@ pub use walk::Step;
 
 use crate::console::{self, Error, IoContext, Result, Status};
 use crate::format::{Digest, Document, FormatError};
+use crate::os::durable;
+use crate::os::file::read_capped;
 use crate::trust::Chain;
 
 const MARKER: &str = "store.json";
@@ -291,28 +291,6 @@ fn list(dir: &Path) -> Result<Vec<String>> {
 /// The same, for a folder that may be absent.
 fn list_if_any(dir: &Path) -> Result<Vec<String>> {
     if fs::exists(dir).cannot("list", dir)? { list(dir) } else { Ok(Vec::new()) }
-}
-
-/// Reads a file that may be absent. One byte more than the limit is read, for the decoder to refuse.
-pub fn read_capped(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
-    use io::Read;
-
-    // A blob's limit is its size, so most are read in one call. Room that is not used costs nothing.
-    let mut bytes = Vec::with_capacity(limit.min(256 << 10) as usize + 1);
-    let read = File::open(path).and_then(|file| file.take(limit + 1).read_to_end(&mut bytes));
-    Ok(absent_is_fine(read).cannot("read", path)?.map(|_| bytes))
-}
-
-fn absent_is_fine<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
-    match outcome {
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
-        outcome => outcome.map(Some),
-    }
-}
-
-/// Removes a file that may be absent.
-fn remove(path: &Path) -> Result<()> {
-    absent_is_fine(fs::remove_file(path)).cannot("remove", path).map(drop)
 }
 
 /// One of the store's own files does not decode.

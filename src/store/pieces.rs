@@ -9,10 +9,11 @@ use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::PathBuf;
 
 use super::checksums::Checksums;
-use super::durable::{Pending, READ_ONLY, settle};
-use super::{PIECES, Store, Writer, absent_is_fine, list, read_capped, remove};
+use super::{PIECES, Store, Writer, list};
 use crate::console::{Error, IoContext, Result};
 use crate::format::{BlobRef, Digest, limits, piece_count, piece_length};
+use crate::os::durable::{Pending, READ_ONLY, sync_if_needed};
+use crate::os::file::{absent_is_fine, read_capped, remove};
 
 pub(super) struct Assembly {
     blob: BlobRef,
@@ -80,7 +81,7 @@ impl Assembly {
 
     /// After a sync: gives the file if it is whole, and otherwise records how far it has come.
     pub(super) fn finish(self, writer: &Writer) -> Result<Option<Pending>> {
-        settle(&self.file, &self.path)?;
+        sync_if_needed(&self.file, &self.path)?;
         let map_path = self.path.with_extension("map");
         if self.map.iter().any(|mark| *mark != b'1') {
             return writer.write_file(&map_path, &self.map).map(|()| None);

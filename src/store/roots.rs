@@ -5,9 +5,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{Store, TRUST, Writer, absent_is_fine, damaged, durable, read_capped};
+use super::{Store, TRUST, Writer, damaged};
 use crate::console::{Error, IoContext, Result};
 use crate::format::{Digest, limits};
+use crate::os::durable;
+use crate::os::file::{absent_is_fine, read_capped};
 use crate::trust::{Chain, Signature, Signed};
 
 const ROOT_FILE: &str = "root.json";
@@ -26,7 +28,7 @@ pub fn read_root(folder: &Path) -> Result<Option<Signed>> {
 
 /// Writes a root's folder, which appears whole or not at all. It must not exist yet.
 pub fn write_root(folder: &Path, root: &Signed) -> Result<()> {
-    let _all_or_none = super::interrupt::defer();
+    let _all_or_none = crate::os::interrupt::defer();
     let aside = durable::aside(folder);
     absent_is_fine(fs::remove_dir_all(&aside)).and_then(|_| fs::create_dir_all(&aside)).cannot("create", &aside)?;
     durable::write(&aside.join(ROOT_FILE), &root.bytes, durable::READ_ONLY)?;
@@ -44,7 +46,7 @@ pub fn write_signature(folder: &Path, number: usize, signature: &Signature) -> R
 /// Changes a draft root, and drops the signatures that it had.
 #[cfg(feature = "builder")]
 pub fn replace_unsigned(folder: &Path, signatures: usize, bytes: &[u8]) -> Result<()> {
-    (1..=signatures).rev().try_for_each(|number| super::remove(&folder.join(format!("{number}.sig"))))?;
+    (1..=signatures).rev().try_for_each(|number| crate::os::file::remove(&folder.join(format!("{number}.sig"))))?;
     durable::write(&folder.join(ROOT_FILE), bytes, durable::READ_ONLY)
 }
 

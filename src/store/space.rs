@@ -5,8 +5,9 @@ use std::os::unix::fs::MetadataExt;
 
 use serde::Serialize;
 
-use super::{Store, durable};
+use super::Store;
 use crate::console::{Error, Result, units};
+use crate::os::durable;
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Usage {

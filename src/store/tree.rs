@@ -9,16 +9,17 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags};
 
-use super::durable::{READ_ONLY, needs_settling, settle};
-use super::{BLOBS, Writer, interrupt, list};
+use super::{BLOBS, Writer, list};
 use crate::console::{IoContext, Result};
 use crate::format::{Digest, hex};
+use crate::os::durable::{READ_ONLY, needs_own_sync, sync_if_needed};
+use crate::os::interrupt;
 use crate::parallel;
 
 /// Every file in it is whole. Dropped, it removes what is left of itself.
 pub(super) struct Tree {
     top: PathBuf,
-    needs_settling: bool,
+    needs_own_sync: bool,
 }
 
 impl Tree {
@@ -26,7 +27,7 @@ impl Tree {
         let deferral = interrupt::defer();
         let folder = fs::create_dir(&top).and_then(|()| File::open(&top)).cannot("create", &top)?;
         deferral.unfinished(&top);
-        Ok(Self { needs_settling: needs_settling(&folder), top })
+        Ok(Self { needs_own_sync: needs_own_sync(&folder), top })
     }
 
     /// Takes blobs in order of digest. A failure could leave one cut short, so it costs the whole tree.
@@ -51,7 +52,7 @@ impl Tree {
             opened => File::from(opened?),
         };
         file.write_all(bytes)?;
-        if self.needs_settling { file.sync_all() } else { Ok(()) }
+        if self.needs_own_sync { file.sync_all() } else { Ok(()) }
     }
 
     /// The caller syncs before and after.
@@ -61,7 +62,7 @@ impl Tree {
             let _deferral = interrupt::defer();
             let (from, to) = (self.top.join(&name), blobs.join(&name));
             // This fails if the store has files there. On FUSE, it need not be atomic.
-            if self.needs_settling || fs::rename(&from, &to).is_err() {
+            if self.needs_own_sync || fs::rename(&from, &to).is_err() {
                 move_each(&from, &to)?;
             }
         }
@@ -75,7 +76,7 @@ fn move_each(from: &Path, to: &Path) -> Result<()> {
     for name in list(from)? {
         rustix::fs::renameat(&source, &name, &target, &name).cannot("write in", to)?;
     }
-    settle(&target, to)
+    sync_if_needed(&target, to)
 }
 
 impl Drop for Tree {

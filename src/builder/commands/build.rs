@@ -10,7 +10,8 @@ use crate::builder::keys::shortfall;
 use crate::builder::outbox::Packed;
 use crate::console::{self, Error, IoContext, Result, Status, units};
 use crate::format::{Document, Release, ReleaseName, Sequence, Time};
-use crate::store::{Event, Store, Writer, durable, interrupt};
+use crate::os::{durable, interrupt};
+use crate::store::{Event, Store, Writer};
 use crate::trust::{Chain, Ledger, Namespace, Signed, State};
 
 #[derive(clap::Args)]

@@ -8,7 +8,9 @@ use crate::builder::pipeline::{self, Pinning};
 use crate::builder::{fetch, manifest};
 use crate::console::{self, Error, Result, Status, units};
 use crate::format::{Digest, Document, Reference, Release, limits};
-use crate::store::{Event, Store, Writer, durable, read_capped};
+use crate::os::durable;
+use crate::os::file::read_capped;
+use crate::store::{Event, Store, Writer};
 use crate::trust::{Namespace, Signed, State, TrustError};
 
 #[derive(clap::Args)]

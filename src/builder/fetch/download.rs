@@ -15,7 +15,7 @@ use super::{Arrived, Held, Wanted};
 use crate::builder::model::Summer;
 use crate::console::{Error, IoContext, Progress, Result};
 use crate::format::{Digest, limits};
-use crate::store::durable::{Pending, READ_ONLY, settle};
+use crate::os::durable::{Pending, READ_ONLY, sync_if_needed};
 
 pub(super) struct Download {
     request: Request,
@@ -72,7 +72,7 @@ impl Download {
             }
         }
         partial.file.set_permissions(Permissions::from_mode(READ_ONLY)).cannot("write", &self.path)?;
-        settle(&partial.file, &self.path)?;
+        sync_if_needed(&partial.file, &self.path)?;
         Ok(Arrived { sums: partial.summer.finish(), held: Held::File(Pending::adopt(self.path.clone())) })
     }
 }

@@ -12,8 +12,8 @@ use crate::builder::parallel;
 use crate::builder::project::Project;
 use crate::console::{self, Error, IoContext, Progress, Result, units};
 use crate::format::BlobRef;
+use crate::os::durable::{WriteBehind, sync_if_needed};
 use crate::store::Writer;
-use crate::store::durable::{WriteBehind, settle};
 
 /// How many files are staged before they are handed on.
 const ROUND: usize = 2048;
@@ -158,7 +158,7 @@ impl<'a> Local<'a> {
                 output.write_all(chunk)
             });
             copied.cannot("copy into the store", path)?;
-            settle(&staged, file.path())?;
+            sync_if_needed(&staged, file.path())?;
             Held::File(file)
         };
         let sums = summer.finish();

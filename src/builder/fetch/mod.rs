@@ -37,7 +37,7 @@ use super::model::{Artifact, Checksum, Sums};
 use super::project::Project;
 use crate::console::{Error, IoContext, Progress, Result, units};
 use crate::format::BlobRef;
-use crate::store::durable::Pending;
+use crate::os::durable::Pending;
 use crate::store::{Batch, Writer};
 
 /// The folder of the store for unfinished downloads, which a later run resumes.

@@ -15,7 +15,9 @@ pub use signer::Signer;
 
 use crate::console::{self, Error, IoContext, Result};
 use crate::format::{PublicKey, Role};
-use crate::store::{Store, Writer, durable, read_capped, roots};
+use crate::os::durable;
+use crate::os::file::read_capped;
+use crate::store::{Store, Writer, roots};
 use crate::trust::{Chain, Namespace, Signature, Signed};
 
 const PRIVATE: &str = "private";

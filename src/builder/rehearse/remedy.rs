@@ -11,7 +11,7 @@ use crate::builder::ecosystems;
 use crate::builder::manifest::Manifest;
 use crate::builder::model::PublicUrl;
 use crate::console::{IoContext, Result};
-use crate::store::durable;
+use crate::os::durable;
 
 /// As `sealift-depot misses` reports it. Package code chose this text.
 #[derive(Clone, Serialize, Deserialize)]

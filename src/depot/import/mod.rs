@@ -17,7 +17,8 @@ use crate::bundle::inputs;
 use crate::console::{self, Error, Result, Status, units};
 use crate::depot::confine::{self, Policy};
 use crate::format::{ReleaseName, Time};
-use crate::store::{Event, GapFinder, Store, interrupt};
+use crate::os::interrupt;
+use crate::store::{Event, GapFinder, Store};
 use crate::trust::{Exceptions, State};
 
 #[derive(clap::Args)]

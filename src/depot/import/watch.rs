@@ -8,7 +8,8 @@ use std::time::{Duration, Instant, SystemTime};
 use crate::bundle::{EXTENSION, inputs};
 use crate::console::{self, Error, IoContext, Result, Status};
 use crate::depot::confine::{self, Policy};
-use crate::store::{Store, durable, interrupt};
+use crate::os::{durable, interrupt};
+use crate::store::Store;
 use crate::trust::Exceptions;
 
 const POLL: Duration = Duration::from_millis(250);

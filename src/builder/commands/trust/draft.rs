@@ -7,7 +7,8 @@ use crate::builder::commands::shown;
 use crate::builder::keys::{Keys, read_signature, shortfall};
 use crate::console::{self, Error, IoContext, Result, Status, units};
 use crate::format::{Document, Root};
-use crate::store::{durable, roots};
+use crate::os::durable;
+use crate::store::roots;
 use crate::trust::{Chain, Namespace, Signed};
 
 fn folder(keys: &Keys) -> PathBuf {

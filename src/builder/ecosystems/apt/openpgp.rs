@@ -9,7 +9,9 @@ use sha2::Digest;
 
 use crate::console::{self, Error, IoContext, Result};
 use crate::format::{hex, unhex};
-use crate::store::{Writer, durable, read_capped};
+use crate::os::durable;
+use crate::os::file::read_capped;
+use crate::store::Writer;
 
 /// In the builder's store.
 pub const KEY_FILE: &str = "apt-key";

@@ -13,7 +13,7 @@ use crate::builder::parallel;
 use crate::builder::project::Project;
 use crate::console::{Error, Result, units};
 use crate::format::BlobRef;
-use crate::store::read_capped;
+use crate::os::file::read_capped;
 
 /// Notes that clients keep, and what is rendered anew.
 const BOOKKEEPING: [&str; 11] = [

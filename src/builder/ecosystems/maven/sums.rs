@@ -7,7 +7,8 @@ use crate::builder::model::{Checksum, Summer};
 use crate::builder::parallel;
 use crate::console::{self, IoContext, Result};
 use crate::format::{BlobRef, Digest};
-use crate::store::{Store, durable};
+use crate::os::durable;
+use crate::store::Store;
 
 /// In the builder's store: pairs of a SHA-256 and a SHA-1, then a CRC-32 of them all. Losing it costs only time.
 const FILE: &str = "maven-sha1";

@@ -112,7 +112,7 @@ pub fn write(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
     write_through(&aside(path), path, bytes, mode)
 }
 
-pub(super) fn write_through(aside: &Path, path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
+pub fn write_through(aside: &Path, path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
     let (pending, mut file) = Pending::create(aside.to_owned(), mode)?;
     file.write_all(bytes).and_then(|()| file.sync_all()).cannot("write", path)?;
     pending.rename(path)?;
@@ -121,13 +121,13 @@ pub(super) fn write_through(aside: &Path, path: &Path, bytes: &[u8], mode: u32) 
 
 /// Whether the store's one `syncfs` would miss a file or folder. On FUSE that call succeeds without reaching the
 /// server, and a write that was lost would show only in `close`, whose error is dropped.
-pub(super) fn needs_settling(file: &File) -> bool {
+pub fn needs_own_sync(file: &File) -> bool {
     !rustix::fs::fstatfs(file).is_ok_and(|system| system.f_type != libc::FUSE_SUPER_MAGIC)
 }
 
 /// Syncs a file or folder that needs it.
-pub fn settle(file: &File, path: &Path) -> Result<()> {
-    if needs_settling(file) { file.sync_all().cannot("write", path) } else { Ok(()) }
+pub fn sync_if_needed(file: &File, path: &Path) -> Result<()> {
+    if needs_own_sync(file) { file.sync_all().cannot("write", path) } else { Ok(()) }
 }
 
 /// Makes a new, renamed or removed name durable.
