@@ -120,6 +120,6 @@ impl Drop for Deferral {
 }
 
 /// The path has been renamed or removed.
-pub(super) fn finished(path: &Path) {
+pub fn finished(path: &Path) {
     work().unfinished.remove(path);
 }
