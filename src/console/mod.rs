@@ -17,7 +17,7 @@ pub mod units;
 pub use error::{Error, IoContext, Result, Status};
 pub use escape::escape;
 pub use metrics::Metrics;
-pub use output::{exit_code, note, print, print_json, print_raw, report, to_json, warn};
+pub use output::{exit_code, note, print, print_json, print_raw, report, set_verbose, to_json, verbose, warn};
 pub use progress::Progress;
 #[cfg(feature = "builder")]
 pub use redact::{keep_secret, redact, replace_encoded};

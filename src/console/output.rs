@@ -3,12 +3,15 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::Serialize;
 
 use super::escape::{escape, is_active};
 use super::redact::redact;
 use super::{Error, Result, Status, progress};
+
+static IS_VERBOSE: AtomicBool = AtomicBool::new(false);
 
 /// Writes bytes that the program itself composed to stdout.
 pub fn print_raw(bytes: &[u8]) -> Result<()> {
@@ -52,6 +55,20 @@ pub fn note(line: impl Display) {
     let line = format!("{}\n", escape(&redact(&line.to_string())));
     // With stderr gone there is nobody left to tell.
     progress::suspend(|| drop(io::stderr().write_all(line.as_bytes())));
+}
+
+/// Turns [`verbose`] on or off for the whole process.
+pub fn set_verbose(is_verbose: bool) {
+    IS_VERBOSE.store(is_verbose, Ordering::Relaxed);
+}
+
+/// Logs one line to stderr under `--verbose`, redacted and escaped like any other.
+///
+/// Never call it for each request or datagram: an outsider could then fill the log.
+pub fn verbose(line: impl Display) {
+    if IS_VERBOSE.load(Ordering::Relaxed) {
+        note(format_args!("verbose: {line}"));
+    }
 }
 
 pub fn warn(line: impl Display) {
