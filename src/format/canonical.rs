@@ -83,8 +83,9 @@ struct Opening {
 pub trait Document: Serialize + DeserializeOwned {
     const KIND: &'static str;
     const MAX_BYTES: u64;
-    /// The format that is written. Earlier ones are read too, so a new format may only add optional fields.
-    const FORMAT: u64 = 1;
+    /// The version that is written. Each type of document has its own, and `docs/format.md` lists them. Earlier
+    /// versions are read too, so a new one may only add optional fields.
+    const FORMAT: u64;
 
     /// The rules that the field types alone do not enforce.
     fn check(&self) -> Result<(), FormatError>;

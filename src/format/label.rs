@@ -37,6 +37,7 @@ pub struct Part {
 
 impl Document for Label {
     const KIND: &'static str = "label";
+    const FORMAT: u64 = 1;
     const MAX_BYTES: u64 = limits::LABEL_BYTES;
 
     fn check(&self) -> Result<(), FormatError> {

@@ -30,6 +30,7 @@ impl Release {
 
 impl Document for Release {
     const KIND: &'static str = "release";
+    const FORMAT: u64 = 1;
     const MAX_BYTES: u64 = limits::RELEASE_BYTES;
 
     fn check(&self) -> Result<(), FormatError> {

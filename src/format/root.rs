@@ -48,6 +48,7 @@ impl Root {
 
 impl Document for Root {
     const KIND: &'static str = "root";
+    const FORMAT: u64 = 1;
     const MAX_BYTES: u64 = limits::ROOT_BYTES;
 
     fn check(&self) -> Result<(), FormatError> {

@@ -75,6 +75,7 @@ impl Origin {
 
 impl Document for Snapshot {
     const KIND: &'static str = "snapshot";
+    const FORMAT: u64 = 1;
     const MAX_BYTES: u64 = limits::SNAPSHOT_BYTES;
 
     fn check(&self) -> Result<(), FormatError> {

@@ -90,6 +90,9 @@ impl Marker {
 
 impl Document for Marker {
     const KIND: &'static str = "store";
+    /// The version of the store's layout. Raise it when an older program could no longer use the store safely. Ledgers
+    /// and roots have versions of their own.
+    const FORMAT: u64 = 1;
     const MAX_BYTES: u64 = 4096;
 
     fn check(&self) -> Result<(), FormatError> {
@@ -114,6 +117,7 @@ impl Store {
     pub fn create_depot(dir: &Path, chain: &Chain) -> Result<Self> {
         let store = Self::create(dir, Marker::Depot { site: chain.site() }, |writer| writer.save_chain(chain))?;
         let trusted = store.expect_depot()?;
+        console::verbose(format_args!("store {}, which trusts the site {trusted}", dir.display()));
         if trusted != chain.site() {
             return Err(Error::refused(format!("{} already trusts other keys, of the site {trusted}", dir.display()))
                 .hint("a store's trust is never replaced: choose another folder with `--store`"));
@@ -126,7 +130,8 @@ impl Store {
             Error::bad_input(format!("{} is not a store", dir.display()))
                 .hint("make one with `sealift-depot init --trust DIR`, or name yours with `--store` or SEALIFT_STORE")
         })?;
-        store.expect_depot()?;
+        let site = store.expect_depot()?;
+        console::verbose(format_args!("store {}, which trusts the site {site}", dir.display()));
         Ok(store)
     }
 
@@ -185,6 +190,7 @@ impl Store {
 
     /// Waits for any other writer, then clears what an interrupted one left in staging.
     pub fn lock(&self) -> Result<Writer> {
+        console::verbose(format_args!("locking {} for writing", self.dir.display()));
         self.marker.set_umask(&self.dir);
         Writer::begin(self.clone(), take_lock(&self.dir)?)
     }
