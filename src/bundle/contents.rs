@@ -4,22 +4,29 @@
 use std::collections::HashSet;
 use std::io::Read;
 
-use super::Donor;
+use super::Salvage;
 use super::archive::{Archive, Header};
 use super::head::out_of_place;
 use super::payload::{self, unlisted};
-use crate::console::{Error, Result};
+use crate::console::{self, Error, Result, units};
 use crate::format::{BlobRef, Digest, Document, Member, Payload, Snapshot, page};
 use crate::trust::VerifiedRelease;
 
 pub struct Contents<R> {
     archive: Archive<R>,
     snapshot: Snapshot,
-    /// What the pages read so far list, by digest, with whether each has come.
-    listing: Vec<(BlobRef, bool)>,
+    /// The blobs that this bundle's pages list, sorted by digest.
+    listing: Vec<Listed>,
+    /// The pieces read so far, by blob and index.
     pieces: HashSet<(Digest, u32)>,
     /// A blob that was announced, and whose bytes are still to be read.
     unread: Option<(Header, BlobRef)>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Listed {
+    blob: BlobRef,
+    was_read: bool,
 }
 
 /// A blob, or a piece of one, that the bundle's pages list.
@@ -49,8 +56,8 @@ impl<R: Read> Indexes<R> {
     }
 
     /// For a release that does not count.
-    pub fn into_donor(self) -> Donor<R> {
-        Donor::new(self.contents.archive)
+    pub fn into_salvage(self) -> Salvage<R> {
+        Salvage::new(self.contents.archive)
     }
 
     /// Verifies and parses the snapshot and pages that the bundle has, and hands each to `take`.
@@ -65,6 +72,7 @@ impl<R: Read> Indexes<R> {
             take(snapshot, &bytes)?;
         }
         let mut next_page = 0;
+        let mut pages_read = 0_u64;
         while let Some((header, Payload::Page(digest))) = contents.peek()? {
             let pages = &contents.snapshot.pages;
             let Some(index) = (next_page..pages.len()).find(|index| pages[*index].blob.sha256 == digest) else {
@@ -72,18 +80,25 @@ impl<R: Read> Indexes<R> {
                 return Err(if is_listed { out_of_place(header) } else { unlisted(header) });
             };
             next_page = index + 1;
+            pages_read += 1;
             let blob = pages[index].blob;
             let bytes = payload::read_index(&mut contents.archive, header, blob)?;
             for route in page::routes(&bytes, &contents.snapshot, index) {
-                contents.listing.extend(route?.blobs().map(|blob| (blob, false)));
+                contents.listing.extend(route?.blobs().map(|blob| Listed { blob, was_read: false }));
             }
             take(blob, &bytes)?;
         }
         contents.listing.sort_unstable();
         contents.listing.dedup();
-        if let Some(pair) = contents.listing.windows(2).find(|pair| pair[0].0.sha256 == pair[1].0.sha256) {
-            return Err(Error::refused(format!("the snapshot gives blob {} two sizes", pair[0].0.sha256)));
+        if let Some(pair) = contents.listing.windows(2).find(|pair| pair[0].blob.sha256 == pair[1].blob.sha256) {
+            return Err(Error::refused(format!("the snapshot gives blob {} two sizes", pair[0].blob.sha256)));
         }
+        console::verbose(format_args!(
+            "indexes: the bundle has {} of snapshot {}, listing {}",
+            units::count(pages_read, "page"),
+            snapshot.sha256,
+            units::count(contents.listing.len(), "blob")
+        ));
         Ok(contents)
     }
 }
@@ -91,7 +106,7 @@ impl<R: Read> Indexes<R> {
 impl<R: Read> Contents<R> {
     /// The blobs that this bundle may carry, in order of digest.
     pub fn listed(&self) -> impl Iterator<Item = BlobRef> {
-        self.listing.iter().map(|(blob, _)| *blob)
+        self.listing.iter().map(|listed| listed.blob)
     }
 
     fn peek(&mut self) -> Result<Option<(Header, Payload)>> {
@@ -103,27 +118,33 @@ impl<R: Read> Contents<R> {
     }
 
     fn position(&self, header: Header, digest: Digest) -> Result<usize> {
-        self.listing.binary_search_by_key(&digest, |(blob, _)| blob.sha256).map_err(|_| unlisted(header))
+        self.listing.binary_search_by_key(&digest, |listed| listed.blob.sha256).map_err(|_| unlisted(header))
     }
 
     /// The next blob or piece; `None` once the file has ended soundly. A blob that the caller
     /// did not copy is still verified.
     pub fn next(&mut self) -> Result<Option<Item>> {
         self.copy_blob(|_| Ok(()))?;
-        let Some((header, payload)) = self.peek()? else { return Ok(None) };
+        let Some((header, payload)) = self.peek()? else {
+            let blobs = units::count(self.listing.iter().filter(|listed| listed.was_read).count(), "blob");
+            let pieces = units::count(self.pieces.len(), "piece");
+            console::verbose(format_args!("blobs: checked {blobs} and {pieces}, and reached the end marker"));
+            return Ok(None);
+        };
         match payload {
             Payload::Snapshot(_) | Payload::Page(_) => Err(unlisted(header).detail("it may be out of order")),
             Payload::Blob(digest) => {
                 let position = self.position(header, digest)?;
-                let (blob, has_come) = &mut self.listing[position];
-                if std::mem::replace(has_come, true) {
+                let listed = &mut self.listing[position];
+                if listed.was_read {
                     return Err(out_of_place(header));
                 }
-                self.unread = Some((header, *blob));
-                Ok(Some(Item::Blob(*blob)))
+                listed.was_read = true;
+                self.unread = Some((header, listed.blob));
+                Ok(Some(Item::Blob(listed.blob)))
             }
             Payload::Piece { blob, index, checksum } => {
-                let (blob, _) = self.listing[self.position(header, blob)?];
+                let blob = self.listing[self.position(header, blob)?].blob;
                 if !self.pieces.insert((blob.sha256, index)) {
                     return Err(out_of_place(header));
                 }
@@ -135,6 +156,7 @@ impl<R: Read> Contents<R> {
 
     /// Streams the blob that [`Contents::next`] announced. Its bytes count only if this returns `Ok`.
     pub fn copy_blob(&mut self, emit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        self.unread.take().map_or(Ok(()), |(header, blob)| payload::copy_blob(&mut self.archive, header, blob, emit))
+        let Some((header, blob)) = self.unread.take() else { return Ok(()) };
+        payload::copy_blob(&mut self.archive, header, blob, emit)
     }
 }

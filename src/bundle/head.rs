@@ -4,8 +4,8 @@ use std::io::Read;
 
 use super::archive::{Archive, Header};
 use super::{Indexes, malformed};
-use crate::console::{Error, Result};
-use crate::format::{Label, Member, limits};
+use crate::console::{self, Error, Result};
+use crate::format::{Label, Member, Part, limits};
 use crate::trust::{Chain, Signature, Signed, VerifiedRelease};
 
 /// A bundle whose label has been read. Nothing in it is verified.
@@ -55,7 +55,13 @@ impl<R: Read> Opened<R> {
         {
             return Err(out_of_place(header));
         }
-        Ok(AfterRoots { chain: trusted.updated(roots)?, opened: self, release })
+        let chain = trusted.updated(roots)?;
+        console::verbose(format_args!(
+            "roots: the bundle's end at {}, and agree with the trusted ones, which end at {}",
+            self.label.roots,
+            trusted.version()
+        ));
+        Ok(AfterRoots { chain, opened: self, release })
     }
 
     /// Reads the signatures numbered from 1.
@@ -89,6 +95,9 @@ impl<R: Read> AfterRoots<R> {
         if self.opened.label.release.as_ref() != Some(&name) {
             return Err(malformed(format_args!("the label was changed: it does not name the signed release, {name}")));
         }
+        let (root, signers) = (verified.root(), verified.signer_fingerprints().join(", "));
+        let Part { number, of, .. } = self.opened.label.part;
+        console::verbose(format_args!("release: {name}, part {number} of {of}, signed under root {root} by {signers}"));
         let indexes = Indexes::new(self.opened.archive, &verified);
         Ok(Some((verified, indexes)))
     }

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use super::{EXTENSION, Opened};
-use crate::console::{Error, IoContext, Progress, Result};
+use crate::console::{self, Error, IoContext, Progress, Result, units};
 use crate::format::{Digest, ReleaseName};
 
 /// Expands folders, and fails if a path gives nothing. It reads no bundle.
@@ -84,6 +84,7 @@ pub struct Input {
 pub fn open(path: &Path, job: &str) -> Result<Opened<Input>> {
     let file = File::open(path).cannot("open", path)?;
     let size = file.metadata().cannot("open", path)?.len();
+    console::verbose(format_args!("{job} {} ({})", path.display(), units::bytes(size)));
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     Opened::new(Input { file, progress: Progress::new(&format!("{job} {name}"), size) })
 }

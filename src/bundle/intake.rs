@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::{Read, Write};
 use std::os::unix::fs::FileExt;
 
-use super::{Donor, Indexes, Item, malformed};
+use super::{Indexes, Item, Salvage, malformed};
 use crate::console::{IoContext, Result};
 use crate::format::{BlobRef, Release, limits};
 use crate::os::durable::{WriteBehind, sync_if_needed};
@@ -57,14 +57,14 @@ pub fn take<R: Read>(writer: &Writer, indexes: Indexes<R>, carried: u64) -> Resu
 }
 
 /// Takes only what the held releases lack.
-pub fn salvage<R: Read>(writer: &Writer, mut donor: Donor<R>, held: &[Release]) -> Result<Taken> {
+pub fn salvage<R: Read>(writer: &Writer, mut salvage: Salvage<R>, held: &[Release]) -> Result<Taken> {
     Intake::run(writer, |intake| {
-        while let Some(gift) = donor.next(writer, held, || intake.batch.commit())? {
-            writer.ensure_room(room_needed(writer, [gift.blob].into_iter(), u64::MAX))?;
-            if gift.is_whole() {
-                intake.blob(gift.blob, |emit| donor.read(&gift, emit).map(drop))?;
-            } else if let Some((index, bytes)) = donor.read(&gift, |_| Ok(()))? {
-                intake.piece(gift.blob, index, &bytes)?;
+        while let Some(member) = salvage.next(writer, held, || intake.batch.commit())? {
+            writer.ensure_room(room_needed(writer, [member.blob].into_iter(), u64::MAX))?;
+            if member.is_whole() {
+                intake.blob(member.blob, |emit| salvage.read(&member, emit).map(drop))?;
+            } else if let Some((index, bytes)) = salvage.read(&member, |_| Ok(()))? {
+                intake.piece(member.blob, index, &bytes)?;
             }
         }
         Ok(())

@@ -5,26 +5,26 @@
 //!
 //! ```text
 //! Opened ──roots──▶ AfterRoots ──release──▶ Indexes ──pages──▶ Contents
-//!                                           └──if the release does not count──▶ Donor
+//!                                           └──if the release does not count──▶ Salvage
 //! ```
 
 mod archive;
 mod contents;
-mod donor;
 mod head;
 pub mod inputs;
 pub mod intake;
 mod payload;
 #[cfg(feature = "builder")]
 mod plan;
+mod salvage;
 #[cfg(feature = "builder")]
 mod write;
 
 pub use contents::{Indexes, Item};
-pub use donor::Donor;
 pub use head::Opened;
 #[cfg(feature = "builder")]
 pub use plan::{Pack, PlannedPart};
+pub use salvage::Salvage;
 #[cfg(feature = "builder")]
 pub use write::Packer;
 

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use serde_json::json;
 
-use super::import::Depot;
+use super::state::Depot;
 use crate::console::{self, Error, Result, Status};
 use crate::store::{Event, Store, roots};
 
@@ -35,15 +35,19 @@ pub fn run(args: Args, dir: &Path) -> Result<Status> {
     let store = Store::create_depot(dir, &chain)?;
     // A store that exists may learn newer roots this way too.
     let mut depot = Depot::open(&store, SystemTime::now().into())?;
-    depot.trust(&depot.chain.merged(&chain)?)?;
-    depot.writer.prepare_for_faults();
-    depot.writer.journal(&Event::Init { site: chain.site() });
+    depot.trust(&depot.chain().merged(&chain)?)?;
+    depot.writer().prepare_for_faults();
+    depot.writer().journal(&Event::Init { site: chain.site() });
     if args.json {
         console::print_json(
-            &json!({ "fingerprint": depot.chain.newest_digest(), "site": chain.site(), "root": depot.chain.version() }),
+            &json!({ "fingerprint": depot.chain().newest_digest(), "site": chain.site(), "root": depot.chain().version() }),
         )?;
     } else {
-        console::print(format_args!("fingerprint {}, root {}", depot.chain.newest_digest(), depot.chain.version()))?;
+        console::print(format_args!(
+            "fingerprint {}, root {}",
+            depot.chain().newest_digest(),
+            depot.chain().version()
+        ))?;
     }
     console::note("compare that with `sealift trust show` on the connected side, by another path than the media");
     console::note("next: `sealift-depot import PATH`");

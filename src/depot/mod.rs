@@ -15,6 +15,7 @@ mod preview;
 mod receive;
 mod serve;
 mod setup;
+mod state;
 mod status;
 mod verify;
 

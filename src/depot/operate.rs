@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use serde_json::json;
 
-use super::import::Depot;
+use super::state::Depot;
 use crate::console::{self, Error, Result, Status, units};
 use crate::format::{Channel, Reference, ReleaseName};
 use crate::store::{Event, Store, Writer, collect};
@@ -53,7 +53,7 @@ fn open_channel(store: &Store, channel: &Channel, exceptions: Exceptions) -> Res
     depot.exceptions = exceptions;
     depot.mend(channel)?;
     let ledger = depot.ledger(channel)?;
-    Ok((depot.writer, ledger))
+    Ok((depot.into_writer(), ledger))
 }
 
 pub fn activate(args: ActivateArgs, store: &Store) -> Result<Status> {
@@ -132,6 +132,6 @@ pub fn retire(RetireArgs { channel, json }: RetireArgs, store: &Store) -> Result
 
 pub fn gc(options: &collect::Options, store: &Store) -> Result<Status> {
     // Opening journals what the newest root has dropped, before its files go.
-    let writer = if options.dry_run { None } else { Some(Depot::open(store, SystemTime::now().into())?.writer) };
+    let writer = if options.dry_run { None } else { Some(Depot::open(store, SystemTime::now().into())?.into_writer()) };
     collect::run(store, writer.as_ref(), options, &collect::Extras::default()).map(|()| Status::Done)
 }

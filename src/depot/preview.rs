@@ -62,7 +62,7 @@ impl<'a> Preview<'a> {
     }
 
     /// One for each release that could replace its channel's active one.
-    pub fn changes(&self, stored: &HashMap<Channel, Ledger>) -> Result<Vec<Changes>> {
+    pub fn changes(&self, stored: &BTreeMap<Channel, Ledger>) -> Result<Vec<Changes>> {
         let mut changes = Vec::new();
         for (name, snapshot) in &self.releases {
             let ledger = stored.get(&name.channel);

@@ -5,8 +5,9 @@ use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 
-use super::import::{CLOCK_SLACK, Needs};
+use super::import::Needs;
 use super::link_status::{self, LinkStatus};
+use super::state::CLOCK_SLACK;
 use crate::console::{self, Error, Metrics, Result, Status, Table, units};
 use crate::format::{Channel, Digest, Sequence, Time};
 use crate::store::{Channels, DamagedChannel, GapFinder, Store, Usage};

@@ -1,20 +1,20 @@
 //! `verify`: reads bundles as `import` would, and changes nothing.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use serde::Serialize;
 
 use super::confine::{self, Policy};
-use super::preview::{Changes, Preview};
-use crate::bundle::inputs::{self, Input};
-use crate::bundle::{Donor, Indexes, Item, intake};
-use crate::console::{self, Error, Result, Status, units};
-use crate::format::{BlobRef, Channel, Digest, Hasher, Part, ReleaseName, Time, limits};
+use super::preview::Changes;
+use super::state::{Depot, DryRun, Received, Verdict};
+use crate::bundle::{inputs, intake};
+use crate::console::{self, Result, Status, units};
+use crate::format::{Digest, Part, ReleaseName, Time};
 use crate::os::durable;
-use crate::store::{DamagedChannel, Store};
-use crate::trust::{Chain, Exceptions, Ledger, State, TrustError};
+use crate::store::Store;
+use crate::trust::{State, TrustError};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -76,137 +76,41 @@ struct Found {
     space_needed: u64,
 }
 
-/// The store as it would be after the files so far.
-struct DryRun<'a> {
-    store: &'a Store,
-    now: Time,
-    chain: Chain,
-    exceptions: Exceptions,
-    /// A damaged channel has its copy here, which is what an import would mend it from.
-    ledgers: HashMap<Channel, Ledger>,
-    beyond_mending: Vec<DamagedChannel>,
-    /// Blobs whose pieces have come in order from the first.
-    pieces: HashMap<BlobRef, Hasher>,
-    preview: Preview<'a>,
+/// Runs one bundle through the depot, and notes in `report` what that changed.
+fn check(depot: &mut Depot<DryRun<'_>>, store: &Store, path: &Path, report: &mut FileReport) -> Result<()> {
+    let root_before = depot.chain().version();
+    let received = depot.read_bundle(path);
+    // A new root counts even if the rest of its bundle is refused.
+    if depot.chain().version() > root_before {
+        report.new_root = Some(depot.chain().version());
+        report.drops = std::mem::take(&mut depot.dropped);
+        report.drops.sort();
+    }
+    let Some(Received { verified, label, verdict, was_active, taken }) = received? else { return Ok(()) };
+    let release = verified.release();
+    report.release = Some(Found {
+        name: release.name(),
+        snapshot: release.snapshot.sha256,
+        created: release.created,
+        expires: release.expires,
+        signers: verified.signer_fingerprints(),
+        part: label.part,
+        standing: match verdict {
+            Verdict::New => "new",
+            Verdict::Known => "known",
+            Verdict::Salvaged(TrustError::Forgotten { .. }) => "forgotten",
+            Verdict::Salvaged(_) => "donor",
+        },
+        active: was_active,
+        new_blobs: taken.len() as u64,
+        space_needed: intake::room_needed(store, taken.into_iter(), label.bytes),
+    });
+    // After each file, so that the next one's report shows what would be active by then.
+    depot.complete()
 }
 
-impl DryRun<'_> {
-    fn check(&mut self, path: &Path, report: &mut FileReport) -> Result<()> {
-        let opened = inputs::open(path, "verifying")?;
-        let label = opened.label().clone();
-        let roots = opened.verify_roots(&self.chain)?;
-        if roots.chain().version() > self.chain.version() {
-            self.chain = roots.chain().clone();
-            report.new_root = Some(self.chain.version());
-            for ledger in self.ledgers.values_mut() {
-                report.drops.extend(ledger.rejudge(&self.chain)?);
-            }
-            report.drops.sort();
-        }
-        let Some((verified, indexes)) = roots.verify_release()? else { return Ok(()) };
-        let release = verified.release();
-        if let Some(damaged) = self.beyond_mending.iter().find(|damaged| damaged.key == Ledger::key(&release.channel)) {
-            return Err(damaged.error.clone());
-        }
-        let mut ledger =
-            self.ledgers.get(&release.channel).cloned().unwrap_or_else(|| Ledger::new(release.channel.clone()));
-        let active = ledger.active().map(|entry| entry.release.name());
-        let is_known = ledger.state(release.sequence).is_some();
-        let (standing, carried) = match ledger.admit(&verified, self.now, self.exceptions) {
-            Ok(admission) => {
-                let carried = self.new_blobs(indexes)?;
-                ledger.record(admission, &label.part);
-                self.preview.add_release(release);
-                complete_by_labels(&mut ledger, self.now);
-                (if is_known { "known" } else { "new" }, carried)
-            }
-            Err(conflict @ TrustError::Conflict { .. }) => return Err(conflict.into()),
-            Err(why) => match self.gifts(indexes.into_donor())? {
-                gifts if matches!(why, TrustError::Forgotten { .. }) => ("forgotten", gifts),
-                gifts if gifts.is_empty() => return Err(why.into()),
-                gifts => ("donor", gifts),
-            },
-        };
-        report.release = Some(Found {
-            name: release.name(),
-            snapshot: release.snapshot.sha256,
-            created: release.created,
-            expires: release.expires,
-            signers: verified.signed().signatures.iter().map(|signature| signature.signer().fingerprint()).collect(),
-            part: label.part,
-            standing,
-            active,
-            new_blobs: carried.len() as u64,
-            space_needed: intake::room_needed(self.store, carried.into_iter(), label.bytes),
-        });
-        self.ledgers.insert(release.channel.clone(), ledger);
-        Ok(())
-    }
-
-    fn would_wait(&self, release: &ReleaseName) -> bool {
-        let entry = self.ledgers.get(&release.channel).and_then(|ledger| ledger.get(release.sequence));
-        entry.is_some_and(|entry| entry.state == State::Waiting)
-    }
-
-    /// Verifies every member, and gives the blobs that the store lacks.
-    fn new_blobs(&mut self, indexes: Indexes<Input>) -> Result<HashSet<BlobRef>> {
-        let mut carried = HashSet::new();
-        let mut contents = indexes.read(|blob, bytes| {
-            carried.insert(blob);
-            self.preview.add_index(blob, bytes)
-        })?;
-        while let Some(item) = contents.next()? {
-            carried.insert(match item {
-                Item::Blob(blob) => blob,
-                Item::Piece { blob, index, bytes } => self.piece(blob, index, &bytes).map(|()| blob)?,
-            });
-        }
-        carried.retain(|blob| !self.store.has_blob(*blob));
-        Ok(carried)
-    }
-
-    /// What a bundle whose release does not count has for the others.
-    fn gifts(&mut self, mut donor: Donor<Input>) -> Result<HashSet<BlobRef>> {
-        let held: Vec<_> = self.ledgers.values().flat_map(Ledger::held).map(|entry| entry.release.clone()).collect();
-        let mut gifts = HashSet::new();
-        while let Some(gift) = donor.next(self.store, &held, || Ok(()))? {
-            donor.read(&gift, |_| Ok(()))?.map_or(Ok(()), |(index, bytes)| self.piece(gift.blob, index, &bytes))?;
-            gifts.insert(gift.blob);
-        }
-        Ok(gifts)
-    }
-
-    /// A piece can be checked against the signature only together with all the others.
-    fn piece(&mut self, blob: BlobRef, index: u32, bytes: &[u8]) -> Result<()> {
-        let so_far = if index == 0 { Some(Hasher::default()) } else { self.pieces.remove(&blob) };
-        let Some(mut hasher) = so_far.filter(|hasher| hasher.size() == u64::from(index) * limits::PIECE_BYTES) else {
-            return Ok(());
-        };
-        hasher.update(bytes);
-        if hasher.size() < blob.size {
-            self.pieces.insert(blob, hasher);
-        } else if hasher.finish() != blob {
-            return Err(Error::refused(format!(
-                "the pieces of blob {} do not add up to its digest: at least one was changed",
-                blob.sha256
-            )));
-        }
-        Ok(())
-    }
-}
-
-/// With nothing stored, labels are the best guess at which releases an import would complete.
-fn complete_by_labels(ledger: &mut Ledger, now: Time) {
-    for entry in ledger.in_state(State::Waiting).cloned().collect::<Vec<_>>() {
-        let has_base = |base| ledger.get(base).is_some_and(|base| base.state == State::Kept);
-        if entry
-            .packs
-            .iter()
-            .any(|pack| pack.parts.len() == pack.last.of as usize && pack.last.base.is_none_or(has_base))
-        {
-            ledger.complete(entry.release.sequence, now);
-        }
-    }
+fn would_wait(depot: &Depot<DryRun<'_>>, release: &ReleaseName) -> bool {
+    depot.ledgers().get(&release.channel).and_then(|ledger| ledger.state(release.sequence)) == Some(State::Waiting)
 }
 
 impl FileReport {
@@ -240,20 +144,9 @@ impl FileReport {
 pub fn run(args: Args, store: &Store) -> Result<Status> {
     let paths = inputs::list(&args.paths)?;
     args.confinement.confine(Policy::Verify { store: store.dir(), inputs: &paths })?;
-    let channels = store.channels()?;
-    let (mendable, beyond_mending): (Vec<_>, _) = channels.damaged.into_iter().partition(|one| one.copy.is_some());
-    let ledgers = channels.sound.into_iter().chain(mendable.into_iter().filter_map(|damaged| damaged.copy));
-    let stored: HashMap<_, _> = ledgers.map(|ledger| (ledger.channel().clone(), ledger)).collect();
-    let mut dry_run = DryRun {
-        store,
-        now: args.now.unwrap_or_else(|| SystemTime::now().into()),
-        chain: store.trusted_chain()?,
-        exceptions: Exceptions { keep_late: args.keep_late, ..Exceptions::default() },
-        ledgers: stored.clone(),
-        beyond_mending,
-        pieces: HashMap::new(),
-        preview: Preview::new(store),
-    };
+    let mut depot = Depot::dry_run(store, args.now.unwrap_or_else(|| SystemTime::now().into()))?;
+    depot.exceptions.keep_late = args.keep_late;
+    let stored = depot.ledgers().clone();
     let mut status = Status::Done;
     let mut files = Vec::new();
     for path in inputs::in_order(paths) {
@@ -266,7 +159,7 @@ pub fn run(args: Args, store: &Store) -> Result<Status> {
             drops: Vec::new(),
             release: None,
         };
-        if let Err(error) = dry_run.check(&path, &mut report) {
+        if let Err(error) = check(&mut depot, store, &path, &mut report) {
             status = status.worst(error.status());
             report.outcome = if error.status() == Status::Refused { "refused" } else { "failed" };
             report.reason = Some(error.to_string());
@@ -282,9 +175,9 @@ pub fn run(args: Args, store: &Store) -> Result<Status> {
         .iter()
         .filter_map(|file| file.release.as_ref())
         .fold(0, |sum: u64, found| sum.saturating_add(found.space_needed));
-    let changes = dry_run.preview.changes(&stored)?;
+    let changes = depot.effects.preview.changes(&stored)?;
     let found = files.iter().filter_map(|file| Some(file.release.as_ref()?.name.clone()));
-    let waiting: BTreeSet<_> = found.filter(|name| dry_run.would_wait(name)).collect();
+    let waiting: BTreeSet<_> = found.filter(|name| would_wait(&depot, name)).collect();
     if args.json {
         return console::print_json(&Report { files, changes, waiting, space_needed: needed, space_free: free })
             .map(|()| status);

@@ -122,7 +122,7 @@ impl Store {
         if let Some(chain) = self.judging_chain()? {
             let copies = channels.damaged.iter_mut().filter_map(|damaged| damaged.copy.as_mut());
             for ledger in channels.sound.iter_mut().chain(copies) {
-                ledger.rejudge(&chain)?;
+                ledger.revalidate(&chain)?;
             }
         }
         Ok(channels)
@@ -134,7 +134,7 @@ impl Store {
         let stored = self.stored_ledger(key).map_err(|cause| self.damaged_channel(key, cause).error)?;
         let mut ledger = stored.map_or_else(|| Ledger::new(channel.clone()), |(_, ledger)| ledger);
         if let Some(chain) = self.judging_chain()? {
-            ledger.rejudge(&chain)?;
+            ledger.revalidate(&chain)?;
         }
         Ok(ledger)
     }

@@ -81,9 +81,15 @@ impl Store {
 
 impl Writer {
     /// Gives a damaged channel its [`DamagedChannel::replacement`].
-    pub fn mend(&self, damaged: &DamagedChannel, channel: &Channel, may_start_anew: bool) -> Result<Ledger> {
-        let (ledger, from_copy) = (damaged.replacement(channel, may_start_anew)?, damaged.copy.is_some());
-        self.save_shrinking_ledger(&ledger)?;
+    #[cfg(feature = "builder")]
+    pub fn mend(&self, damaged: &DamagedChannel, channel: &Channel, may_start_anew: bool) -> Result<()> {
+        self.save_replacement(damaged, &damaged.replacement(channel, may_start_anew)?)
+    }
+
+    /// Saves a [`DamagedChannel::replacement`], and journals and logs that the channel was mended.
+    pub fn save_replacement(&self, damaged: &DamagedChannel, ledger: &Ledger) -> Result<()> {
+        let (channel, from_copy) = (ledger.channel(), damaged.copy.is_some());
+        self.save_shrinking_ledger(ledger)?;
         self.journal(&Event::Mend { channel: channel.clone(), from_copy });
         if from_copy {
             console::note(format_args!("mended the channel {channel} from the copy of its ledger"));
@@ -92,7 +98,7 @@ impl Writer {
                 "the channel {channel} starts anew, without its releases and its rollback guard"
             ));
         }
-        Ok(ledger)
+        Ok(())
     }
 
     pub(super) fn remove_copy(&self, key: Digest) -> Result<()> {

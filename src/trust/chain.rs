@@ -29,7 +29,7 @@ pub struct VerifiedRelease {
     release: Release,
     root: u32,
     /// Why the newest root does not accept it, if only an older one does.
-    retired: Option<TrustError>,
+    rejection_by_newest_root: Option<TrustError>,
 }
 
 impl Link {
@@ -165,7 +165,7 @@ impl Chain {
             signed: Signed { bytes: signed.bytes, signatures: signatures.into_values().collect() },
             release,
             root: root.version,
-            retired: (root.version < self.version()).then_some(shortfall),
+            rejection_by_newest_root: (root.version < self.version()).then_some(shortfall),
         })
     }
 
@@ -201,13 +201,18 @@ impl VerifiedRelease {
         &self.signed
     }
 
+    /// The keys whose signatures counted, as `ssh-keygen -l` prints them.
+    pub fn signer_fingerprints(&self) -> Vec<String> {
+        self.signed.signatures.iter().map(|signature| signature.signer().fingerprint()).collect()
+    }
+
     /// The version of the newest root that accepts it.
     pub fn root(&self) -> u32 {
         self.root
     }
 
     /// Set when only an older root accepts it. It is then genuine, but cannot be news.
-    pub fn retired(&self) -> Option<&TrustError> {
-        self.retired.as_ref()
+    pub fn rejection_by_newest_root(&self) -> Option<&TrustError> {
+        self.rejection_by_newest_root.as_ref()
     }
 }

@@ -108,7 +108,7 @@ impl Entry {
     }
 
     /// Whether a chain still vouches for it. Only revocation reaches back to a complete release.
-    pub fn stands(&self, chain: &Chain) -> bool {
+    pub fn is_accepted_by(&self, chain: &Chain) -> bool {
         let is_unproven = self.state == State::Waiting && !self.activated;
         let oldest_root = if is_unproven { chain.version() } else { self.root };
         chain.accepts(&self.signers(), oldest_root)

@@ -155,7 +155,7 @@ impl Ledger {
         if known == Some(State::Forgotten) && !exceptions.revive {
             return Err(TrustError::Forgotten { release: release.name() });
         }
-        if let Some(why) = verified.retired()
+        if let Some(why) = verified.rejection_by_newest_root()
             && !self.was_active(verified)
         {
             return Err(why.clone());
@@ -183,7 +183,7 @@ impl Ledger {
         let entry = self.entry_for(verified.release(), verified.root());
         entry.late |= is_late;
         // Signatures that count only under an older root are no news, and could be a thief's.
-        if verified.retired().is_none() || revived.is_some() {
+        if verified.rejection_by_newest_root().is_none() || revived.is_some() {
             entry.add_signatures(verified.signed().signatures.iter().cloned());
         }
         if let Some(History { root, activated, late, .. }) = revived {
@@ -277,10 +277,12 @@ impl Ledger {
 
     /// Drops the releases that a chain no longer vouches for, as if they had never come,
     /// and falls back to the highest kept one if the active release is among them.
-    pub fn rejudge(&mut self, chain: &Chain) -> Result<Vec<ReleaseName>, TrustError> {
+    pub fn revalidate(&mut self, chain: &Chain) -> Result<Vec<ReleaseName>, TrustError> {
         self.check_roots(chain)?;
         let mut dropped = self.forgotten.drop_disowned(chain);
-        dropped.extend(self.releases.extract_if(.., |_, entry| !entry.stands(chain)).map(|(sequence, _)| sequence));
+        dropped.extend(
+            self.releases.extract_if(.., |_, entry| !entry.is_accepted_by(chain)).map(|(sequence, _)| sequence),
+        );
         dropped.sort_unstable();
         if self.active.is_some() && self.active().is_none() {
             self.active = None;

@@ -139,9 +139,9 @@ pub fn run(args: Args, store: &Store) -> Result<Status> {
     let sign_hint = format!("add signatures with `sealift sign {name} --keys DIR`");
     let verified =
         chain.verify_release(entry.signed()?).map_err(|cause| Error::from(cause).context(&name).hint(&sign_hint))?;
-    if let Some(why) = verified.retired() {
+    if let Some(why) = verified.rejection_by_newest_root() {
         // Enough for an older root is not enough, unless the release was made under that root.
-        if !entry.stands(&chain) {
+        if !entry.is_accepted_by(&chain) {
             return Err(Error::from(why.clone()).context(&name).hint(&sign_hint));
         }
         console::warn(format_args!("{name} can only mend a depot that already has it, since {why}; {sign_hint}"));

@@ -44,7 +44,7 @@ fn take(writer: &Writer, chain: &mut Chain, path: &Path) -> Result<Option<Channe
     let mut ledger = writer.ledger(&release.channel)?;
     let is_kept = ledger.known(release)? == Some(State::Kept);
     let is_new = ledger.get(release.sequence).is_none();
-    if let (Some(why), true) = (verified.retired(), is_new) {
+    if let (Some(why), true) = (verified.rejection_by_newest_root(), is_new) {
         console::warn(format_args!("{} can serve as a base, but is not signed again, since {why}", release.name()));
     }
     let taken = intake::take(writer, indexes, carried)?;

@@ -1,6 +1,5 @@
 //! `import`: the one way in, for media and for the link alike.
 
-mod depot;
 mod needs;
 mod watch;
 
@@ -10,15 +9,16 @@ use std::time::SystemTime;
 
 use serde::Serialize;
 
-pub use depot::{CLOCK_SLACK, Depot};
 pub use needs::Needs;
 
 use crate::bundle::inputs;
+use crate::bundle::intake::Taken;
 use crate::console::{self, Error, Result, Status, units};
 use crate::depot::confine::{self, Policy};
+use crate::depot::state::{Depot, Received, Verdict};
 use crate::format::{ReleaseName, Time};
 use crate::os::interrupt;
-use crate::store::{Event, GapFinder, Store};
+use crate::store::{Event, GapFinder, Store, Writer};
 use crate::trust::{Exceptions, State};
 
 #[derive(clap::Args)]
@@ -77,7 +77,7 @@ struct FileReport {
     error: Option<Error>,
 }
 
-fn import_file(depot: &mut Depot, path: &std::path::Path) -> FileReport {
+fn import_file(depot: &mut Depot<Writer>, path: &std::path::Path) -> FileReport {
     let file = path.to_string_lossy().into_owned();
     let mut report = FileReport {
         path: file.clone(),
@@ -88,8 +88,16 @@ fn import_file(depot: &mut Depot, path: &std::path::Path) -> FileReport {
         reason: None,
         error: None,
     };
-    match depot.take(path) {
-        Ok((release, taken)) => {
+    match depot.read_bundle(path) {
+        Ok(received) => {
+            let (release, taken) = match received {
+                None => (None, Taken::default()),
+                Some(Received { verdict: Verdict::Salvaged(why), taken, .. }) => {
+                    console::note(format_args!("{why}; only files that other releases lack are taken from it"));
+                    (None, taken)
+                }
+                Some(Received { verified, taken, .. }) => (Some(verified.release().name()), taken),
+            };
             let what = release.as_ref().map_or_else(|| "no release".into(), ToString::to_string);
             let news = match (taken.blobs, taken.pieces) {
                 (0, 0) => "no new files".into(),
@@ -102,19 +110,24 @@ fn import_file(depot: &mut Depot, path: &std::path::Path) -> FileReport {
                 ),
             };
             console::note(format_args!("imported {file}: {what}, {news}"));
-            depot.writer.journal(&Event::Import {
+            depot.writer().journal(&Event::Import {
                 file,
                 release: release.clone(),
                 blobs: taken.blobs,
                 bytes: taken.bytes,
             });
-            (report.release, report.new_blobs, report.new_bytes) = (release, taken.blobs, taken.bytes);
+            report.release = release;
+            report.new_blobs = taken.blobs;
+            report.new_bytes = taken.bytes;
         }
         Err(error) => {
             let (reason, is_refusal) = (error.to_string(), error.status() == Status::Refused);
-            (report.outcome, report.reason) = (if is_refusal { "refused" } else { "failed" }, Some(reason.clone()));
-            console::report(report.error.insert(error.context(&file)));
-            depot.writer.journal(&if is_refusal {
+            report.outcome = if is_refusal { "refused" } else { "failed" };
+            report.reason = Some(reason.clone());
+            let error = error.context(&file);
+            console::report(&error);
+            report.error = Some(error);
+            depot.writer().journal(&if is_refusal {
                 Event::Refusal { file, reason }
             } else {
                 Event::Failure { file, reason }
@@ -128,16 +141,21 @@ fn import_file(depot: &mut Depot, path: &std::path::Path) -> FileReport {
 fn import(store: &Store, files: &[PathBuf], now: Option<Time>, exceptions: Exceptions) -> Result<Report> {
     let mut depot = Depot::open(store, now.unwrap_or_else(|| SystemTime::now().into()))?;
     depot.exceptions = exceptions;
-    // With no files, this finishes what an interrupted run began.
-    depot.has_news = files.is_empty();
-    if let Some(now) = now {
-        depot.writer.journal(&Event::ClockOverride { now });
+    if files.is_empty() {
+        // This finishes what an interrupted run began.
+        depot.request_completion();
     }
-    let files = files.iter().map(|path| import_file(&mut depot, path)).collect();
+    if let Some(now) = now {
+        depot.writer().journal(&Event::ClockOverride { now });
+    }
+    let mut report = Report::default();
+    for path in files {
+        report.files.push(import_file(&mut depot, path));
+    }
     depot.complete()?;
-    depot.writer.prepare_for_faults();
+    depot.writer().prepare_for_faults();
     depot.warn_of_damage();
-    let mut report = Report { files, activated: std::mem::take(&mut depot.activated), ..Report::default() };
+    report.activated = depot.activated.clone();
     report.waiting = report.follow_up(&depot)?;
     report.dropped = depot.dropped;
     Ok(report)
@@ -145,12 +163,12 @@ fn import(store: &Store, files: &[PathBuf], now: Option<Time>, exceptions: Excep
 
 impl Report {
     /// Says what became of the releases that were not activated, and gives what the incomplete ones need.
-    fn follow_up(&self, depot: &Depot) -> Result<Vec<Needs>> {
+    fn follow_up(&self, depot: &Depot<Writer>) -> Result<Vec<Needs>> {
         let mut by_channel = BTreeMap::<_, BTreeSet<_>>::new();
         for name in self.files.iter().filter_map(|file| file.release.as_ref()) {
             by_channel.entry(&name.channel).or_default().insert(name);
         }
-        let (mut gaps, mut waiting) = (GapFinder::new(&depot.writer), Vec::new());
+        let (mut gaps, mut waiting) = (GapFinder::new(depot.writer()), Vec::new());
         for (channel, names) in by_channel {
             let ledger = depot.ledger(channel)?;
             let active = ledger.active().map(|entry| entry.release.name());

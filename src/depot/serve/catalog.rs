@@ -8,7 +8,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockW
 use std::time::{Duration, Instant};
 
 use super::stamp::Stamp;
-use crate::console::{self, Error, Result};
+use crate::console::{self, Error, Result, units};
 use crate::format::{BlobRef, Channel, Digest, Reference, Sequence};
 use crate::store::Store;
 use crate::trust::{Chain, Ledger, State};
@@ -145,6 +145,11 @@ impl Catalog {
                 return Err(Error::failed(format!("root {newest} in {} is damaged", self.store.dir().display()))
                     .hint("copy its folder again from the keys' `trust` folder"));
             }
+            console::verbose(format_args!(
+                "serving under root {}, fingerprint {}",
+                chain.version(),
+                chain.newest_digest()
+            ));
             reader.chain = Some(chain);
         }
         // Every channel must meet a new root, even after one has failed.
@@ -176,7 +181,7 @@ impl Catalog {
         }
         let seen = match self.store.stored_ledger(key) {
             Ok(Some((digest, mut ledger))) => {
-                ledger.rejudge(chain)?;
+                ledger.revalidate(chain)?;
                 self.show(key, &ledger, channels.contains_key(&key));
                 Seen::Sound { name: ledger.channel().clone(), ledger: digest, stamp: self.stamp(digest) }
             }
@@ -215,7 +220,19 @@ impl Catalog {
 
     fn show(&self, key: Digest, ledger: &Ledger, is_update: bool) {
         let active = ledger.active().map(|entry| (entry.release.sequence, entry.release.snapshot));
-        let kept = ledger.in_state(State::Kept).map(|entry| (entry.release.sequence, entry.release.snapshot)).collect();
+        let kept: BTreeMap<_, _> =
+            ledger.in_state(State::Kept).map(|entry| (entry.release.sequence, entry.release.snapshot)).collect();
+        let numbers: Vec<_> = kept.keys().map(|sequence| sequence.get()).collect();
+        console::verbose(format_args!(
+            "channel {}: {}; kept: {}",
+            ledger.channel(),
+            match active {
+                Some((sequence, snapshot)) =>
+                    format!("release {sequence} is active, with snapshot {}", snapshot.sha256),
+                None => "no release is active".into(),
+            },
+            if numbers.is_empty() { "none".into() } else { units::ranges(&numbers) }
+        ));
         let mut shown = self.shown_mut();
         shown.damaged.remove(&key);
         let before = shown.channels.insert(ledger.channel().clone(), Releases { active, kept });

@@ -13,7 +13,7 @@ use crate::console::Result;
 use crate::format::{BlobRef, Digest, Member, Payload, Release};
 use crate::store::Store;
 
-pub struct Donor<R> {
+pub struct Salvage<R> {
     archive: Archive<R>,
     /// Snapshots, pages and blobs come in that order, and each level can show more of what is lacking.
     level: Option<u8>,
@@ -21,18 +21,18 @@ pub struct Donor<R> {
 }
 
 /// A member that some release lacks.
-pub struct Gift {
+pub struct WantedMember {
     header: Header,
     pub blob: BlobRef,
 }
 
-impl Gift {
+impl WantedMember {
     pub fn is_whole(&self) -> bool {
         !matches!(self.header.member, Member::Payload(Payload::Piece { .. }, _))
     }
 }
 
-impl<R: Read> Donor<R> {
+impl<R: Read> Salvage<R> {
     pub(super) fn new(archive: Archive<R>) -> Self {
         Self { archive, level: None, lacking: HashMap::new() }
     }
@@ -44,7 +44,7 @@ impl<R: Read> Donor<R> {
         store: &Store,
         held: &[Release],
         mut between_levels: impl FnMut() -> Result<()>,
-    ) -> Result<Option<Gift>> {
+    ) -> Result<Option<WantedMember>> {
         while let Some(header) = self.archive.peek()? {
             let (level, sha256) = match header.member {
                 Member::Payload(Payload::Snapshot(digest), _) => (0, digest),
@@ -65,7 +65,7 @@ impl<R: Read> Donor<R> {
             }
             let is_piece = matches!(header.member, Member::Payload(Payload::Piece { .. }, _));
             match if is_piece { self.lacking.get(&sha256).copied() } else { self.lacking.remove(&sha256) } {
-                Some(size) => return Ok(Some(Gift { header, blob: BlobRef { sha256, size } })),
+                Some(size) => return Ok(Some(WantedMember { header, blob: BlobRef { sha256, size } })),
                 None => self.archive.skip(header)?,
             }
         }
@@ -73,13 +73,17 @@ impl<R: Read> Donor<R> {
     }
 
     /// Gives a piece with its index, or streams a whole blob to `emit`. The bytes count only if this returns `Ok`.
-    pub fn read(&mut self, gift: &Gift, emit: impl FnMut(&[u8]) -> Result<()>) -> Result<Option<(u32, Vec<u8>)>> {
-        match gift.header.member {
+    pub fn read(
+        &mut self,
+        member: &WantedMember,
+        emit: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<Option<(u32, Vec<u8>)>> {
+        match member.header.member {
             Member::Payload(Payload::Piece { index, checksum, .. }, _) => {
-                payload::read_piece(&mut self.archive, gift.header, gift.blob, index, checksum)
+                payload::read_piece(&mut self.archive, member.header, member.blob, index, checksum)
                     .map(|bytes| Some((index, bytes)))
             }
-            _ => payload::copy_blob(&mut self.archive, gift.header, gift.blob, emit).map(|()| None),
+            _ => payload::copy_blob(&mut self.archive, member.header, member.blob, emit).map(|()| None),
         }
     }
 }
