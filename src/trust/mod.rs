@@ -9,6 +9,8 @@ mod error;
 mod forgotten;
 mod ledger;
 mod signature;
+#[cfg(test)]
+mod tests;
 
 pub use chain::{Chain, VerifiedRelease};
 pub use entry::{Entry, SeenPack, State};
