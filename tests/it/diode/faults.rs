@@ -26,13 +26,16 @@ fn survives_random_loss(loss: u8, size: usize, options: &[&str]) {
 
 #[test]
 fn five_percent_loss_at_the_defaults() {
-    // Unoptimised programs that share their cores with other tests need a deep socket buffer at full speed.
-    let limit = std::fs::read_to_string("/proc/sys/net/core/rmem_max").ok().and_then(|text| text.trim().parse().ok());
-    // Each file is long enough, for its rate, to get only the default repair.
-    match limit {
-        Some(2_000_000_u64..) => survives_random_loss(5, 36 * BLOCK, &[]),
-        _ => survives_random_loss(5, 4 * BLOCK, &GENTLE),
-    }
+    // Unoptimised programs that share their cores with other tests need a deep socket buffer at the default rate.
+    let limit: u64 = std::fs::read_to_string("/proc/sys/net/core/rmem_max").unwrap().trim().parse().unwrap();
+    assert!(limit >= 2_000_000, "net.core.rmem_max is {limit}: this test needs `sysctl -w net.core.rmem_max=4194304`");
+    // Long enough, at that rate, to get only the default repair.
+    survives_random_loss(5, 36 * BLOCK, &[]);
+}
+
+#[test]
+fn five_percent_loss_with_the_default_repair_at_a_low_rate() {
+    survives_random_loss(5, 4 * BLOCK, &GENTLE);
 }
 
 #[test]
@@ -54,10 +57,11 @@ fn loss_beyond_repair_publishes_nothing_and_the_advice_works() {
         let stalled = depot.stalled();
         assert_eq!(depot.published(), 0);
         assert_eq!(stalled["sha256"], sample.sha256);
-        // A busy host with a small socket buffer adds loss of its own.
-        let overflowed = depot.status_when(|_| true)["datagrams"]["overflowed"] != 0;
+        // Every missing shard is accounted for: the link dropped it, or the receiver counted it as overflow.
+        let overflowed = depot.status_when(|_| true)["datagrams"]["overflowed"].as_u64().unwrap();
         let (missing, lost) = (stalled["missing_bytes"].as_u64().unwrap(), 4 * 4096 - (sent - link.lost()));
-        assert!(missing == lost * SHARD as u64 || overflowed && missing > lost * SHARD as u64, "{missing}");
+        let accounted_for = lost * SHARD as u64..=(lost + overflowed) * SHARD as u64;
+        assert!(accounted_for.contains(&missing), "{missing} is not in {accounted_for:?}");
         let enough = stalled["enough_repair_percent"].as_u64().unwrap();
         assert!((26..40).contains(&enough), "{enough}");
         let advice = format!("--repair {enough}% would have been enough");
@@ -134,8 +138,11 @@ fn reordering_duplication_flipped_bits_and_garbage() {
         held.iter().for_each(|datagram| drop(out.send_to(datagram, &depot.address)));
         depot.expect(&sample);
         assert!(spoiled > 300);
-        let status = depot
-            .status_when(|status| status["datagrams"]["damaged"] == spoiled || status["datagrams"]["overflowed"] != 0);
+        // Every spoiled datagram is accounted for: as damaged, or among those that overflowed.
+        let status = depot.status_when(|status| {
+            let count = |key| status["datagrams"][key].as_u64().unwrap();
+            (count("damaged")..=count("damaged") + count("overflowed")).contains(&spoiled)
+        });
         assert_eq!(status["files_discarded"], 0);
     });
 }
