@@ -1,6 +1,6 @@
 //! What both programs say about themselves: examples in `--help`, shell completions and man pages.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::{Command, Parser};
 
@@ -9,6 +9,14 @@ use super::{IoContext, Result, Status, print_raw};
 /// What a command does, and the command as it is typed.
 pub type Examples = [(&'static str, &'static str)];
 
+/// One command's man page.
+#[derive(Debug, PartialEq, Eq)]
+pub struct ManPage {
+    pub file_name: String,
+    pub roff: String,
+}
+
+// The subcommands that both programs have. A doc comment here would become their help.
 #[derive(clap::Subcommand)]
 pub enum Documents {
     /// Print the script that completes this program's arguments in a shell
@@ -51,21 +59,46 @@ pub fn parse<Cli: Parser>(examples: &Examples) -> Cli {
     Cli::from_arg_matches(&described::<Cli>(examples).get_matches()).unwrap_or_else(|error| error.exit())
 }
 
-fn write_man_pages(command: &Command, out: &Path) -> Result<()> {
-    let page = clap_mangen::Man::new(command.clone()).source(concat!("sealift ", env!("CARGO_PKG_VERSION")));
-    let (path, mut roff) = (out.join(page.get_filename()), Vec::new());
-    page.render(&mut roff).cannot("compose", &path)?;
-    // An example must not be justified or hyphenated.
-    let roff = String::from_utf8_lossy(&roff).replace(".SH EXTRA\n", ".SH NOTES\n.nf\n");
-    std::fs::write(&path, roff).cannot("write", &path)?;
-    command.get_subcommands().filter(|one| !one.is_hide_set()).try_for_each(|one| write_man_pages(one, out))
+/// A page for the program and for each subcommand. The depot does not link the generator: see `depot::man`.
+#[cfg(any(feature = "builder", test))]
+pub fn render_man_pages<Cli: Parser>(examples: &Examples) -> Result<Vec<ManPage>> {
+    fn render(command: &Command, pages: &mut Vec<ManPage>) -> Result<()> {
+        let man = clap_mangen::Man::new(command.clone()).source(concat!("sealift ", env!("CARGO_PKG_VERSION")));
+        let file_name = man.get_filename();
+        let mut roff = Vec::new();
+        man.render(&mut roff).cannot("compose", file_name.as_ref())?;
+        // An example must not be justified or hyphenated.
+        let roff = String::from_utf8_lossy(&roff).replace(".SH EXTRA\n", ".SH NOTES\n.nf\n");
+        pages.push(ManPage { file_name, roff });
+        for subcommand in command.get_subcommands().filter(|one| !one.is_hide_set()) {
+            render(subcommand, pages)?;
+        }
+        Ok(())
+    }
+
+    let mut command = described::<Cli>(examples).disable_help_subcommand(true);
+    command.build();
+    let mut pages = Vec::new();
+    render(&command, &mut pages)?;
+    Ok(pages)
 }
 
 impl Documents {
+    /// Runs the subcommand, rendering man pages from the command line's definition.
+    #[cfg(feature = "builder")]
     pub fn run<Cli: Parser>(self, examples: &Examples) -> Result<Status> {
-        let mut command = described::<Cli>(examples);
+        self.run_with::<Cli>(examples, || render_man_pages::<Cli>(examples))
+    }
+
+    /// Runs the subcommand, with man pages from the caller.
+    pub fn run_with<Cli: Parser>(
+        self,
+        examples: &Examples,
+        man_pages: impl FnOnce() -> Result<Vec<ManPage>>,
+    ) -> Result<Status> {
         match self {
             Self::Completions { shell } => {
+                let mut command = described::<Cli>(examples);
                 let (name, mut script) = (command.get_name().to_owned(), Vec::new());
                 clap_complete::generate(shell, &mut command, &name, &mut script);
                 // For bash, clap_complete spells a hyphen in the program's name in two ways, and then matches no subcommand.
@@ -75,9 +108,10 @@ impl Documents {
             }
             Self::Man { out } => {
                 std::fs::create_dir_all(&out).cannot_use("create", &out)?;
-                let mut command = command.disable_help_subcommand(true);
-                command.build();
-                write_man_pages(&command, &out)?;
+                for ManPage { file_name, roff } in man_pages()? {
+                    let path = out.join(file_name);
+                    std::fs::write(&path, roff).cannot("write", &path)?;
+                }
             }
         }
         Ok(Status::Done)

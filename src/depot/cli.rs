@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use super::examples::EXAMPLES;
-use super::{audit, import, init, misses, operate, receive, serve, setup, status, verify};
+use super::{audit, import, init, man, misses, operate, receive, serve, setup, status, verify};
 use crate::console::{self, Result, Status, help};
 use crate::os::interrupt;
 use crate::review::sbom;
@@ -34,6 +34,10 @@ struct Cli {
     #[arg(long, global = true, env = "SEALIFT_STORE", value_name = "DIR", default_value = "/var/lib/sealift")]
     #[arg(hide_env_values = true, display_order = 100)]
     store: PathBuf,
+
+    /// Also log each step on standard error
+    #[arg(long, global = true, display_order = 101)]
+    verbose: bool,
 }
 
 #[derive(Subcommand)]
@@ -71,7 +75,8 @@ enum Command {
     Documents(help::Documents),
 }
 
-fn run(Cli { command, store: dir }: Cli) -> Result<Status> {
+fn run(Cli { command, store: dir, verbose }: Cli) -> Result<Status> {
+    console::set_verbose(verbose);
     let store = || Store::open_depot(&dir);
     match command {
         Command::Init(args) => init::run(args, &dir),
@@ -89,7 +94,7 @@ fn run(Cli { command, store: dir }: Cli) -> Result<Status> {
         Command::Gc(options) => operate::gc(&options, &store()?),
         Command::Fsck(options) => check::run(&store()?, &options).map(|()| Status::Done),
         Command::Audit(args) => audit::run(args),
-        Command::Documents(which) => which.run::<Cli>(EXAMPLES),
+        Command::Documents(which) => which.run_with::<Cli>(EXAMPLES, || Ok(man::pages())),
     }
 }
 
@@ -102,4 +107,9 @@ pub fn main() -> ExitCode {
 #[test]
 fn every_example_parses() {
     help::assert_examples_parse::<Cli>(EXAMPLES);
+}
+
+#[test]
+fn the_committed_man_pages_are_fresh() {
+    man::assert_fresh(&help::render_man_pages::<Cli>(EXAMPLES).unwrap());
 }

@@ -9,6 +9,7 @@ mod examples;
 mod import;
 mod init;
 mod link_status;
+mod man;
 mod misses;
 mod operate;
 mod preview;

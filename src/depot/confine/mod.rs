@@ -111,7 +111,10 @@ impl Options {
 
     /// Gives the layer if it is in force.
     fn require(&self, layer: Layer, outcome: Outcome) -> Result<Option<Layer>> {
-        let Outcome::Missing(why) = outcome else { return Ok(Some(layer)) };
+        let Outcome::Missing(why) = outcome else {
+            console::verbose(format_args!("{layer} is in force"));
+            return Ok(Some(layer));
+        };
         if self.allow_missing.contains(&layer) {
             console::warn(format_args!("running without {layer}: {why}"));
             return Ok(None);

@@ -11,7 +11,7 @@ use landlock::{
 use rustix::fs::{Mode, OFlags};
 
 use super::{Outcome, Policy};
-use crate::console::{Error, IoContext, Result};
+use crate::console::{self, Error, IoContext, Result};
 
 /// The rights of this version are all denied, as far as the kernel knows them, unless granted below.
 const NEWEST: ABI = ABI::V10;
@@ -37,11 +37,16 @@ pub fn restrict(policy: Policy) -> Result<Outcome> {
     };
     for (folder, rights) in folders {
         grant(&mut ruleset, folder, rights).cannot("confine this process to", folder)?;
+        let access = if rights == WRITE { "read and write" } else { "read" };
+        console::verbose(format_args!("landlock lets this process {access} {}", folder.display()));
     }
     for input in inputs {
         // Landlock has no rules for a pipe, which needs none. Any other input that fails here
         // stays unreadable, and is reported in its turn while the rest are imported.
-        drop(grant(&mut ruleset, input, READ));
+        match grant(&mut ruleset, input, READ) {
+            Ok(()) => console::verbose(format_args!("landlock lets this process read {}", input.display())),
+            Err(cause) => console::verbose(format_args!("landlock has no rule for {}: {cause}", input.display())),
+        }
     }
     // No-new-privs is a layer of its own.
     match ruleset.no_new_privs(false).restrict_self() {

@@ -103,6 +103,10 @@ impl Gate {
         if limits.max_client_connections < 1024 {
             limits.max_client_connections = limits.max_client_connections.min(limits.max_connections.div_ceil(2));
         }
+        console::verbose(format_args!(
+            "limits: {} connections in all, {} for one client, and a timeout of {:?}",
+            limits.max_connections, limits.max_client_connections, limits.timeout
+        ));
         Self { limits, counts: Mutex::default(), refusals: Arc::default(), stopping: watch::Sender::new(()) }
     }
 

@@ -13,7 +13,7 @@ use std::{env, fs, io};
 use super::connection::{Client, Gate};
 use super::faults;
 use super::view::View;
-use crate::console::{Error, IoContext, Result};
+use crate::console::{self, Error, IoContext, Result};
 use crate::format::Reference;
 
 /// The kernel lowers it to its own limit.
@@ -72,11 +72,15 @@ pub enum Listener {
 
 pub fn open(asked: &[Listen], only: Option<&Reference>) -> Result<Vec<Socket>> {
     let mut bound: Vec<_> = inherited()?.into_iter().map(|listener| (listener, None)).collect();
+    for (listener, _) in &bound {
+        console::verbose(format_args!("listener {} was passed by socket activation", listener.name()));
+    }
     for Listen { address, only } in asked {
         let listener = match address {
             Address::Tcp(address) => bind_tcp(*address)?,
             Address::Unix(path) => bind_unix(path)?,
         };
+        console::verbose(format_args!("listener {} is bound", listener.name()));
         bound.push((listener, only.clone()));
     }
     if bound.is_empty() {

@@ -120,6 +120,7 @@ pub fn run(args: Args, store: Store) -> Result<Status> {
     let gate = Arc::new(Gate::new(args.limits));
     let threads = args.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from);
 
+    console::verbose(format_args!("answering on {}", units::count(threads, "thread")));
     let mut builder = if threads == 1 {
         tokio::runtime::Builder::new_current_thread()
     } else {

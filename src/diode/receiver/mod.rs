@@ -33,7 +33,7 @@ use super::advice;
 use super::report::Report;
 use super::spool::{FINISHED, STATUS, Spool};
 use super::wire::{Header, Place, SendId, Unreadable};
-use crate::console::Result;
+use crate::console::{self, Result, units};
 
 /// How often transfers are saved and the status is written.
 const TICK: Duration = Duration::from_millis(250);
@@ -66,6 +66,8 @@ impl Receiver {
     pub fn open(listen: SocketAddr, interface: Option<&str>, spool: &Path) -> Result<Self> {
         let intake = Intake::open(listen, interface)?;
         let (spool, lock) = Spool::claim(spool)?;
+        let buffer = units::bytes(intake.buffer_bytes as u64);
+        console::verbose(format_args!("spool {}, socket buffer {buffer}", spool.dir().display()));
         Ok(Self { intake, spool, lock })
     }
 

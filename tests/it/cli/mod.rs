@@ -1,6 +1,7 @@
 //! What every command has: help, completions, man pages, and good manners on a terminal and in a pipe.
 
 mod interrupt;
+mod verbose_depot;
 
 use std::process::Stdio;
 
