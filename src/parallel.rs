@@ -5,7 +5,7 @@ use std::thread;
 
 /// Enough requests at once to keep a disk busy, and few enough for a spinning one.
 const READERS: usize = 8;
-/// So many small tasks are worth one turn.
+/// How many small tasks a thread takes at a time.
 const RUN: usize = 64;
 
 fn cores() -> usize {
@@ -29,13 +29,17 @@ pub fn read_runs<T: Sync, R: Send>(items: &[T], work: impl Fn(&[T]) -> Vec<R> + 
 
 fn map_on<T: Sync, R: Send>(threads: usize, items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
     let next = AtomicUsize::new(0);
-    let take_turns = || {
-        let turns = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        turns.map_while(|index| Some((index, work(items.get(index)?)))).collect::<Vec<_>>()
+    let worker = || {
+        let mut results = Vec::new();
+        loop {
+            let index = next.fetch_add(1, Ordering::Relaxed);
+            let Some(item) = items.get(index) else { return results };
+            results.push((index, work(item)));
+        }
     };
     let mut results = thread::scope(|scope| {
-        let others: Vec<_> = (1..threads.min(items.len())).map(|_| scope.spawn(take_turns)).collect();
-        let mut results = take_turns();
+        let others: Vec<_> = (1..threads.min(items.len())).map(|_| scope.spawn(worker)).collect();
+        let mut results = worker();
         for other in others {
             results.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
         }

@@ -12,7 +12,7 @@ use serde::Serialize;
 use crate::bundle::inputs;
 use crate::console::{self, Error, IoContext, Result, Status, units};
 use crate::diode::parse_address;
-use crate::diode::sender::{Fingerprint, Mtu, Rate, Repair, Sender, Settings};
+use crate::diode::sender::{FileStamp, Mtu, Rate, Repair, Sender, Settings};
 use crate::format::Digest;
 
 /// A watched file is sent once it has looked the same twice, this far apart.
@@ -99,7 +99,7 @@ fn files_at(path: &Path, args: &Args) -> Result<Vec<PathBuf>> {
 }
 
 /// Hidden files are skipped because bundles are written under hidden names until they are whole.
-fn visible_files(folder: &Path) -> Result<BTreeMap<PathBuf, Fingerprint>> {
+fn visible_files(folder: &Path) -> Result<BTreeMap<PathBuf, FileStamp>> {
     let mut files = BTreeMap::new();
     for entry in fs::read_dir(folder).cannot_use("list", folder)? {
         let entry = entry.cannot_use("list", folder)?;
@@ -107,7 +107,7 @@ fn visible_files(folder: &Path) -> Result<BTreeMap<PathBuf, Fingerprint>> {
             && let Ok(metadata) = fs::metadata(entry.path())
             && metadata.is_file()
         {
-            files.insert(entry.path(), Fingerprint::from(&metadata));
+            files.insert(entry.path(), FileStamp::from(&metadata));
         }
     }
     Ok(files)
@@ -159,7 +159,7 @@ fn watch(sender: &mut Sender, args: &Args) -> Result<Status> {
 }
 
 /// A folder that cannot be listed may be being made anew, so it counts as empty, with one warning.
-fn look<'a>(folders: &'a [PathBuf], unreadable: &mut BTreeSet<&'a Path>) -> BTreeMap<PathBuf, Fingerprint> {
+fn look<'a>(folders: &'a [PathBuf], unreadable: &mut BTreeSet<&'a Path>) -> BTreeMap<PathBuf, FileStamp> {
     let mut files = BTreeMap::new();
     for folder in folders {
         match visible_files(folder) {

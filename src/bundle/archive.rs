@@ -12,6 +12,8 @@ use crate::console::{Error, Result};
 use crate::format::{Encoding, Member, limits};
 
 const BUFFER_BYTES: usize = 256 << 10;
+/// In the first byte of a tar header's size: the rest is binary, not octal (GNU tar's base-256 extension).
+const BINARY_SIZE_FLAG: u8 = 0x80;
 
 #[derive(Clone, Copy)]
 pub(super) struct Header {
@@ -20,6 +22,7 @@ pub(super) struct Header {
     pub stored: u64,
 }
 
+/// Reads a bundle's members in order, without seeking. It checks the tar framing and sizes; callers check digests.
 pub(super) struct Archive<R> {
     input: BufReader<R>,
     /// The header that was looked at but not taken. The inner `None` is the end marker.
@@ -31,14 +34,14 @@ pub(super) struct Archive<R> {
     decoded: Vec<u8>,
 }
 
-fn cut_off() -> Error {
+fn truncated() -> Error {
     Error::refused("the file is truncated: it ends before its end marker")
         .hint("copy it again from its source; a FAT32 medium needs `--part-size fat32`")
 }
 
 fn unreadable(cause: io::Error) -> Error {
     match cause.kind() {
-        io::ErrorKind::UnexpectedEof => cut_off(),
+        io::ErrorKind::UnexpectedEof => truncated(),
         _ => {
             Error::failed(format!("cannot read it: {cause}")).hint("check the medium, then run the same command again")
         }
@@ -66,20 +69,27 @@ impl<R: Read> Archive<R> {
         self.counted = 0;
     }
 
-    /// The next header, which stays next until its member is read. `None` at a sound end.
+    /// The next header, without consuming it. `None` at a well-formed end of the file.
     pub fn peek(&mut self) -> Result<Option<Header>> {
         if let Some(peeked) = self.peeked {
             return Ok(peeked);
         }
         let mut block = [0; BLOCK];
         self.input.read_exact(&mut block).map_err(unreadable)?;
-        let header = if block == [0; BLOCK] { self.end().map(|()| None) } else { parse_header(&block).map(Some) }?;
-        self.counted += u64::from(header.is_some());
-        Ok(*self.peeked.insert(header))
+        let header = if block == [0; BLOCK] {
+            self.read_end()?;
+            None
+        } else {
+            let header = parse_header(&block)?;
+            self.counted += 1;
+            Some(header)
+        };
+        self.peeked = Some(header);
+        Ok(header)
     }
 
     /// After the first zero block: a second one, and nothing but zeros to the end of the file.
-    fn end(&mut self) -> Result<()> {
+    fn read_end(&mut self) -> Result<()> {
         let mut zeros = 0;
         loop {
             let rest = self.input.fill_buf().map_err(unreadable)?;
@@ -95,7 +105,7 @@ impl<R: Read> Archive<R> {
             }
         }
         match self.promised {
-            _ if zeros < BLOCK => Err(cut_off()),
+            _ if zeros < BLOCK => Err(truncated()),
             Some(promised) if promised != self.counted => Err(malformed(format_args!(
                 "the label counts {promised} members, but the file has {}: it was truncated or changed",
                 self.counted
@@ -198,17 +208,17 @@ impl<R: Read> Archive<R> {
 /// Up to `most` bytes of what is buffered, and at least one.
 fn next_chunk<R: Read>(input: &mut BufReader<R>, most: u64) -> Result<&[u8]> {
     match input.fill_buf().map_err(unreadable)? {
-        [] => Err(cut_off()),
+        [] => Err(truncated()),
         buffered => Ok(&buffered[..most.min(buffered.len() as u64) as usize]),
     }
 }
 
 fn parse_header(block: &[u8; BLOCK]) -> Result<Header> {
     let header = tar::Header::from_byte_slice(block);
-    let mut resummed = header.clone();
-    resummed.set_cksum();
+    let mut recomputed = header.clone();
+    recomputed.set_cksum();
     let is_tar = header.as_ustar().is_some() || header.as_gnu().is_some();
-    if !is_tar || header.cksum().ok() != resummed.cksum().ok() {
+    if !is_tar || header.cksum().ok() != recomputed.cksum().ok() {
         return Err(malformed("a tar header is damaged, or this is not a bundle"));
     }
     let name = String::from_utf8_lossy(&header.path_bytes()).into_owned();
@@ -219,7 +229,7 @@ fn parse_header(block: &[u8; BLOCK]) -> Result<Header> {
         .ok_or_else(|| malformed(format_args!("the member `{name}` is not listed by the release, or by the format")))?;
     // In the binary form of a size, the `tar` crate reads only the last eight of twelve bytes.
     let size_field = &header.as_old().size;
-    let is_plain = size_field[0] < 0x80 || size_field[..4] == [0x80, 0, 0, 0];
+    let is_plain = size_field[0] < BINARY_SIZE_FLAG || size_field[..4] == [BINARY_SIZE_FLAG, 0, 0, 0];
     match header.entry_size() {
         Ok(stored) if is_plain => Ok(Header { member, stored }),
         _ => Err(malformed(format_args!("the size of {member} is unreadable"))),

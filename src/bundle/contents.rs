@@ -12,6 +12,7 @@ use crate::console::{self, Error, Result, units};
 use crate::format::{BlobRef, Digest, Document, Member, Payload, Snapshot, page};
 use crate::trust::VerifiedRelease;
 
+/// The last step of reading a bundle: its blobs and pieces, each checked against what the bundle's pages list.
 pub struct Contents<R> {
     archive: Archive<R>,
     snapshot: Snapshot,
@@ -33,11 +34,12 @@ struct Listed {
 pub enum Item {
     /// Its bytes follow, through [`Contents::copy_blob`].
     Blob(BlobRef),
-    /// Checked against accidents only, until its blob is whole.
+    /// Its checksum finds only accidental damage. It is verified once its whole blob matches the signed digest.
     Piece { blob: BlobRef, index: u32, bytes: Vec<u8> },
 }
 
-/// The first of the two stages of [`Contents`]: the snapshot and its pages.
+/// The third step of reading a bundle. The release is verified, and the *indexes* come next: the snapshot and its
+/// pages. Each is checked against its digest before it is parsed.
 pub struct Indexes<R> {
     contents: Contents<R>,
     snapshot: BlobRef,
@@ -55,7 +57,7 @@ impl<R: Read> Indexes<R> {
         Self { contents, snapshot: verified.release().snapshot }
     }
 
-    /// For a release that does not count.
+    /// Reads the rest without parsing it, for a release that its ledger did not admit.
     pub fn into_salvage(self) -> Salvage<R> {
         Salvage::new(self.contents.archive)
     }
@@ -154,7 +156,7 @@ impl<R: Read> Contents<R> {
         }
     }
 
-    /// Streams the blob that [`Contents::next`] announced. Its bytes count only if this returns `Ok`.
+    /// Streams the blob that [`Contents::next`] announced. The caller must discard the bytes unless this returns `Ok`.
     pub fn copy_blob(&mut self, emit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
         let Some((header, blob)) = self.unread.take() else { return Ok(()) };
         payload::copy_blob(&mut self.archive, header, blob, emit)

@@ -8,15 +8,17 @@ use crate::console::{self, Error, Result};
 use crate::format::{Label, Member, Part, limits};
 use crate::trust::{Chain, Signature, Signed, VerifiedRelease};
 
-/// A bundle whose label has been read. Nothing in it is verified.
+/// The first step of reading a bundle. Only its unsigned label has been read, so nothing in it is verified.
 pub struct Opened<R> {
     archive: Archive<R>,
     label: Label,
 }
 
-/// A bundle whose roots agree with the trusted ones.
+/// The second step of reading a bundle. Its roots are verified, and agree with the trusted ones. The caller can store a
+/// newer [`AfterRoots::chain`] before it goes on, so that a revocation holds even if the release is refused.
 pub struct AfterRoots<R> {
     opened: Opened<R>,
+    /// Not yet verified or parsed.
     release: Option<Vec<u8>>,
     chain: Chain,
 }

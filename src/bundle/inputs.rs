@@ -1,4 +1,4 @@
-//! The bundles that a command was given, in the order that suits them.
+//! Finds the bundles that a command was given, and sorts them oldest first.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -37,28 +37,28 @@ pub fn in_folder(folder: &Path) -> Result<Vec<PathBuf>> {
 
 /// Where a bundle belongs among others: after older roots, releases and parts.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Rank {
+pub struct SortKey {
     roots: u32,
     release: Option<ReleaseName>,
     pack: Digest,
     part: u32,
 }
 
-/// By its label, so only a courtesy: each file is still verified from its first byte. `None` for any other file.
-pub fn rank(path: &Path) -> Option<Rank> {
+/// From the unsigned label, so it is used only for sorting. `None` if the file has no readable label.
+pub fn sort_key(path: &Path) -> Option<SortKey> {
     // A pipe can be read only once.
     if !path.is_file() {
         return None;
     }
     let label = Opened::new(File::open(path).ok()?).ok()?.label().clone();
-    Some(Rank { roots: label.roots, release: label.release, pack: label.part.pack, part: label.part.number })
+    Some(SortKey { roots: label.roots, release: label.release, pack: label.part.pack, part: label.part.number })
 }
 
 /// Oldest first, so that no bundle of a batch makes another look like a rollback.
 pub fn in_order(mut files: Vec<PathBuf>) -> Vec<PathBuf> {
     files.sort();
     files.dedup();
-    files.sort_by_cached_key(|path| rank(path));
+    files.sort_by_cached_key(|path| sort_key(path));
     files
 }
 
@@ -67,9 +67,9 @@ pub fn in_turn(ready: Vec<PathBuf>, arriving: &[PathBuf]) -> Vec<PathBuf> {
     if ready.is_empty() {
         return ready;
     }
-    let arriving: Vec<_> = arriving.iter().filter_map(|path| rank(path)?.release).collect();
+    let arriving: Vec<_> = arriving.iter().filter_map(|path| sort_key(path)?.release).collect();
     let must_wait = |path: &PathBuf| {
-        let Some(ours) = rank(path).and_then(|rank| rank.release) else { return false };
+        let Some(ours) = sort_key(path).and_then(|sort_key| sort_key.release) else { return false };
         arriving.iter().any(|other| other.channel == ours.channel && other.sequence < ours.sequence)
     };
     in_order(ready.into_iter().filter(|path| !must_wait(path)).collect())
@@ -91,6 +91,8 @@ pub fn open(path: &Path, job: &str) -> Result<Opened<Input>> {
 
 impl Read for Input {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.file.read(buffer).inspect(|length| self.progress.advance(*length as u64))
+        let length = self.file.read(buffer)?;
+        self.progress.advance(length as u64);
+        Ok(length)
     }
 }

@@ -29,22 +29,26 @@ struct Intake<'a> {
     writer: &'a Writer,
     batch: Batch<'a>,
     taken: Taken,
-    /// Whether each blob that comes in pieces is already here, so that it is read only once.
+    /// For each blob that comes in pieces, whether the store already has it intact. This saves hashing it for each
+    /// piece.
     intact: HashMap<BlobRef, bool>,
 }
 
 /// Where a blob's bytes go as they are read.
 type Emit<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
 
-/// Reads a bundle to its end. `carried` is the label's word on the size of the blobs, which only bounds the check for space.
+/// Reads a bundle to its end. `carried` is the size of its blobs according to the label, and is used only in the check
+/// for space.
 pub fn take<R: Read>(writer: &Writer, indexes: Indexes<R>, carried: u64) -> Result<Taken> {
     Intake::run(writer, |intake| {
-        // Reading the stored copy is what lets a repeated import mend it.
+        // The stored copy is hashed, not just looked for, so that importing again replaces a damaged one.
         let mut contents = indexes
             .read(|blob, bytes| if writer.is_intact(blob) { Ok(()) } else { intake.blob(blob, |emit| emit(bytes)) })?;
-        // Which blobs are here already is worth asking only where space is short.
+        // Looking for each blob in the store is slow, so that is done only if they might not all fit.
         let at_most = contents.listed().fold(0_u64, |sum, blob| sum.saturating_add(blob.size + DISK_BLOCK));
-        writer.ensure_room(at_most).or_else(|_| writer.ensure_room(room_needed(writer, contents.listed(), carried)))?;
+        if writer.ensure_room(at_most).is_err() {
+            writer.ensure_room(room_needed(writer, contents.listed(), carried))?;
+        }
         while let Some(item) = contents.next()? {
             match item {
                 Item::Blob(blob) if writer.is_intact(blob) => {}
@@ -87,12 +91,17 @@ impl<'a> Intake<'a> {
     fn run(writer: &'a Writer, read: impl FnOnce(&mut Self) -> Result<()>) -> Result<Taken> {
         let mut intake = Self { writer, batch: writer.batch(), taken: Taken::default(), intact: HashMap::new() };
         let outcome = read(&mut intake);
-        outcome.and(intake.batch.commit()).map(|()| intake.taken)
+        // What was verified before a failure is committed too.
+        let committed = intake.batch.commit();
+        outcome?;
+        committed?;
+        Ok(intake.taken)
     }
 
     /// `read` fails unless the bytes that it gave match the blob.
     fn blob(&mut self, blob: BlobRef, read: impl FnOnce(Emit<'_>) -> Result<()>) -> Result<()> {
-        // Making a small blob's file costs more than its bytes do, so many are made side by side.
+        // Creating a small blob's file costs more than writing it, so the batch queues them and creates many in
+        // parallel.
         if blob.size <= SMALL_BLOB_BYTES {
             let mut bytes = Vec::with_capacity(blob.size as usize);
             read(&mut |chunk| {

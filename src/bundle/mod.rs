@@ -1,7 +1,7 @@
 //! Bundles, as streams: a signed head plus any subset of the snapshot's blobs.
 //!
-//! Reading goes in steps, each with a type of its own, so that nothing can be taken from a
-//! bundle before what vouches for it is verified:
+//! Reading goes in steps, each with a type of its own, so that nothing can be taken from a bundle before the signature
+//! or digest that covers it is verified:
 //!
 //! ```text
 //! Opened ──roots──▶ AfterRoots ──release──▶ Indexes ──pages──▶ Contents

@@ -15,7 +15,7 @@ fn mismatch(header: Header) -> Error {
     malformed(format_args!("the member {} does not match its digest: its bytes were changed", header.member))
 }
 
-/// The bytes count only if this returns `Ok`.
+/// Streams a blob to `emit`. The caller must discard the bytes unless this returns `Ok`.
 pub(super) fn copy_blob<R: Read>(
     archive: &mut Archive<R>,
     header: Header,
@@ -36,7 +36,7 @@ pub(super) fn read_index<R: Read>(archive: &mut Archive<R>, header: Header, blob
     if BlobRef::of(&bytes) == blob { Ok(bytes) } else { Err(mismatch(header)) }
 }
 
-/// Checked against accidents only, until its blob is whole.
+/// The checksum finds only accidental damage. A piece is verified once its whole blob matches the signed digest.
 pub(super) fn read_piece<R: Read>(
     archive: &mut Archive<R>,
     header: Header,

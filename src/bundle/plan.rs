@@ -20,30 +20,33 @@ pub struct Head {
     release: Option<ReleaseName>,
 }
 
+/// A blob or a piece that goes in some part.
 #[derive(Clone, Copy)]
-enum Cargo {
+enum Item {
     Blob(BlobRef),
     Piece(BlobRef, u32),
 }
 
 /// What one file carries below its head.
 #[derive(Clone, Default)]
-pub(super) struct Load {
+pub(super) struct PartContents {
     pub snapshot: Option<BlobRef>,
     pub pages: Vec<BlobRef>,
     pub blobs: Vec<BlobRef>,
     /// In order, from one part to the next.
     pub pieces: Vec<(BlobRef, u32)>,
-    cargo_bytes: u64,
+    item_bytes: u64,
     /// The most that the file can take.
     bytes: u64,
 }
 
+/// One file of a [`Pack`].
 pub struct PlannedPart {
     pub(super) label: Label,
-    pub(super) load: Load,
+    pub(super) contents: PartContents,
 }
 
+/// The plan for the bundle files that one command writes: one release, or the roots alone, in one or more parts.
 pub struct Pack {
     pub(super) head: Head,
     pub parts: Vec<PlannedPart>,
@@ -72,20 +75,20 @@ impl Head {
         Self { members, roots: chain.version(), release: release.map(|verified| verified.release().name()) }
     }
 
-    /// With the label and the end marker.
+    /// The size of the head, with the label and the end marker.
     fn bytes(&self) -> u64 {
         let members: u64 = self.members.iter().map(|(_, bytes)| member_bytes(bytes.len() as u64)).sum();
         members + member_bytes(limits::LABEL_BYTES) + 2 * BLOCK as u64
     }
 }
 
-impl Load {
+impl PartContents {
     fn members(&self) -> usize {
         self.snapshot.iter().count() + self.pages.len() + self.blobs.len() + self.pieces.len()
     }
 }
 
-impl Cargo {
+impl Item {
     fn size(self) -> u64 {
         match self {
             Self::Blob(blob) => blob.size,
@@ -95,43 +98,42 @@ impl Cargo {
 }
 
 /// Fills parts one after another.
-struct Filler {
+struct Splitter {
     limit: u64,
     /// A part with only what each one repeats.
-    empty: Load,
-    full: Vec<Load>,
-    current: Load,
+    empty: PartContents,
+    full: Vec<PartContents>,
+    current: PartContents,
 }
 
-impl Filler {
-    /// What a load would come to with some cargo, and the page that lists it.
-    fn bytes_with(load: &Load, page: BlobRef, cargo: Option<Cargo>) -> u64 {
-        let page_bytes = if load.pages.last() == Some(&page) { 0 } else { member_bytes(page.size) };
-        load.bytes + page_bytes + cargo.map_or(0, |cargo| member_bytes(cargo.size()))
+impl Splitter {
+    /// The size that a part would have with one more item, and the page that lists it.
+    fn bytes_with(contents: &PartContents, page: BlobRef, item: Option<Item>) -> u64 {
+        let page_bytes = if contents.pages.last() == Some(&page) { 0 } else { member_bytes(page.size) };
+        contents.bytes + page_bytes + item.map_or(0, |item| member_bytes(item.size()))
     }
 
     fn add_blob(&mut self, page: BlobRef, blob: BlobRef) -> Result<()> {
-        if blob.size <= limits::PIECE_BYTES
-            || Self::bytes_with(&self.empty, page, Some(Cargo::Blob(blob))) <= self.limit
+        if blob.size <= limits::PIECE_BYTES || Self::bytes_with(&self.empty, page, Some(Item::Blob(blob))) <= self.limit
         {
-            return self.add(page, Some(Cargo::Blob(blob)));
+            return self.add(page, Some(Item::Blob(blob)));
         }
-        (0..piece_count(blob.size)).try_for_each(|index| self.add(page, Some(Cargo::Piece(blob, index))))
+        (0..piece_count(blob.size)).try_for_each(|index| self.add(page, Some(Item::Piece(blob, index))))
     }
 
-    fn add(&mut self, page: BlobRef, cargo: Option<Cargo>) -> Result<()> {
-        self.ensure_fits(Self::bytes_with(&self.empty, page, cargo))?;
-        if Self::bytes_with(&self.current, page, cargo) > self.limit {
+    fn add(&mut self, page: BlobRef, item: Option<Item>) -> Result<()> {
+        self.ensure_fits(Self::bytes_with(&self.empty, page, item))?;
+        if Self::bytes_with(&self.current, page, item) > self.limit {
             self.full.push(std::mem::replace(&mut self.current, self.empty.clone()));
         }
-        self.current.bytes = Self::bytes_with(&self.current, page, cargo);
+        self.current.bytes = Self::bytes_with(&self.current, page, item);
         if self.current.pages.last() != Some(&page) {
             self.current.pages.push(page);
         }
-        self.current.cargo_bytes += cargo.map_or(0, Cargo::size);
-        match cargo {
-            Some(Cargo::Blob(blob)) => self.current.blobs.push(blob),
-            Some(Cargo::Piece(blob, index)) => self.current.pieces.push((blob, index)),
+        self.current.item_bytes += item.map_or(0, Item::size);
+        match item {
+            Some(Item::Blob(blob)) => self.current.blobs.push(blob),
+            Some(Item::Piece(blob, index)) => self.current.pieces.push((blob, index)),
             None => {}
         }
         Ok(())
@@ -155,8 +157,8 @@ impl Pack {
     /// A bundle of the root chain alone.
     pub fn of_roots(chain: &Chain) -> Self {
         let head = Head::new(chain, None);
-        let load = Load { bytes: head.bytes(), ..Load::default() };
-        Self::labelled(head, vec![load], None, None)
+        let contents = PartContents { bytes: head.bytes(), ..PartContents::default() };
+        Self::labelled(head, vec![contents], None, None)
     }
 
     /// A release's blobs, less those of `base`, in files of at most `limit` bytes.
@@ -170,58 +172,66 @@ impl Pack {
         let head = Head::new(chain, Some(verified));
         let snapshot_blob = verified.release().snapshot;
         let is_renewal = base.is_some_and(|base| base.snapshot == snapshot_blob);
-        let mut empty = Load { bytes: head.bytes(), ..Load::default() };
+        let mut empty = PartContents { bytes: head.bytes(), ..PartContents::default() };
         if !is_renewal {
             empty.snapshot = Some(snapshot_blob);
             empty.bytes += member_bytes(snapshot_blob.size);
         }
-        let mut filler = Filler { limit: limit.unwrap_or(u64::MAX), current: empty.clone(), empty, full: Vec::new() };
-        filler.ensure_fits(filler.empty.bytes)?;
+        let mut splitter =
+            Splitter { limit: limit.unwrap_or(u64::MAX), current: empty.clone(), empty, full: Vec::new() };
+        splitter.ensure_fits(splitter.empty.bytes)?;
         if !is_renewal {
             let mut sent = HashSet::new();
-            store.each_listed(base, |blob| sent.extend([blob]))?;
+            store.each_listed(base, |blob| {
+                sent.insert(blob);
+            })?;
             let base_pages = base.map(|base| store.snapshot(base.snapshot)).transpose()?.unwrap_or_default().pages;
             let base_pages: HashSet<_> = base_pages.iter().map(|page| page.blob).collect();
             let snapshot = store.snapshot(snapshot_blob)?;
             for (index, listed) in
                 snapshot.pages.iter().enumerate().filter(|(_, page)| !base_pages.contains(&page.blob))
             {
-                filler.add(listed.blob, None)?;
+                splitter.add(listed.blob, None)?;
                 for route in page::routes(&store.read_blob(listed.blob)?, &snapshot, index) {
-                    route?
-                        .blobs()
-                        .filter(|blob| sent.insert(*blob))
-                        .try_for_each(|blob| filler.add_blob(listed.blob, blob))?;
+                    for blob in route?.blobs() {
+                        let is_new = sent.insert(blob);
+                        if is_new {
+                            splitter.add_blob(listed.blob, blob)?;
+                        }
+                    }
                 }
             }
         }
-        filler.full.push(filler.current);
+        splitter.full.push(splitter.current);
         // A store that does not fit in memory is far quicker to read and to fill in this order.
-        filler.full.iter_mut().for_each(|load| load.blobs.sort_unstable_by_key(|blob| disk_order(blob.sha256)));
-        Ok(Self::labelled(head, filler.full, base, limit))
+        for contents in &mut splitter.full {
+            contents.blobs.sort_unstable_by_key(|blob| disk_order(blob.sha256));
+        }
+        Ok(Self::labelled(head, splitter.full, base, limit))
     }
 
-    fn labelled(head: Head, loads: Vec<Load>, base: Option<&Release>, limit: Option<u64>) -> Self {
+    fn labelled(head: Head, parts: Vec<PartContents>, base: Option<&Release>, limit: Option<u64>) -> Self {
         let base = base.map(|base| base.sequence);
         let digests: Vec<_> = head.members.iter().map(|(_, bytes)| Digest::of(bytes)).collect();
+        // The id is the same whenever the same parts are planned again.
         let pack = Digest::of(&encode_line(&(digests, base, limit)));
-        let of = u32::try_from(loads.len()).unwrap_or(u32::MAX);
-        let parts = (1..).zip(loads).map(|(number, load)| PlannedPart {
+        let of = u32::try_from(parts.len()).unwrap_or(u32::MAX);
+        let parts = (1..).zip(parts).map(|(number, contents)| PlannedPart {
             label: Label {
                 roots: head.roots,
                 release: head.release.clone(),
                 part: Part { pack, base, limit, number, of },
-                members: (head.members.len() + load.members()) as u64,
-                bytes: load.cargo_bytes,
+                members: (head.members.len() + contents.members()) as u64,
+                bytes: contents.item_bytes,
             },
-            load,
+            contents,
         });
         Self { parts: parts.collect(), head }
     }
 
     /// The most that all the files can take.
     pub fn bytes(&self) -> u64 {
-        self.parts.iter().map(|part| part.load.bytes).sum()
+        self.parts.iter().map(|part| part.contents.bytes).sum()
     }
 }
 

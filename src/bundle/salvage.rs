@@ -13,11 +13,22 @@ use crate::console::Result;
 use crate::format::{BlobRef, Digest, Member, Payload, Release};
 use crate::store::Store;
 
+/// The last step of reading a bundle whose release was not admitted, such as an old one that is the base of a waiting
+/// delta. It yields only members that a kept or waiting release lists and the store lacks.
 pub struct Salvage<R> {
     archive: Archive<R>,
-    /// Snapshots, pages and blobs come in that order, and each level can show more of what is lacking.
-    level: Option<u8>,
+    /// The level of the last member. Each level that is stored can reveal more that is lacking at the next.
+    level: Option<Level>,
+    /// The signed size of each blob that is wanted.
     lacking: HashMap<Digest, u64>,
+}
+
+/// In the order in which a bundle has them.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Level {
+    Snapshot,
+    Page,
+    Blob,
 }
 
 /// A member that some release lacks.
@@ -38,7 +49,7 @@ impl<R: Read> Salvage<R> {
     }
 
     /// The next member that `held` list and the store lacks. It must be read before this is called again.
-    /// `between_levels` runs before the store is asked anew.
+    /// `between_levels` runs before each new look at the store, so that the caller can commit what it has taken.
     pub fn next(
         &mut self,
         store: &Store,
@@ -47,24 +58,30 @@ impl<R: Read> Salvage<R> {
     ) -> Result<Option<WantedMember>> {
         while let Some(header) = self.archive.peek()? {
             let (level, sha256) = match header.member {
-                Member::Payload(Payload::Snapshot(digest), _) => (0, digest),
-                Member::Payload(Payload::Page(digest), _) => (1, digest),
-                Member::Payload(Payload::Blob(digest) | Payload::Piece { blob: digest, .. }, _) => (2, digest),
+                Member::Payload(Payload::Snapshot(digest), _) => (Level::Snapshot, digest),
+                Member::Payload(Payload::Page(digest), _) => (Level::Page, digest),
+                Member::Payload(Payload::Blob(digest) | Payload::Piece { blob: digest, .. }, _) => {
+                    (Level::Blob, digest)
+                }
                 _ => return Err(out_of_place(header)),
             };
-            match self.level.replace(level) {
-                Some(last) if last == level => {}
-                Some(last) if last > level => return Err(out_of_place(header)),
-                _ => {
-                    between_levels()?;
-                    self.lacking.clear();
-                    store.each_listed(held, |blob| {
-                        self.lacking.extend((!store.has_blob(blob)).then_some((blob.sha256, blob.size)))
-                    })?;
-                }
+            if self.level > Some(level) {
+                return Err(out_of_place(header));
             }
+            if self.level != Some(level) {
+                self.level = Some(level);
+                between_levels()?;
+                self.lacking.clear();
+                store.each_listed(held, |blob| {
+                    if !store.has_blob(blob) {
+                        self.lacking.insert(blob.sha256, blob.size);
+                    }
+                })?;
+            }
+            // A whole blob is wanted once. A blob that comes in pieces stays wanted for its other pieces.
             let is_piece = matches!(header.member, Member::Payload(Payload::Piece { .. }, _));
-            match if is_piece { self.lacking.get(&sha256).copied() } else { self.lacking.remove(&sha256) } {
+            let size = if is_piece { self.lacking.get(&sha256).copied() } else { self.lacking.remove(&sha256) };
+            match size {
                 Some(size) => return Ok(Some(WantedMember { header, blob: BlobRef { sha256, size } })),
                 None => self.archive.skip(header)?,
             }
@@ -72,7 +89,8 @@ impl<R: Read> Salvage<R> {
         Ok(None)
     }
 
-    /// Gives a piece with its index, or streams a whole blob to `emit`. The bytes count only if this returns `Ok`.
+    /// Gives a piece with its index, or streams a whole blob to `emit`. The caller must discard the bytes unless this
+    /// returns `Ok`.
     pub fn read(
         &mut self,
         member: &WantedMember,

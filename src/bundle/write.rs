@@ -1,4 +1,4 @@
-//! Writes one planned part, compressing each blob alone and only where that pays.
+//! Writes one planned part. Each blob is compressed by itself, and only if that saves enough.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
@@ -16,11 +16,11 @@ use crate::format::{
 use crate::parallel;
 use crate::store::Store;
 
-/// Small blobs are read and compressed side by side, up to this many and this much at a time.
+/// Small blobs are read and compressed in parallel, in rounds of up to this many blobs and bytes.
 const ROUND_BLOBS: usize = 4096;
 const ROUND_BYTES: u64 = 32 << 20;
 const CHUNK_BYTES: usize = 256 << 10;
-/// How much of a blob is tried before the whole is compressed. Most packages already are.
+/// This much of a blob is compressed first, to see if the whole is worth it. Most packages are compressed already.
 const SAMPLE_BYTES: usize = 32 << 10;
 
 /// Writes the parts of one pack, in order.
@@ -37,7 +37,7 @@ struct Output<'a> {
     path: &'a Path,
 }
 
-/// `None` unless it pays.
+/// `None` unless it saves at least a sixteenth.
 fn compress(compressor: &mut Compressor<'_>, bytes: &[u8]) -> Option<Vec<u8>> {
     if bytes.len() <= BLOCK {
         return None;
@@ -52,14 +52,16 @@ fn encode(compressor: &mut Compressor<'_>, bytes: Vec<u8>) -> (Encoding, Vec<u8>
     compress(compressor, &bytes).map_or((Encoding::Plain, bytes), |compressed| (Encoding::Zstd, compressed))
 }
 
-/// How many of the next blobs can be held in memory together. None, if the first must be streamed.
+/// How many of the next blobs can be held in memory together. Zero if the first must be streamed.
 fn round_length(blobs: &[BlobRef]) -> usize {
     let mut bytes = 0;
-    let fits = |blob: &&BlobRef| {
+    for (count, blob) in blobs.iter().take(ROUND_BLOBS).enumerate() {
         bytes += blob.size;
-        blob.size <= limits::PIECE_BYTES && bytes <= ROUND_BYTES
-    };
-    blobs.iter().take(ROUND_BLOBS).take_while(fits).count()
+        if blob.size > limits::PIECE_BYTES || bytes > ROUND_BYTES {
+            return count;
+        }
+    }
+    blobs.len().min(ROUND_BLOBS)
 }
 
 impl<'a> Packer<'a> {
@@ -72,10 +74,10 @@ impl<'a> Packer<'a> {
         let mut output = Output { file: BufWriter::with_capacity(CHUNK_BYTES, file), path };
         output.member(Member::Label, &part.label.with_checksum()?)?;
         self.pack.head.members.iter().try_for_each(|(member, bytes)| output.member(*member, bytes))?;
-        self.blobs(&mut output, Payload::Snapshot, part.load.snapshot.as_slice())?;
-        self.blobs(&mut output, Payload::Page, &part.load.pages)?;
-        self.blobs(&mut output, Payload::Blob, &part.load.blobs)?;
-        part.load.pieces.iter().try_for_each(|(blob, index)| self.piece(&mut output, *blob, *index))?;
+        self.blobs(&mut output, Payload::Snapshot, part.contents.snapshot.as_slice())?;
+        self.blobs(&mut output, Payload::Page, &part.contents.pages)?;
+        self.blobs(&mut output, Payload::Blob, &part.contents.blobs)?;
+        part.contents.pieces.iter().try_for_each(|(blob, index)| self.piece(&mut output, *blob, *index))?;
         output.put(&[0; 2 * BLOCK])?;
         output.file.flush().and_then(|()| file.sync_all()).cannot("write", path)
     }
@@ -103,8 +105,11 @@ impl<'a> Packer<'a> {
 
     fn large(&self, output: &mut Output<'_>, payload: Payload, blob: BlobRef) -> Result<()> {
         let sample = self.read_at(blob, blob.size / 2, SAMPLE_BYTES)?;
-        if compress(&mut Compressor::default(), &sample).is_some() && self.stream_compressed(output, payload, blob)? {
-            return Ok(());
+        if compress(&mut Compressor::default(), &sample).is_some() {
+            let is_written = self.stream_compressed(output, payload, blob)?;
+            if is_written {
+                return Ok(());
+            }
         }
         output.put(header(Member::Payload(payload, Encoding::Plain), blob.size).as_bytes())?;
         self.stream(blob, |chunk| output.put(chunk))?;
@@ -115,8 +120,11 @@ impl<'a> Packer<'a> {
         let bytes =
             self.read_at(blob, u64::from(index) * limits::PIECE_BYTES, piece_length(blob.size, index) as usize)?;
         self.pieces.update(&bytes);
-        if index + 1 == piece_count(blob.size) && std::mem::take(&mut self.pieces).finish() != blob {
-            return Err(self.store.damaged_blob(blob));
+        if index + 1 == piece_count(blob.size) {
+            let written = std::mem::take(&mut self.pieces).finish();
+            if written != blob {
+                return Err(self.store.damaged_blob(blob));
+            }
         }
         self.progress.advance(bytes.len() as u64);
         let payload = Payload::Piece { blob: blob.sha256, index, checksum: PieceChecksum::of(&bytes) };
@@ -133,7 +141,8 @@ impl<'a> Packer<'a> {
         Ok(bytes)
     }
 
-    /// Compresses a large blob and then fills in its header. If it grew after all, takes it back.
+    /// Compresses a large blob and then fills in its header. If it did not shrink, this undoes the write and returns
+    /// false.
     fn stream_compressed(&self, output: &mut Output<'_>, payload: Payload, blob: BlobRef) -> Result<bool> {
         let path = output.path;
         let start = output.file.stream_position().cannot("write", path)?;
@@ -146,7 +155,8 @@ impl<'a> Packer<'a> {
         let stored = end - start - BLOCK as u64;
         let file = *output.file.get_ref();
         if stored >= blob.size {
-            output.file.seek(SeekFrom::Start(start)).and_then(|_| file.set_len(start)).cannot("write", path)?;
+            output.file.seek(SeekFrom::Start(start)).cannot("write", path)?;
+            file.set_len(start).cannot("write", path)?;
             return Ok(false);
         }
         let header = header(Member::Payload(payload, Encoding::Zstd), stored);
@@ -192,7 +202,9 @@ impl Output<'_> {
 fn header(member: Member, size: u64) -> tar::Header {
     let mut header = tar::Header::new_gnu();
     // The longest name, a piece's, has 99 bytes.
-    header.as_old_mut().name.iter_mut().zip(member.to_string().bytes()).for_each(|(field, byte)| *field = byte);
+    for (field, byte) in header.as_old_mut().name.iter_mut().zip(member.to_string().bytes()) {
+        *field = byte;
+    }
     header.set_entry_type(tar::EntryType::Regular);
     header.set_mode(0o644);
     header.set_uid(0);

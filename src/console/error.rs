@@ -32,7 +32,8 @@ impl Status {
     }
 }
 
-/// What failed, on what, and what to do next. The reader cannot search the web.
+/// An error for a person: what failed, on what, and what to do next. An operator behind an air gap cannot search the
+/// web, so the hints must be enough.
 #[derive(Clone, Debug)]
 pub struct Error {
     status: Status,

@@ -1,27 +1,27 @@
-//! Keeps outside text from acting on a terminal.
+//! Escapes outside text, so that it cannot control a terminal.
 
 use std::borrow::Cow;
 
 /// Control characters, and the invisible ones that reorder or break a line.
-pub(super) fn is_active(c: char) -> bool {
+pub(super) fn is_terminal_control(c: char) -> bool {
     c.is_control()
         || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// One line of inert text: a newline or an escape sequence is spelled out.
+/// One line of escaped text: a newline or an escape sequence is spelled out.
 pub fn escape(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_active) {
+    if !text.contains(is_terminal_control) {
         return Cow::Borrowed(text);
     }
-    let mut inert = String::with_capacity(text.len() + 8);
+    let mut escaped = String::with_capacity(text.len() + 8);
     for c in text.chars() {
-        if is_active(c) {
-            inert.extend(c.escape_default());
+        if is_terminal_control(c) {
+            escaped.extend(c.escape_default());
         } else {
-            inert.push(c);
+            escaped.push(c);
         }
     }
-    Cow::Owned(inert)
+    Cow::Owned(escaped)
 }
 
 /// Blanks the user and password of every URL, whichever parser or tool quoted it.

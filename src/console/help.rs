@@ -59,28 +59,28 @@ pub fn parse<Cli: Parser>(examples: &Examples) -> Cli {
     Cli::from_arg_matches(&described::<Cli>(examples).get_matches()).unwrap_or_else(|error| error.exit())
 }
 
-/// A page for the program and for each subcommand. The depot does not link the generator: see `depot::man`.
+/// A man page for the program and for each subcommand. The depot does not link the generator: see `depot::man`.
 #[cfg(any(feature = "builder", test))]
 pub fn render_man_pages<Cli: Parser>(examples: &Examples) -> Result<Vec<ManPage>> {
-    fn render(command: &Command, pages: &mut Vec<ManPage>) -> Result<()> {
+    fn render(command: &Command, man_pages: &mut Vec<ManPage>) -> Result<()> {
         let man = clap_mangen::Man::new(command.clone()).source(concat!("sealift ", env!("CARGO_PKG_VERSION")));
         let file_name = man.get_filename();
         let mut roff = Vec::new();
         man.render(&mut roff).cannot("compose", file_name.as_ref())?;
         // An example must not be justified or hyphenated.
         let roff = String::from_utf8_lossy(&roff).replace(".SH EXTRA\n", ".SH NOTES\n.nf\n");
-        pages.push(ManPage { file_name, roff });
+        man_pages.push(ManPage { file_name, roff });
         for subcommand in command.get_subcommands().filter(|one| !one.is_hide_set()) {
-            render(subcommand, pages)?;
+            render(subcommand, man_pages)?;
         }
         Ok(())
     }
 
     let mut command = described::<Cli>(examples).disable_help_subcommand(true);
     command.build();
-    let mut pages = Vec::new();
-    render(&command, &mut pages)?;
-    Ok(pages)
+    let mut man_pages = Vec::new();
+    render(&command, &mut man_pages)?;
+    Ok(man_pages)
 }
 
 impl Documents {

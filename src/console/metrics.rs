@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use super::{Result, print_raw};
 
-/// Names, help and labels are the program's own, or as plain as a channel's name: nothing is escaped.
+/// Metrics to print. Nothing is escaped, so names, help and labels must be the program's own text, or a channel's name.
 #[derive(Default)]
 pub struct Metrics(String);
 

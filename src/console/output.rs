@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::Serialize;
 
-use super::escape::{escape, is_active};
+use super::escape::{escape, is_terminal_control};
 use super::redact::redact;
 use super::{Error, Result, Status, progress};
 
@@ -39,21 +39,21 @@ pub fn print_json(report: &impl Serialize) -> Result<()> {
 pub fn to_json(report: &impl Serialize) -> Result<String> {
     let json = serde_json::to_string(report)
         .map_err(|cause| Error::failed(format!("cannot write the report as JSON: {cause}")))?;
-    let mut inert = String::with_capacity(json.len() + 1);
+    let mut escaped = String::with_capacity(json.len() + 1);
     for c in json.chars() {
-        if is_active(c) {
-            inert.push_str(&format!("\\u{:04x}", u32::from(c)));
+        if is_terminal_control(c) {
+            escaped.push_str(&format!("\\u{:04x}", u32::from(c)));
         } else {
-            inert.push(c);
+            escaped.push(c);
         }
     }
-    Ok(inert)
+    Ok(escaped)
 }
 
 /// Logs one line to stderr.
 pub fn note(line: impl Display) {
     let line = format!("{}\n", escape(&redact(&line.to_string())));
-    // With stderr gone there is nobody left to tell.
+    // A failure to write to stderr cannot be reported anywhere.
     progress::suspend(|| drop(io::stderr().write_all(line.as_bytes())));
 }
 

@@ -11,7 +11,7 @@ use super::{escape, note, units};
 const PLAIN_LINE_EVERY: Duration = Duration::from_secs(2);
 const BAR: &str = "{msg} [{wide_bar}] {bytes}/{total_bytes}, {bytes_per_sec}, {eta} left";
 
-/// The bar that is on the screen, which log lines must step around.
+/// The bar that is on the screen. It is hidden while a log line is written.
 static SHOWN: Mutex<Option<ProgressBar>> = Mutex::new(None);
 
 fn shown() -> MutexGuard<'static, Option<ProgressBar>> {

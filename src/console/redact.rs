@@ -33,7 +33,8 @@ pub fn replace_encoded(text: &str, from: &str, to: &str) -> String {
     let wanted: Vec<u8> = percent_decode_str(from).collect();
     let (mut replaced, mut rest) = (String::with_capacity(text.len()), text);
     while let Some(first) = rest.chars().next() {
-        let length = wanted.iter().try_fold(0, |at, byte| Some(at + spelling_of(*byte, rest.as_bytes().get(at..)?)?));
+        let length =
+            wanted.iter().try_fold(0, |at, byte| Some(at + encoded_length(*byte, rest.as_bytes().get(at..)?)?));
         match length.filter(|length| *length > 0).and_then(|length| rest.get(length..)) {
             Some(after) => {
                 replaced.push_str(to);
@@ -48,8 +49,8 @@ pub fn replace_encoded(text: &str, from: &str, to: &str) -> String {
     replaced
 }
 
-/// How much of the start of `text` stands for a byte.
-fn spelling_of(byte: u8, text: &[u8]) -> Option<usize> {
+/// If `text` starts with this byte, plain or percent-encoded once or twice, the length of that spelling.
+fn encoded_length(byte: u8, text: &[u8]) -> Option<usize> {
     let digit = |digit: u8| char::from(digit).to_digit(16);
     let is_byte = |high, low| digit(high) == Some(u32::from(byte >> 4)) && digit(low) == Some(u32::from(byte & 15));
     match *text {

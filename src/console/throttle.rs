@@ -1,4 +1,4 @@
-//! For a message whose cause can come as often as an outsider likes.
+//! A rate limit for log messages that an outsider can cause at will.
 
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};

@@ -94,7 +94,7 @@ fn run(Cli { command, store: dir, verbose }: Cli) -> Result<Status> {
         Command::Gc(options) => operate::gc(&options, &store()?),
         Command::Fsck(options) => check::run(&store()?, &options).map(|()| Status::Done),
         Command::Audit(args) => audit::run(args),
-        Command::Documents(which) => which.run_with::<Cli>(EXAMPLES, || Ok(man::pages())),
+        Command::Documents(which) => which.run_with::<Cli>(EXAMPLES, || Ok(man::man_pages())),
     }
 }
 

@@ -4,27 +4,27 @@
 
 use crate::console::help::ManPage;
 
-/// Every page, each after a roff comment with its file name.
-const PAGES: &str = include_str!("man.roff");
+/// Every man page, each after a roff comment with its file name.
+const MAN_PAGES: &str = include_str!("man.roff");
 const FILE_NAME_MARK: &str = ".\\\" file: ";
 /// Stands for the program's version, so that a new version does not make the file stale.
 const VERSION_MARK: &str = "@VERSION@";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-pub fn pages() -> Vec<ManPage> {
-    let pages = PAGES.split(FILE_NAME_MARK).filter_map(|text| text.split_once('\n'));
-    pages.map(|(name, roff)| ManPage { file_name: name.into(), roff: roff.replace(VERSION_MARK, VERSION) }).collect()
+pub fn man_pages() -> Vec<ManPage> {
+    let files = MAN_PAGES.split(FILE_NAME_MARK).filter_map(|text| text.split_once('\n'));
+    files.map(|(name, roff)| ManPage { file_name: name.into(), roff: roff.replace(VERSION_MARK, VERSION) }).collect()
 }
 
-/// Fails unless the committed pages are these. With `SEALIFT_UPDATE_MAN` set, it rewrites them instead.
+/// Fails unless the committed man pages are these. With `SEALIFT_UPDATE_MAN` set, it rewrites them instead.
 #[cfg(test)]
 pub fn assert_fresh(rendered: &[ManPage]) {
     if std::env::var_os("SEALIFT_UPDATE_MAN").is_some() {
         let text: String =
-            rendered.iter().map(|page| format!("{FILE_NAME_MARK}{}\n{}", page.file_name, page.roff)).collect();
+            rendered.iter().map(|one| format!("{FILE_NAME_MARK}{}\n{}", one.file_name, one.roff)).collect();
         let path = concat!(env!("CARGO_MANIFEST_DIR"), "/src/depot/man.roff");
         std::fs::write(path, text.replace(VERSION, VERSION_MARK)).unwrap();
         return;
     }
-    assert!(pages() == rendered, "the man pages are stale: run `SEALIFT_UPDATE_MAN=1 cargo test --lib man_pages`");
+    assert!(man_pages() == rendered, "the man pages are stale: run `SEALIFT_UPDATE_MAN=1 cargo test --lib man_pages`");
 }

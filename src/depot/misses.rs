@@ -19,12 +19,12 @@ use crate::format::{Channel, Digest, Time, encode_line};
 
 const TEXT_BYTES: usize = 1024;
 const LINE_BYTES: u64 = 8 << 10;
-/// A client may add a line while the log has this much room left for each byte that it has written.
-/// One alone so gets a quarter, and those that come after it a quarter of the rest.
+/// A client may add a line only while the log has this many bytes free for each byte that it has written. So one client
+/// can fill a quarter of the log, the next a quarter of the rest, and so on.
 const ROOM_FOR_EACH_BYTE: u64 = 3;
-/// Ends a text that was cut. Its space cannot come from a client.
+/// Marks a text that was truncated. A client cannot forge it, since spaces in its text are escaped.
 const CUT: &str = " (cut)";
-const AWKWARD: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'\\').add(b'`').add(b'<').add(b'>');
+const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'\\').add(b'`').add(b'<').add(b'>');
 
 /// One line of the log.
 #[derive(Serialize, Deserialize)]
@@ -52,12 +52,12 @@ pub struct Wanted {
     pub method: Option<String>,
 }
 
-fn inert(text: &str) -> String {
-    let mut inert = utf8_percent_encode(text, AWKWARD).to_string();
-    if inert.len() > TEXT_BYTES {
-        inert.replace_range(TEXT_BYTES.., CUT);
+fn sanitised(text: &str) -> String {
+    let mut sanitised = utf8_percent_encode(text, ESCAPED).to_string();
+    if sanitised.len() > TEXT_BYTES {
+        sanitised.replace_range(TEXT_BYTES.., CUT);
     }
-    inert
+    sanitised
 }
 
 pub struct Log {
@@ -84,10 +84,12 @@ impl Log {
         Ok(Self { path: path.into(), most_bytes, state, share_warnings: Throttle::new(Duration::from_secs(60)) })
     }
 
-    /// Whether this works never shows in a response.
+    /// Appends a miss if there is room. The response is the same either way, so clients cannot signal through the log.
     pub fn record(&self, mut miss: Miss) {
         let Wanted { path, url, method, channel: _ } = &mut miss.wanted;
-        [path, url, method].into_iter().flatten().for_each(|text| *text = inert(text));
+        for text in [path, url, method].into_iter().flatten() {
+            *text = sanitised(text);
+        }
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         let written = self.append(&mut state, &miss);
         if let (Err(cause), false) = (&written, state.has_warned) {
@@ -155,7 +157,9 @@ fn tally(path: &Path, tallies: &mut BTreeMap<Wanted, Tally>) -> Result<()> {
             Ok(Miss { time, client, wanted, .. }) => {
                 let tally =
                     tallies.entry(wanted).or_insert(Tally { requests: 0, clients: BTreeSet::new(), last: time });
-                (tally.requests, tally.last, good) = (tally.requests + 1, tally.last.max(time), good + 1);
+                tally.requests += 1;
+                tally.last = tally.last.max(time);
+                good += 1;
                 tally.clients.insert(client);
             }
             Err(_) => bad += 1,

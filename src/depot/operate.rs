@@ -1,4 +1,4 @@
-//! `activate`, `forget`, `retire` and `gc`: the operator's say in which releases a channel serves.
+//! `activate`, `forget`, `retire` and `gc`: the operator's control over which releases a channel keeps and serves.
 
 use std::time::SystemTime;
 

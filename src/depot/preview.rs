@@ -12,6 +12,7 @@ use crate::trust::Ledger;
 
 const PACKAGES_SHOWN: usize = 40;
 
+/// Collects the indexes of the bundles that `verify` reads, to show which packages their releases would change.
 pub struct Preview<'a> {
     store: &'a Store,
     /// Verified snapshots and pages that the store lacks. They are compressed, since a million routes take half a gigabyte.

@@ -81,7 +81,7 @@ struct Active {
     age_seconds: u64,
     expires: Option<Time>,
     expired: bool,
-    /// If so, its age says nothing.
+    /// If so, `age_seconds` is meaningless.
     dated_in_future: bool,
 }
 
@@ -252,14 +252,18 @@ impl Report {
 pub fn run(args: Args, dir: &Path) -> Result<Status> {
     let spool = args.spool.as_deref().map(link_status::read).transpose()?;
     let wants_store = spool.is_none() || args.max_age.is_some() || Store::exists(dir)?;
-    let store = wants_store.then(|| Report::read(&Store::open_depot(dir)?)).transpose()?;
+    let store = if wants_store { Some(Report::read(&Store::open_depot(dir)?)?) } else { None };
     let host = Host { store, spool };
     if args.json {
         console::print_json(&host)?;
     } else if args.prometheus {
         let mut metrics = Metrics::default();
-        host.store.iter().for_each(|store| store.measure(&mut metrics));
-        host.spool.iter().for_each(|spool| spool.measure(&mut metrics));
+        if let Some(store) = &host.store {
+            store.measure(&mut metrics);
+        }
+        if let Some(spool) = &host.spool {
+            spool.measure(&mut metrics);
+        }
         metrics.print()?;
     } else {
         match &host.store {
@@ -268,5 +272,8 @@ pub fn run(args: Args, dir: &Path) -> Result<Status> {
         }
         host.spool.iter().try_for_each(LinkStatus::print)?;
     }
-    host.store.zip(args.max_age).map_or(Ok(()), |(store, limit)| store.check_age(limit)).map(|()| Status::Done)
+    if let (Some(store), Some(limit)) = (&host.store, args.max_age) {
+        store.check_age(limit)?;
+    }
+    Ok(Status::Done)
 }

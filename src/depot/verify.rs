@@ -56,20 +56,21 @@ struct FileReport {
     reason: Option<String>,
     /// The version of a root that the store does not have yet.
     new_root: Option<u32>,
-    /// Stored releases that it would disown.
+    /// Stored releases that the new root would drop.
     drops: Vec<ReleaseName>,
-    release: Option<Found>,
+    release: Option<ReleaseReport>,
 }
 
 #[derive(Serialize)]
-struct Found {
+struct ReleaseReport {
     name: ReleaseName,
     snapshot: Digest,
     created: Time,
     expires: Option<Time>,
     signers: Vec<String>,
     part: Part,
-    /// `new`, `known`, `forgotten`, or `donor` if it is too old to count but has files that another release needs.
+    /// `new`, `known` or `forgotten`; or `donor` if the release is refused, but its bundle has files that another
+    /// release lacks.
     standing: &'static str,
     active: Option<ReleaseName>,
     new_blobs: u64,
@@ -88,7 +89,7 @@ fn check(depot: &mut Depot<DryRun<'_>>, store: &Store, path: &Path, report: &mut
     }
     let Some(Received { verified, label, verdict, was_active, taken }) = received? else { return Ok(()) };
     let release = verified.release();
-    report.release = Some(Found {
+    report.release = Some(ReleaseReport {
         name: release.name(),
         snapshot: release.snapshot.sha256,
         created: release.created,

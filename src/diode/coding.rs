@@ -1,4 +1,5 @@
-//! Reed-Solomon repair for one block. It mends loss only; the checksum turns damage into loss.
+//! Reed-Solomon repair for one block. It rebuilds only lost shards. A damaged datagram fails its checksum, and counts
+//! as lost.
 //!
 //! This is always the codec's "low rate" construction, in which repair shard *j* is the
 //! same however many are made. A pass computes only those that it sends, and sends with
@@ -45,7 +46,9 @@ impl Encoder {
         }
         let encoded = encoder.encode().map_err(codec_error)?;
         let shards = encoded.recovery_iter().skip(first).chain(encoded.recovery_iter());
-        repair.chunks_mut(shard_bytes).zip(shards).for_each(|(target, shard)| target.copy_from_slice(shard));
+        for (target, shard) in repair.chunks_mut(shard_bytes).zip(shards) {
+            target.copy_from_slice(shard);
+        }
         drop(encoded);
         self.0 = Some(encoder.into_parts().1);
         Ok(())
@@ -57,8 +60,8 @@ impl Encoder {
 pub struct Decoder(Option<DecoderWork>);
 
 impl Decoder {
-    /// Gives `write` each run of source shards that `held` denies, with the index of its first.
-    /// `read` fills a buffer with consecutive shards; those that are not held may be anything.
+    /// Rebuilds the source shards that are not `held`, and gives `write` each run of them with the index of its first.
+    /// `read` fills a buffer with consecutive shards; the bytes of those that are not held are ignored.
     pub fn decode(
         &mut self,
         layout: &Layout,

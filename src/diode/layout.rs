@@ -9,7 +9,7 @@ pub const FILE_BYTES: u64 = 1 << 40;
 pub const SHARD_BYTES: RangeInclusive<usize> = 464..=9124;
 /// The most source shards that a block can have, and the most repair shards.
 pub const WIDTH: usize = 4096;
-/// Shards that travel together. Blocks are a multiple of this, which aligns writes to pages at MTU 1500.
+/// How many shards are sent together. A block is a multiple of this, which at MTU 1500 aligns writes to memory pages.
 pub const RUN: usize = 32;
 
 /// One of a block's shards.
@@ -28,6 +28,7 @@ impl Slot {
     }
 }
 
+/// How one file is cut: into equal source shards, which are grouped in blocks. Each block is repaired by itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Layout {
     size: u64,
@@ -99,7 +100,9 @@ impl Layout {
     }
 }
 
-/// Jumbo shards get narrower blocks, so that a decoder stays under 20 MB.
+/// Jumbo shards get narrower blocks, so that a decoder stays under 20 MB ("Blocks" in `docs/diode.md`).
 fn width(shard_bytes: usize) -> usize {
-    if shard_bytes <= 2048 { WIDTH } else { WIDTH / 4 }
+    const LARGEST_ORDINARY_SHARD: usize = 2048;
+    const JUMBO_WIDTH: usize = 1024;
+    if shard_bytes <= LARGEST_ORDINARY_SHARD { WIDTH } else { JUMBO_WIDTH }
 }

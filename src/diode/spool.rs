@@ -59,11 +59,12 @@ impl Spool {
         let path = spool.state("lock");
         let lock = File::create(&path).cannot_use("create", &path)?;
         // `status` holds the lock for an instant, to see whether anyone else does.
-        let second_try = |_| {
+        let mut locked = lock.try_lock();
+        if locked.is_err() {
             thread::sleep(Duration::from_millis(200));
-            lock.try_lock()
-        };
-        match lock.try_lock().or_else(second_try) {
+            locked = lock.try_lock();
+        }
+        match locked {
             Ok(()) => {}
             Err(TryLockError::Error(cause)) => return Err(Error::io("lock", &path, &cause)),
             Err(TryLockError::WouldBlock) => {
@@ -115,7 +116,8 @@ impl Spool {
             0 => i128::from(u64::MAX),
             total => bytes(disk.f_bavail) - (total / 20).min(SPARE_BYTES.into()),
         };
-        // The importer bounds what it sets aside. Counting that would let one junk file shut the link.
+        // `refused/` is not counted: the importer bounds it, and one large junk file there could otherwise block the
+        // link.
         let held = || i128::from(used(&self.dir, 2)) - i128::from(used(&self.dir.join("refused"), 1));
         Ok(limit.map_or(free, |limit| free.min(i128::from(limit) - held())))
     }
@@ -137,11 +139,11 @@ impl Spool {
         self.replace(name, value, |_| Ok(()))
     }
 
-    fn replace(&self, name: &str, value: &impl Serialize, settle: fn(&File) -> io::Result<()>) -> Result<()> {
+    fn replace(&self, name: &str, value: &impl Serialize, sync: fn(&File) -> io::Result<()>) -> Result<()> {
         let (path, aside) = (self.state(name), self.state(&format!("{name}.new")));
         let write = || {
             fs::write(&aside, serde_json::to_vec(value)?)?;
-            settle(&File::open(&aside)?)?;
+            sync(&File::open(&aside)?)?;
             fs::rename(&aside, &path)
         };
         write().map_err(|cause| cannot_write(&path, &cause))
@@ -152,7 +154,7 @@ impl Spool {
     }
 }
 
-/// The usual advice for a full disk is about stores.
+/// Like [`Error::io`], whose hint for a full disk is about `gc` and does not apply to a spool.
 pub(super) fn cannot_write(path: &Path, cause: &io::Error) -> Error {
     match cause.kind() {
         io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {

@@ -18,11 +18,11 @@ fn sample() -> (Header, Vec<u8>) {
     let place = Place { file, block: 0x102, slot: Slot::Repair(0x304), repair_sent: 512 };
     let header = Header { send: 0x1122_3344, sequence: 0x0506_0708_090a, place: Some(place) };
     let mut datagram = vec![7; HEADER_BYTES + 464];
-    header.seal(&mut datagram);
+    header.write_to(&mut datagram);
     (header, datagram)
 }
 
-fn reseal(datagram: &mut [u8]) {
+fn fix_checksum(datagram: &mut [u8]) {
     let checksum = crc32fast::hash(&datagram[4..]);
     datagram[..4].copy_from_slice(&checksum.to_be_bytes());
 }
@@ -64,7 +64,7 @@ fn any_flipped_bit_or_cut_is_damage() {
 fn another_version_is_named() {
     let (_, mut datagram) = sample();
     datagram[7] = 2;
-    reseal(&mut datagram);
+    fix_checksum(&mut datagram);
     assert_eq!(Header::read(&datagram), Err(Unreadable::OtherVersion(2)));
 }
 
@@ -87,10 +87,10 @@ proptest! {
     fn an_accepted_header_is_written_back_the_same(edits in prop::collection::vec((8..32_usize, any::<u8>()), 1..4)) {
         let (_, mut datagram) = sample();
         edits.into_iter().for_each(|(position, byte)| datagram[position] = byte);
-        reseal(&mut datagram);
+        fix_checksum(&mut datagram);
         if let Ok((header, _)) = Header::read(&datagram) {
             let mut again = datagram.clone();
-            header.seal(&mut again);
+            header.write_to(&mut again);
             prop_assert_eq!(again, datagram);
         }
     }

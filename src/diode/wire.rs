@@ -1,4 +1,4 @@
-//! Wire version 1. Every datagram describes itself, so none is special.
+//! Wire version 1. Every datagram has the whole header, so any of them may be lost.
 //!
 //! ```text
 //!  0  CRC-32 of 4..    4      19  file size         6
@@ -11,6 +11,8 @@
 //!
 //! Numbers are big-endian. A heartbeat is the header alone, with zeros after its kind.
 
+use std::ops::Range;
+
 use super::layout::{Layout, Slot};
 use crate::format::Digest;
 
@@ -18,12 +20,28 @@ pub const VERSION: u8 = 1;
 pub const HEADER_BYTES: usize = 64;
 const MAGIC: &[u8; 3] = b"SLD";
 
+// The fields of the header, as drawn above and in "Wire format" of `docs/diode.md`.
+const CHECKSUM_FIELD: Range<usize> = 0..4;
+const MAGIC_FIELD: Range<usize> = 4..7;
+const VERSION_FIELD: usize = 7;
+const SEND_FIELD: Range<usize> = 8..12;
+const SEQUENCE_FIELD: Range<usize> = 12..18;
+const KIND_FIELD: usize = 18;
+const SIZE_FIELD: Range<usize> = 19..25;
+const BLOCK_FIELD: Range<usize> = 25..28;
+const INDEX_FIELD: Range<usize> = 28..30;
+const REPAIR_SENT_FIELD: Range<usize> = 30..32;
+const SHA256_FIELD: Range<usize> = 32..HEADER_BYTES;
+/// The fields that are zero in a heartbeat.
+const AFTER_KIND: Range<usize> = KIND_FIELD + 1..HEADER_BYTES;
+
+// The kinds of datagram.
 const HEARTBEAT: u8 = 0;
 const SOURCE: u8 = 1;
 const REPAIR: u8 = 2;
 
-/// Random, and shared by all passes of one sending of one file. It tells a later pass,
-/// which may be ignored, from an operator who sends the file again.
+/// A random id that all passes of one sending of one file share. With it the receiver can ignore later passes of a file
+/// that has arrived, but accept the file when an operator sends it again.
 pub type SendId = u32;
 
 /// A file, as it is cut for the wire.
@@ -59,63 +77,67 @@ pub enum Unreadable {
 }
 
 impl Header {
-    /// Completes a datagram whose shard is already in place.
+    /// Writes the header and checksum of a datagram whose shard is already in place.
     #[cfg(any(feature = "builder", test))]
-    pub fn seal(&self, datagram: &mut [u8]) {
+    pub fn write_to(&self, datagram: &mut [u8]) {
         fn put(field: &mut [u8], number: u64) {
-            field.copy_from_slice(&number.to_be_bytes()[8 - field.len()..]);
+            field.copy_from_slice(&number.to_be_bytes()[size_of::<u64>() - field.len()..]);
         }
-        datagram[4..7].copy_from_slice(MAGIC);
-        datagram[7] = VERSION;
-        put(&mut datagram[8..12], self.send.into());
-        put(&mut datagram[12..18], self.sequence);
+        datagram[MAGIC_FIELD].copy_from_slice(MAGIC);
+        datagram[VERSION_FIELD] = VERSION;
+        put(&mut datagram[SEND_FIELD], self.send.into());
+        put(&mut datagram[SEQUENCE_FIELD], self.sequence);
         if let Some(place) = &self.place {
             let (kind, index) = match place.slot {
                 Slot::Source(index) => (SOURCE, index),
                 Slot::Repair(index) => (REPAIR, index),
             };
-            datagram[18] = kind;
-            put(&mut datagram[19..25], place.file.layout.size());
-            put(&mut datagram[25..28], place.block as u64);
-            put(&mut datagram[28..30], index as u64);
-            put(&mut datagram[30..32], place.repair_sent.into());
-            datagram[32..HEADER_BYTES].copy_from_slice(place.file.sha256.as_bytes());
+            datagram[KIND_FIELD] = kind;
+            put(&mut datagram[SIZE_FIELD], place.file.layout.size());
+            put(&mut datagram[BLOCK_FIELD], place.block as u64);
+            put(&mut datagram[INDEX_FIELD], index as u64);
+            put(&mut datagram[REPAIR_SENT_FIELD], place.repair_sent.into());
+            datagram[SHA256_FIELD].copy_from_slice(place.file.sha256.as_bytes());
         } else {
-            datagram[18] = HEARTBEAT;
-            datagram[19..HEADER_BYTES].fill(0);
+            datagram[KIND_FIELD] = HEARTBEAT;
+            datagram[AFTER_KIND].fill(0);
         }
-        let checksum = crc32fast::hash(&datagram[4..]);
-        put(&mut datagram[..4], checksum.into());
+        let checksum = crc32fast::hash(&datagram[CHECKSUM_FIELD.end..]);
+        put(&mut datagram[CHECKSUM_FIELD], checksum.into());
     }
 
     /// Splits a datagram into its header and its shard. The place, if any, lies inside its layout.
     pub fn read(datagram: &[u8]) -> Result<(Self, &[u8]), Unreadable> {
         let (head, shard) = datagram.split_first_chunk::<HEADER_BYTES>().ok_or(Unreadable::Damaged)?;
-        let number = |start: usize, end: usize| {
-            let mut bytes = [0; 8];
-            bytes[8 - (end - start)..].copy_from_slice(&head[start..end]);
+        let number = |field: Range<usize>| {
+            let mut bytes = [0; size_of::<u64>()];
+            bytes[size_of::<u64>() - field.len()..].copy_from_slice(&head[field]);
             u64::from_be_bytes(bytes)
         };
-        if head[4..7] != *MAGIC || number(0, 4) != u64::from(crc32fast::hash(&datagram[4..])) {
+        if head[MAGIC_FIELD] != *MAGIC
+            || number(CHECKSUM_FIELD) != u64::from(crc32fast::hash(&datagram[CHECKSUM_FIELD.end..]))
+        {
             return Err(Unreadable::Damaged);
         }
-        if head[7] != VERSION {
-            return Err(Unreadable::OtherVersion(head[7]));
+        if head[VERSION_FIELD] != VERSION {
+            return Err(Unreadable::OtherVersion(head[VERSION_FIELD]));
         }
-        let header = Self { send: number(8, 12) as SendId, sequence: number(12, 18), place: None };
-        let slot = match head[18] {
-            HEARTBEAT if shard.is_empty() && head[19..].iter().all(|byte| *byte == 0) => return Ok((header, shard)),
-            SOURCE => Slot::Source(number(28, 30) as usize),
-            REPAIR => Slot::Repair(number(28, 30) as usize),
+        let header = Self { send: number(SEND_FIELD) as SendId, sequence: number(SEQUENCE_FIELD), place: None };
+        let slot = match head[KIND_FIELD] {
+            HEARTBEAT if shard.is_empty() && head[AFTER_KIND].iter().all(|byte| *byte == 0) => {
+                return Ok((header, shard));
+            }
+            SOURCE => Slot::Source(number(INDEX_FIELD) as usize),
+            REPAIR => Slot::Repair(number(INDEX_FIELD) as usize),
             _ => return Err(Unreadable::Damaged),
         };
-        let block = number(25, 28) as usize;
-        let layout = Layout::new(number(19, 25), shard.len()).filter(|layout| layout.has(block, slot));
-        let (Some(layout), Some(sha256)) = (layout, head.last_chunk()) else {
+        let block = number(BLOCK_FIELD) as usize;
+        let layout = Layout::new(number(SIZE_FIELD), shard.len()).filter(|layout| layout.has(block, slot));
+        let (Some(layout), Ok(sha256)) = (layout, head[SHA256_FIELD].try_into()) else {
             return Err(Unreadable::Damaged);
         };
-        let file = FileId { sha256: Digest::from_bytes(*sha256), layout };
-        let place = Place { file, block, slot, repair_sent: number(30, 32) as u16 };
+        let file = FileId { sha256: Digest::from_bytes(sha256), layout };
+        let place = Place { file, block, slot, repair_sent: number(REPAIR_SENT_FIELD) as u16 };
         Ok((Self { place: Some(place), ..header }, shard))
     }
 }

@@ -21,7 +21,7 @@ pub enum Datum {
     Object(About),
 }
 
-/// Whether a reader would accept it.
+/// Whether it is within the limits that a reader applies.
 #[cfg(any(feature = "builder", test))]
 pub(super) fn fits(about: &About) -> bool {
     about.is_empty() || serde_json::to_value(about).is_ok_and(|json| read(json).is_ok())
@@ -29,14 +29,16 @@ pub(super) fn fits(about: &About) -> bool {
 
 /// Applies the limits while it reads, so that a small compressed page cannot grow into a large tree.
 pub(super) fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<About, D::Error> {
-    match (Reader { levels: limits::ABOUT_DEPTH, values: &mut { limits::ABOUT_VALUES + 1 } })
-        .deserialize(deserializer)?
-    {
+    // The outer object counts as one value.
+    let mut values = limits::ABOUT_VALUES + 1;
+    let reader = Reader { levels: limits::ABOUT_DEPTH, values: &mut values };
+    match reader.deserialize(deserializer)? {
         Datum::Object(about) => Ok(about),
         _ => Err(de::Error::custom("`about` is not an object")),
     }
 }
 
+/// Reads one value, given how many more levels of nesting and how many more values are allowed.
 struct Reader<'a> {
     levels: usize,
     values: &'a mut usize,

@@ -37,7 +37,7 @@ pub fn unhex<const N: usize>(text: &str) -> Option<[u8; N]> {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Digest([u8; 32]);
 
-/// Nobody can find many digests that share eight bytes, so a table need hash no more.
+/// Nobody can find many digests that share eight bytes, so a hash table needs only the first eight.
 impl std::hash::Hash for Digest {
     fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
         state.write(&self.0[..8]);
@@ -102,7 +102,7 @@ impl BlobRef {
     }
 }
 
-/// Names a stream of bytes.
+/// Computes the digest and size of a stream of bytes.
 #[derive(Clone, Default)]
 pub struct Hasher {
     state: Sha256,
@@ -124,7 +124,7 @@ impl Hasher {
         BlobRef { sha256: Digest(self.state.finalize().into()), size: self.size }
     }
 
-    /// Names everything that is left in a reader.
+    /// The digest and size of everything that is left in a reader.
     pub fn read_all(reader: impl io::Read) -> io::Result<BlobRef> {
         let mut hasher = Self::default();
         io::copy(&mut io::BufReader::with_capacity(256 << 10, reader), &mut hasher)?;

@@ -18,8 +18,8 @@ impl PublicKey {
             .ok_or_else(|| FormatError::Invalid(format!("only Ed25519 keys can be used, not {}", key.algorithm())))
     }
 
-    /// A root lists only points of prime order in their one encoding. Anybody can sign for a
-    /// weak key, and one holder could otherwise count as several.
+    /// Refuses a key unless it is a point of prime order in its canonical encoding. Anybody can sign for a weak key,
+    /// and with several encodings one holder could count as several.
     pub(super) fn check_sound(&self) -> Result<(), FormatError> {
         let is_sound = |key: VerifyingKey| {
             let point = key.to_edwards();

@@ -1,10 +1,12 @@
-//! The label that opens a bundle. It is unsigned: it tells a cut-off file from a subset,
-//! orders a folder of bundles and words the messages, but never decides an activation.
+//! The label that opens a bundle.
 
 use serde::{Deserialize, Serialize};
 
 use super::{Digest, Document, FormatError, ReleaseName, Sequence, ensure, limits};
 
+/// A bundle's own description of what it holds. It is not signed, so it never decides an activation. It is used to tell
+/// a truncated file from one that is meant to hold only some blobs, to sort bundles, and to say which parts are
+/// missing.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Label {
@@ -28,7 +30,7 @@ pub struct Part {
     /// The release whose blobs the pack leaves out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base: Option<Sequence>,
-    /// The `--part-size` that makes this pack again.
+    /// The `--part-size` that the pack was written with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub limit: Option<u64>,
     pub number: u32,

@@ -5,6 +5,7 @@ use std::fmt;
 use super::name::decimal;
 use super::{Digest, hex, limits, unhex};
 
+/// A file inside a bundle, as its name identifies it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Member {
     Label,
@@ -63,19 +64,23 @@ impl Member {
                 index: decimal(index)?,
                 checksum: PieceChecksum(unhex(checksum)?),
             },
-            ["label"] => return Self::Label.if_spelled(name),
-            ["release", "json"] => return Self::Release.if_spelled(name),
-            ["release", number, "sig"] => return Self::ReleaseSignature { number: decimal(number)? }.if_spelled(name),
-            ["roots", version, "root", "json"] => return Self::Root { version: decimal(version)? }.if_spelled(name),
+            ["label"] => return Self::Label.if_written_as(name),
+            ["release", "json"] => return Self::Release.if_written_as(name),
+            ["release", number, "sig"] => {
+                return Self::ReleaseSignature { number: decimal(number)? }.if_written_as(name);
+            }
+            ["roots", version, "root", "json"] => return Self::Root { version: decimal(version)? }.if_written_as(name),
             ["roots", version, number, "sig"] => {
-                return Self::RootSignature { version: decimal(version)?, number: decimal(number)? }.if_spelled(name);
+                return Self::RootSignature { version: decimal(version)?, number: decimal(number)? }
+                    .if_written_as(name);
             }
             _ => return None,
         };
-        Self::Payload(payload, encoding).if_spelled(name)
+        Self::Payload(payload, encoding).if_written_as(name)
     }
 
-    fn if_spelled(self, name: &str) -> Option<Self> {
+    /// Refuses every spelling but the one that `Display` writes.
+    fn if_written_as(self, name: &str) -> Option<Self> {
         (self.to_string() == name).then_some(self)
     }
 }

@@ -79,7 +79,7 @@ impl fmt::Display for Sequence {
 /// A number with no sign and no leading zero, so that each has one spelling.
 pub(super) fn decimal<T: FromStr>(text: &str) -> Option<T> {
     let plain = text.bytes().all(|b| b.is_ascii_digit()) && (text == "0" || !text.starts_with('0'));
-    plain.then(|| text.parse().ok())?
+    if plain { text.parse().ok() } else { None }
 }
 
 /// `CHANNEL.SEQUENCE`.
@@ -150,7 +150,7 @@ impl FromStr for RoutePath {
         ensure!(path.len() <= limits::PATH_BYTES, "a path is over the limit of {} bytes", limits::PATH_BYTES);
         ensure!(!path.contains(char::is_control), "the path `{path}` has a control character");
         ensure!(!path.starts_with('/'), "the path `{path}` starts with a slash");
-        // Clients fold these away before they ask, so such a route could not be reached.
+        // Clients normalise these away before they ask, so such a route could not be reached.
         ensure!(!path.split('/').any(|part| part == "." || part == ".."), "the path `{path}` has a `.` or `..` part");
         ensure!(!path.starts_with(".depot/"), "the path `{path}` is under `.depot/`, which is the depot's own");
         Ok(Self(path.to_owned()))

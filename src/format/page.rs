@@ -1,4 +1,4 @@
-//! A page: routes sorted by path, one JSON line each.
+//! A page of a snapshot's route table: routes sorted by path, one JSON line each.
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
@@ -14,8 +14,8 @@ pub fn decode_route(line: &[u8]) -> Result<Route, FormatError> {
     Ok(route)
 }
 
-/// Reads page number `index` of a snapshot, a route at a time, so that memory does not grow with it.
-/// Only a page that gives no error, up to its end, is what the snapshot says.
+/// Reads page number `index` of a snapshot, one route at a time. The page agrees with the snapshot only if the iterator
+/// reaches its end without an error.
 pub fn routes<'a>(
     bytes: &'a [u8],
     snapshot: &'a Snapshot,
@@ -25,19 +25,21 @@ pub fn routes<'a>(
     let mut lines = bytes.split_inclusive(|b| *b == b'\n');
     let mut last: Option<RoutePath> = None;
     let read = move |left: u64| {
-        let line = lines.next().filter(|_| left > 1 || lines.next().is_none());
-        let route =
-            decode_route(line.ok_or_else(|| {
-                FormatError::Invalid("a page's number of routes is not what the snapshot says".into())
-            })?)?;
-        match last.replace(route.path.clone()) {
-            Some(last) => ensure!(last < route.path, "a page's routes are out of order, or repeat a path"),
+        let wrong_count = || FormatError::Invalid("a page's number of routes is not what the snapshot says".into());
+        let line = lines.next().ok_or_else(wrong_count)?;
+        if left == 1 && lines.next().is_some() {
+            return Err(wrong_count());
+        }
+        let route = decode_route(line)?;
+        match &last {
+            Some(last) => ensure!(*last < route.path, "a page's routes are out of order, or repeat a path"),
             None => ensure!(
                 listed.is_some_and(|listed| listed.first == route.path),
                 "a page's first path is not what the snapshot says"
             ),
         }
         ensure!(next.is_none_or(|next| route.path < next.first), "the route `{}` belongs to a later page", route.path);
+        last = Some(route.path.clone());
         Ok(route)
     };
     (1..=listed.map_or(1, |listed| listed.routes)).rev().map(read)
@@ -63,7 +65,7 @@ pub fn find_line<'a>(mut page: &'a [u8], path: &str) -> Result<Option<&'a [u8]>,
     Ok(None)
 }
 
-/// Looks no further than the path, so more lines may follow.
+/// The path of the route that these bytes start with. The rest is not parsed.
 pub fn path_of(line: &[u8]) -> Result<Cow<'_, str>, FormatError> {
     #[derive(Deserialize)]
     struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
@@ -85,6 +87,9 @@ pub fn paginate<E: From<FormatError>>(
 ) -> Result<(), E> {
     use super::{BlobRef, Digest, PageRef, encode_line, limits};
 
+    /// Gives pages of 512 routes on average.
+    const ZERO_BITS_AT_END_OF_PAGE: u32 = 9;
+
     let mut routes = routes.into_iter().map(|route| (encode_line(&route), route)).peekable();
     while let Some(first) = routes.peek().map(|(_, route)| route.path.clone()) {
         let mut page = Vec::new();
@@ -98,7 +103,8 @@ pub fn paginate<E: From<FormatError>>(
             }
             page.extend(line);
             count += 1;
-            if let [0, 0..0x80, ..] = Digest::of(route.path.as_str().as_bytes()).as_bytes() {
+            let [first_byte, second_byte, ..] = *Digest::of(route.path.as_str().as_bytes()).as_bytes();
+            if u16::from_be_bytes([first_byte, second_byte]).leading_zeros() >= ZERO_BITS_AT_END_OF_PAGE {
                 break;
             }
         }

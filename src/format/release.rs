@@ -4,10 +4,14 @@ use serde::{Deserialize, Serialize};
 
 use super::{BlobRef, Channel, Digest, Document, FormatError, ReleaseName, Sequence, Time, ensure, limits};
 
+/// The signed statement that a snapshot is number `sequence` of a channel.
+///
+/// It is the only document below the root that has signatures. Everything else is trusted because a chain of digests
+/// leads to it from `snapshot`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Release {
-    /// The digest of root 1, so that the release counts at no other site.
+    /// The site's id, which is the digest of its root 1. It keeps the release from counting at another site.
     pub site: Digest,
     pub channel: Channel,
     pub sequence: Sequence,

@@ -6,6 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{Digest, Document, FormatError, PublicKey, ensure, limits};
 
+/// One version of a site's keys. Root keys sign roots, and release keys sign releases.
+///
+/// To change a key, the site signs a new root with the next version. Roots travel in every bundle, so a depot needs no
+/// other way to learn of the change.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Root {
@@ -20,6 +24,7 @@ pub struct Root {
     pub revoked: BTreeSet<PublicKey>,
 }
 
+/// The keys that may sign one type of document, and how many distinct ones must.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Role {

@@ -9,6 +9,10 @@ use super::about::{self, About};
 use super::headers::is_header_value;
 use super::{BlobRef, FormatError, Headers, RoutePath, ensure, is_insertable, limits, text_type};
 
+/// The whole answer for one path: which blob to send, with which type and headers.
+///
+/// The builder renders every ecosystem's files and indexes as routes, which is why the depot needs to know no
+/// ecosystem. `package` and `about` are for review only, and do not affect serving.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Route {

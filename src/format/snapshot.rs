@@ -4,6 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{BlobRef, Document, FormatError, Headers, RoutePath, ensure, limits};
 
+/// Everything that one release serves, as a table of routes that is cut into pages.
+///
+/// The snapshot only lists the pages, so two snapshots that differ in a few routes share the rest, and a lookup reads
+/// one page. It has no channel, sequence or time: the same lock gives the same snapshot.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Snapshot {
@@ -14,6 +18,7 @@ pub struct Snapshot {
     pub origins: Vec<Origin>,
 }
 
+/// A page, as its snapshot lists it. `first` is the path of its first route.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct PageRef {

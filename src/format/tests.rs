@@ -8,8 +8,14 @@ use crate::fuzz::tests::seeded;
 fn route(path: &str) -> Route {
     let content =
         Content { media_type: "text/plain".parse().unwrap(), blob: BlobRef::of(path.as_bytes()), insert: Vec::new() };
-    let (variants, headers, about) = Default::default();
-    Route { path: path.parse().unwrap(), content, variants, headers, package: None, about }
+    Route {
+        path: path.parse().unwrap(),
+        content,
+        variants: Vec::new(),
+        headers: Headers::default(),
+        package: None,
+        about: about::About::new(),
+    }
 }
 
 fn paginated<'a>(paths: impl IntoIterator<Item = &'a String>) -> (Snapshot, Vec<Vec<u8>>) {

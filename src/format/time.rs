@@ -44,6 +44,7 @@ impl FromStr for Time {
     type Err = FormatError;
 
     fn from_str(text: &str) -> Result<Self, FormatError> {
+        // Only the spelling that `Display` writes is accepted.
         let seconds = text.parse::<Timestamp>().ok().and_then(|time| u64::try_from(time.as_second()).ok());
         seconds
             .map(Self::from_unix)

@@ -1,4 +1,4 @@
-//! The one way that a single file is written: aside, synced, renamed, and its folder synced.
+//! Writes a file durably: under a temporary name, then synced, renamed, and its folder synced.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -17,41 +17,41 @@ pub const READ_ONLY: u32 = 0o444;
 #[cfg(feature = "builder")]
 pub const ORDINARY: u32 = 0o666;
 
-/// A file that is not yet under its name. Dropped unfinished, it removes itself.
+/// A file under a temporary name. If it is dropped before it is renamed, the file is removed.
 pub struct Pending {
-    aside: PathBuf,
+    temporary: PathBuf,
     finished: bool,
 }
 
 impl Pending {
-    /// Starts a file at `aside`, replacing what an interrupted run left there.
-    pub fn create(aside: PathBuf, mode: u32) -> Result<(Self, File)> {
+    /// Creates a file at `temporary`, replacing what an interrupted run left there.
+    pub fn create(temporary: PathBuf, mode: u32) -> Result<(Self, File)> {
         let deferral = interrupt::defer();
-        let open = || File::options().write(true).create_new(true).mode(mode).open(&aside);
+        let open = || File::options().write(true).create_new(true).mode(mode).open(&temporary);
         let file = match open() {
             Err(cause) if cause.kind() == std::io::ErrorKind::AlreadyExists => {
-                fs::remove_file(&aside).and_then(|()| open())
+                fs::remove_file(&temporary).and_then(|()| open())
             }
             file => file,
         };
-        let file = file.cannot("create", &aside)?;
-        deferral.unfinished(&aside);
-        Ok((Self::adopt(aside), file))
+        let file = file.cannot("create", &temporary)?;
+        deferral.unfinished(&temporary);
+        Ok((Self::adopt(temporary), file))
     }
 
     /// Takes charge of a file that is already written.
-    pub fn adopt(aside: PathBuf) -> Self {
-        Self { aside, finished: false }
+    pub fn adopt(temporary: PathBuf) -> Self {
+        Self { temporary, finished: false }
     }
 
     pub fn path(&self) -> &Path {
-        &self.aside
+        &self.temporary
     }
 
     /// The caller syncs the file before, and the folder after.
     pub fn rename(mut self, path: &Path) -> Result<()> {
         let _deferral = interrupt::defer();
-        fs::rename(&self.aside, path).cannot("write", path)?;
+        fs::rename(&self.temporary, path).cannot("write", path)?;
         self.finished = true;
         Ok(())
     }
@@ -61,9 +61,9 @@ impl Drop for Pending {
     fn drop(&mut self) {
         if !self.finished {
             // An error is already on its way to the user; the next run replaces a leftover.
-            drop(fs::remove_file(&self.aside));
+            drop(fs::remove_file(&self.temporary));
         }
-        interrupt::finished(&self.aside);
+        interrupt::finished(&self.temporary);
     }
 }
 
@@ -85,7 +85,7 @@ impl<F: Write + AsFd> Write for WriteBehind<F> {
         let length = self.file.write(bytes)?;
         self.written += length as u64;
         if self.written - self.started >= WRITE_BEHIND_BYTES {
-            // This advice starts writeback and does not wait for it. It is only advice, so a failure is nothing.
+            // This starts writeback and does not wait for it. It is only an optimisation, so a failure is ignored.
             let _ = rustix::fs::fadvise(
                 &self.file,
                 self.started,
@@ -102,7 +102,7 @@ impl<F: Write + AsFd> Write for WriteBehind<F> {
     }
 }
 
-/// A hidden name beside a file, for writing it.
+/// The hidden temporary name under which a file is written, in the same folder.
 pub fn aside(path: &Path) -> PathBuf {
     path.with_file_name(format!(".{}.partial", path.file_name().unwrap_or_default().to_string_lossy()))
 }
@@ -112,8 +112,8 @@ pub fn write(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
     write_through(&aside(path), path, bytes, mode)
 }
 
-pub fn write_through(aside: &Path, path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
-    let (pending, mut file) = Pending::create(aside.to_owned(), mode)?;
+pub fn write_through(temporary: &Path, path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
+    let (pending, mut file) = Pending::create(temporary.to_owned(), mode)?;
     file.write_all(bytes).and_then(|()| file.sync_all()).cannot("write", path)?;
     pending.rename(path)?;
     sync_parent(path)

@@ -8,7 +8,8 @@ use crate::console::{IoContext, Result};
 
 /// Reads a file that may be absent. One byte more than the limit is read, for the decoder to refuse.
 pub fn read_capped(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
-    // A blob's limit is its size, so most are read in one call. Room that is not used costs nothing.
+    // A blob's limit is its size, so most are read in one call. Unused capacity is never touched, so it costs no
+    // memory.
     let mut bytes = Vec::with_capacity(limit.min(256 << 10) as usize + 1);
     let read = File::open(path).and_then(|file| file.take(limit + 1).read_to_end(&mut bytes));
     Ok(absent_is_fine(read).cannot("read", path)?.map(|_| bytes))

@@ -1,6 +1,6 @@
 //! Ctrl-C, SIGTERM and SIGHUP: unfinished files are removed, and then the signal ends the process.
 //!
-//! Stores are safe against any death, so this is for tidiness alone, and a second signal does not wait for it.
+//! A store survives being killed at any point, so this only tidies up. A second signal ends the process at once.
 
 use std::collections::BTreeSet;
 use std::ffi::c_int;
@@ -15,7 +15,8 @@ use nix::sys::signal::{self, SaFlags, SigAction, SigHandler, SigSet, Signal};
 
 use crate::console::{self, Error, Result};
 
-/// A handler can do next to nothing, and a confined process cannot make a pipe to be woken through.
+/// A thread polls for the signal: a handler may do very little, and a confined process cannot make a pipe to wake a
+/// thread.
 const POLL: Duration = Duration::from_millis(25);
 
 static RECEIVED: AtomicI32 = AtomicI32::new(0);
@@ -26,7 +27,7 @@ struct Work {
     deferrals: usize,
 }
 
-/// While one exists, an interruption waits.
+/// While one of these exists, a signal does not end the process.
 pub struct Deferral(());
 
 fn work() -> MutexGuard<'static, Work> {
@@ -68,14 +69,16 @@ pub fn watch() -> Result<()> {
 /// Ends the process if a signal has come and nothing defers it.
 pub fn obey() {
     let Ok(signal) = Signal::try_from(RECEIVED.load(Ordering::Relaxed)) else { return };
-    // The lock is never given back, so no other thread starts or publishes a file.
+    // If the process ends here, it ends holding this lock, so no other thread starts or publishes a file.
     let work = work();
     if work.deferrals > 0 {
         return;
     }
-    work.unfinished.iter().for_each(|path| remove(path));
+    for path in &work.unfinished {
+        remove(path);
+    }
     console::note("interrupted; run the same command again to go on");
-    // Dying of the signal stops a shell's loop too. Only the first process of a namespace survives it.
+    // Ending by the signal lets a shell stop its loop too. Process 1 of a PID namespace ignores it, and exits below.
     _ = signal::raise(signal);
     std::process::exit(128 + signal as i32);
 }
@@ -83,10 +86,12 @@ pub fn obey() {
 fn remove(path: &Path) {
     if fs::remove_file(path).is_err() && path.is_dir() {
         // A tool may still be writing there.
-        (0..3).find(|_| {
+        for _attempt in 0..3 {
             make_writable(path);
-            fs::remove_dir_all(path).is_ok()
-        });
+            if fs::remove_dir_all(path).is_ok() {
+                break;
+            }
+        }
     }
 }
 
@@ -94,12 +99,14 @@ fn remove(path: &Path) {
 fn make_writable(folder: &Path) {
     drop(fs::set_permissions(folder, fs::Permissions::from_mode(0o700)));
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries
-        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
-        .for_each(|entry| make_writable(&entry.path()));
+    for entry in entries {
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            make_writable(&entry.path());
+        }
+    }
 }
 
-/// For steps that must all happen once the first has.
+/// Holds off signals until the result is dropped, for steps that must all happen once the first has.
 pub fn defer() -> Deferral {
     obey();
     work().deferrals += 1;
@@ -107,7 +114,7 @@ pub fn defer() -> Deferral {
 }
 
 impl Deferral {
-    /// Has an interruption remove a file or folder that was made under this deferral.
+    /// Registers a file or folder that was made under this deferral, to be removed if a signal ends the process.
     pub fn unfinished(&self, path: &Path) {
         work().unfinished.insert(path.to_owned());
     }
@@ -119,7 +126,7 @@ impl Drop for Deferral {
     }
 }
 
-/// The path has been renamed or removed.
+/// Unregisters a path that has been renamed or removed.
 pub fn finished(path: &Path) {
     work().unfinished.remove(path);
 }

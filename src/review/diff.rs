@@ -6,10 +6,11 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::package::{Name, identity, license};
-use super::pages::{self, OwnRoutes, Source};
+use super::pages::{self, Source, UnsharedRoutes};
 use crate::console::Result;
 use crate::format::{BlobRef, Route, Snapshot, page};
 
+/// The packages that one snapshot adds to another, removes and changes. `diff` and `verify` both show it.
 #[derive(Default, Serialize)]
 pub struct Diff {
     pub(super) added: Vec<Package>,
@@ -17,7 +18,7 @@ pub struct Diff {
     pub(super) changed: Vec<Change>,
     /// Differing paths that are no package's file, such as indexes and `setup.sh`.
     pub(super) other_paths: u64,
-    /// Pages that were not at hand. What they list is left out.
+    /// Pages that were not available. What they list is left out.
     pub(super) unread_pages: u64,
 }
 
@@ -39,7 +40,7 @@ pub(super) struct Change {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct File {
     blob: BlobRef,
-    /// They say where a file is from, which can change while its bytes stay.
+    /// The purl's qualifiers say where a file is from, which can change while its bytes stay the same.
     qualifiers: Box<str>,
     license: Option<Box<str>>,
 }
@@ -49,9 +50,9 @@ const NEW: usize = 1;
 
 /// The packages that differing pages mention, with their files on each side.
 #[derive(Default)]
-struct Touched(BTreeMap<String, [Vec<File>; 2]>);
+struct FilesByPackage(BTreeMap<String, [Vec<File>; 2]>);
 
-impl Touched {
+impl FilesByPackage {
     fn add(&mut self, side: usize, route: &Route) {
         let Some(purl) = &route.package else { return };
         let package = identity(purl);
@@ -98,20 +99,20 @@ impl Package {
 impl Diff {
     pub fn between(old: &Snapshot, new: &Snapshot, source: Source<'_>) -> Result<Self> {
         let mut diff = Self::default();
-        let mut touched = diff.compare_own_pages(old, new, source)?;
-        touched.drop_equal();
-        if !touched.0.is_empty() {
-            diff.add_shared_files(&mut touched, old, new, source)?;
-            touched.drop_equal();
+        let mut candidates = diff.compare_unshared_pages(old, new, source)?;
+        candidates.drop_equal();
+        if !candidates.0.is_empty() {
+            diff.add_shared_files(&mut candidates, old, new, source)?;
+            candidates.drop_equal();
         }
-        diff.sort_out(touched);
+        diff.classify(candidates);
         Ok(diff)
     }
 
     /// Walks both sides in order of path.
-    fn compare_own_pages(&mut self, old: &Snapshot, new: &Snapshot, source: Source<'_>) -> Result<Touched> {
-        let mut touched = Touched::default();
-        let mut sides = [OwnRoutes::new(old, new, source), OwnRoutes::new(new, old, source)];
+    fn compare_unshared_pages(&mut self, old: &Snapshot, new: &Snapshot, source: Source<'_>) -> Result<FilesByPackage> {
+        let mut candidates = FilesByPackage::default();
+        let mut sides = [UnsharedRoutes::new(old, new, source), UnsharedRoutes::new(new, old, source)];
         let mut next = [sides[OLD].next()?, sides[NEW].next()?];
         loop {
             let at_path: &[usize] = match &next {
@@ -125,10 +126,10 @@ impl Diff {
                 },
             };
             let routes = at_path.iter().filter_map(|side| Some((*side, next[*side].as_ref()?)));
-            let routes = routes.filter(|(side, route)| !sides[1 - side].is_blind_to(route));
+            let routes = routes.filter(|(side, route)| !sides[1 - side].may_be_on_absent_page(route));
             let mut is_other = false;
             for (side, route) in routes {
-                touched.add(side, route);
+                candidates.add(side, route);
                 is_other |= route.package.is_none();
             }
             self.other_paths += u64::from(is_other && next[OLD] != next[NEW]);
@@ -137,13 +138,13 @@ impl Diff {
             }
         }
         self.unread_pages = sides.iter().map(|side| side.absent.len() as u64).sum();
-        Ok(touched)
+        Ok(candidates)
     }
 
     /// A package's files can lie on many pages. Without this, one that lost a file could pass for removed.
     fn add_shared_files(
         &mut self,
-        touched: &mut Touched,
+        candidates: &mut FilesByPackage,
         old: &Snapshot,
         new: &Snapshot,
         source: Source<'_>,
@@ -153,22 +154,22 @@ impl Diff {
                 self.unread_pages += 1;
                 continue;
             };
-            if str::from_utf8(&bytes).is_ok_and(|text| !pages::skim(text).any(|purl| touched.has(&purl))) {
+            if str::from_utf8(&bytes).is_ok_and(|text| !pages::skim(text).any(|purl| candidates.has(&purl))) {
                 continue;
             }
             for route in page::routes(&bytes, new, index) {
                 let route = route?;
-                if route.package.as_ref().is_some_and(|purl| touched.has(purl)) {
-                    touched.add(OLD, &route);
-                    touched.add(NEW, &route);
+                if route.package.as_ref().is_some_and(|purl| candidates.has(purl)) {
+                    candidates.add(OLD, &route);
+                    candidates.add(NEW, &route);
                 }
             }
         }
         Ok(())
     }
 
-    fn sort_out(&mut self, touched: Touched) {
-        for (purl, [old, new]) in touched.0 {
+    fn classify(&mut self, candidates: FilesByPackage) {
+        for (purl, [old, new]) in candidates.0 {
             match (old.is_empty(), new.is_empty()) {
                 (true, _) => self.added.push(Package::new(purl, &new)),
                 (_, true) => self.removed.push(Package::new(purl, &old)),
@@ -187,7 +188,9 @@ impl Diff {
             format!("{ecosystem}/{path}")
         };
         let mut counts = BTreeMap::<_, [usize; 2]>::new();
-        self.removed.iter().for_each(|package| counts.entry(unversioned(package)).or_default()[OLD] += 1);
+        for package in &self.removed {
+            counts.entry(unversioned(package)).or_default()[OLD] += 1;
+        }
         for package in &self.added {
             counts.entry(unversioned(package)).and_modify(|count| count[NEW] += 1);
         }

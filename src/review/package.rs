@@ -11,7 +11,8 @@ pub fn identity(purl: &str) -> &str {
     purl.split(['?', '#']).next().unwrap_or_default()
 }
 
-/// The parts of a purl, still percent-encoded. Any text has them, since a depot cannot insist on a spelling.
+/// The parts of a purl, still percent-encoded. Any text can be split so, because the format does not check a purl's
+/// syntax.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Name<'a> {
     pub ecosystem: &'a str,

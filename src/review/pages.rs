@@ -11,7 +11,7 @@ use crate::format::{BlobRef, Route, Snapshot, page};
 pub type Source<'a> = &'a dyn Fn(BlobRef) -> Result<Option<Vec<u8>>>;
 
 /// The routes, in order, of the pages that another snapshot lacks.
-pub struct OwnRoutes<'a> {
+pub struct UnsharedRoutes<'a> {
     snapshot: &'a Snapshot,
     source: Source<'a>,
     unread: std::vec::IntoIter<usize>,
@@ -25,7 +25,7 @@ pub fn split(snapshot: &Snapshot, other: &Snapshot) -> (Vec<usize>, Vec<usize>) 
     (0..snapshot.pages.len()).partition(|index| theirs.contains(&snapshot.pages[*index].blob))
 }
 
-impl<'a> OwnRoutes<'a> {
+impl<'a> UnsharedRoutes<'a> {
     pub fn new(snapshot: &'a Snapshot, other: &Snapshot, source: Source<'a>) -> Self {
         let unread = split(snapshot, other).1.into_iter();
         Self { snapshot, source, unread, routes: Default::default(), absent: HashSet::new() }
@@ -40,14 +40,16 @@ impl<'a> OwnRoutes<'a> {
                 Some(bytes) => {
                     self.routes = page::routes(&bytes, self.snapshot, index).collect::<Result<Vec<_>, _>>()?.into_iter()
                 }
-                None => drop(self.absent.insert(blob)),
+                None => {
+                    self.absent.insert(blob);
+                }
             }
         }
         Ok(self.routes.next())
     }
 
-    /// Whether a path that the reading has passed would have been on a page that is not at hand.
-    pub fn is_blind_to(&self, route: &Route) -> bool {
+    /// Whether this path belongs on a page that was found to be absent, so that nothing is known of it on this side.
+    pub fn may_be_on_absent_page(&self, route: &Route) -> bool {
         !self.absent.is_empty()
             && self.snapshot.page_for(route.path.as_str()).is_some_and(|page| self.absent.contains(&page.blob))
     }

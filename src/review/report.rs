@@ -63,7 +63,9 @@ impl Diff {
             return Ok(());
         }
         let mut table = Table::new(HEADINGS);
-        self.rows().take(most).for_each(|cells| table.row(cells));
+        for cells in self.rows().take(most) {
+            table.row(cells);
+        }
         table.print()?;
         match self.packages().saturating_sub(most) {
             0 => Ok(()),

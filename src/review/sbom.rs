@@ -41,7 +41,9 @@ impl Component {
     fn add(&mut self, route: &Route) {
         self.files.entry(route.content.blob).or_insert_with(|| route.path.to_string());
         self.licenses.extend(license(route).map(String::from));
-        self.released = self.released.take().or_else(|| released(route).map(Into::into));
+        if self.released.is_none() {
+            self.released = released(route).map(Into::into);
+        }
     }
 
     fn to_json(&self, purl: &str) -> Value {
@@ -75,8 +77,15 @@ impl Component {
 
 /// A version 8 UUID (RFC 9562) from the release's digest.
 fn serial_number(release: &Release) -> Result<String> {
+    // The version is the top four bits of its byte (section 4.2), and the variant the top two (section 4.1).
+    const VERSION_BYTE: usize = 6;
+    const VERSION_8: u8 = 0x80;
+    const VARIANT_BYTE: usize = 8;
+    const VARIANT_RFC: u8 = 0x80;
+
     let mut bytes = *Digest::of(&release.encode()?).as_bytes();
-    (bytes[6], bytes[8]) = (bytes[6] & 0x0f | 0x80, bytes[8] & 0x3f | 0x80);
+    bytes[VERSION_BYTE] = bytes[VERSION_BYTE] & 0x0f | VERSION_8;
+    bytes[VARIANT_BYTE] = bytes[VARIANT_BYTE] & 0x3f | VARIANT_RFC;
     Ok(format!("urn:uuid:{}", [0..4, 4..6, 6..8, 8..10, 10..16].map(|group| hex(&bytes[group])).join("-")))
 }
 
@@ -107,7 +116,9 @@ fn each_file(store: &Store, snapshot: &Snapshot, mut visit: impl FnMut(&str, &Ro
     for (index, listed) in snapshot.pages.iter().enumerate() {
         for route in page::routes(&store.read_blob(listed.blob)?, snapshot, index) {
             let route = route?;
-            route.package.as_ref().map_or(Ok(()), |purl| visit(purl, &route))?;
+            if let Some(purl) = &route.package {
+                visit(purl, &route)?;
+            }
         }
     }
     Ok(())
@@ -135,10 +146,15 @@ pub fn run(args: Args, store: &Store) -> Result<Status> {
                 *left -= 1;
                 open.insert(key, component);
             }
-            _ => text.extend([std::mem::replace(&mut separator, ",\n"), &line(component.to_json(purl))?]),
+            _ => {
+                text += separator;
+                text += &line(component.to_json(purl))?;
+                separator = ",\n";
+            }
         }
         if text.len() >= PRINT_AT_BYTES {
-            console::print_raw(std::mem::take(&mut text).as_bytes())?;
+            console::print_raw(text.as_bytes())?;
+            text.clear();
         }
         Ok(())
     })?;

@@ -18,17 +18,20 @@ const MOST_FILES: usize = 50_000;
 const MOST_BYTES: u64 = 4 << 30;
 /// A file takes whole blocks of this size.
 pub const DISK_BLOCK: u64 = 4096;
-/// Each holds a file open.
+/// The most blobs that are being assembled from pieces at once. Each holds a file open.
 const MOST_ASSEMBLIES: usize = 64;
-/// Small blobs wait in memory, up to this many and this much, and then get their files side by side.
+/// Small blobs wait in memory, up to this many files and bytes, and are then written in parallel.
 const QUEUED_FILES: usize = 4096;
 const QUEUED_BYTES: usize = 16 << 20;
-/// With fewer files, neither more threads nor more folders pay.
+/// Below this many files, more threads and more folders do not help.
 const FEW: usize = 64;
-/// The kernel makes one file at a time in a folder.
+/// The kernel creates one file at a time in each folder, so staging uses several.
 const STAGING_FOLDERS: usize = 8;
 
-/// Blobs on their way in. Those not committed are removed when it is dropped.
+/// Adds many blobs to a store with two syncs in all, where a sync for each would be far too slow.
+///
+/// Blobs are written to `staging/`, and appear under their digests only at [`Batch::commit`]. A batch commits by itself
+/// when it grows large. What is not committed is removed when it is dropped.
 pub struct Batch<'a> {
     writer: &'a Writer,
     staged: BTreeMap<Digest, Pending>,
@@ -54,14 +57,18 @@ impl Writer {
 
     /// A new file in staging, to be filled, checked, synced if need be, and given to [`Batch::add`].
     pub fn stage(&self) -> Result<(Pending, File)> {
-        let (number, staging) = self.turn_in_staging();
+        let (number, staging) = self.next_staging_number();
         let folder = if number < FEW { staging } else { staging.join(format!("many-{}", number % STAGING_FOLDERS)) };
         let create = || Pending::create(folder.join(number.to_string()), READ_ONLY);
-        create().or_else(|_| fs::create_dir_all(&folder).cannot("create", &folder).and_then(|()| create()))
+        if let Ok(created) = create() {
+            return Ok(created);
+        }
+        fs::create_dir_all(&folder).cannot("create", &folder)?;
+        create()
     }
 
-    /// A number that nothing else in staging has, and that folder.
-    fn turn_in_staging(&self) -> (usize, PathBuf) {
+    /// A number that names nothing in staging yet, and the staging folder's path.
+    fn next_staging_number(&self) -> (usize, PathBuf) {
         static NEXT: AtomicUsize = AtomicUsize::new(0);
         (NEXT.fetch_add(1, Ordering::Relaxed), self.dir.join(STAGING))
     }
@@ -71,7 +78,7 @@ impl Batch<'_> {
     /// Adds a file whose bytes the caller has seen to match `blob`.
     pub fn add(&mut self, blob: BlobRef, file: Pending) -> Result<()> {
         self.staged.insert(blob.sha256, file);
-        self.grew(blob.size)
+        self.commit_if_full(blob.size)
     }
 
     /// Adds bytes as a blob unless the store has them intact.
@@ -93,7 +100,7 @@ impl Batch<'_> {
         if self.queued.len() >= QUEUED_FILES || self.queued_bytes >= QUEUED_BYTES {
             self.write_queued()?;
         }
-        self.grew(blob.size)
+        self.commit_if_full(blob.size)
     }
 
     fn write_queued(&mut self) -> Result<()> {
@@ -105,7 +112,7 @@ impl Batch<'_> {
                 return queued.iter().try_for_each(|(digest, bytes)| self.write_alone(*digest, bytes));
             }
             None => {
-                let (number, staging) = self.writer.turn_in_staging();
+                let (number, staging) = self.writer.next_staging_number();
                 Tree::new(staging.join(number.to_string()))?
             }
         };
@@ -116,7 +123,9 @@ impl Batch<'_> {
     fn write_alone(&mut self, digest: Digest, bytes: &[u8]) -> Result<()> {
         let (pending, mut file) = self.writer.stage()?;
         file.write_all(bytes).cannot("write", pending.path())?;
-        sync_if_needed(&file, pending.path()).map(|()| self.staged.extend([(digest, pending)]))
+        sync_if_needed(&file, pending.path())?;
+        self.staged.insert(digest, pending);
+        Ok(())
     }
 
     /// Stages one piece at its offset. The blob appears once all its pieces match its digest.
@@ -126,10 +135,10 @@ impl Batch<'_> {
             None => Assembly::resume(self.writer, blob)?,
         };
         self.assemblies.entry(blob.sha256).or_insert(assembly).write(index, bytes)?;
-        self.grew(bytes.len() as u64)
+        self.commit_if_full(bytes.len() as u64)
     }
 
-    fn grew(&mut self, bytes: u64) -> Result<()> {
+    fn commit_if_full(&mut self, bytes: u64) -> Result<()> {
         self.bytes += bytes.max(DISK_BLOCK);
         let is_full =
             self.staged.len() >= MOST_FILES || self.bytes >= MOST_BYTES || self.assemblies.len() >= MOST_ASSEMBLIES;
@@ -146,9 +155,11 @@ impl Batch<'_> {
         let tree = self.tree.take();
         self.bytes = 0;
         self.writer.sync()?;
-        tree.map_or(Ok(()), |tree| tree.move_into(self.writer))?;
+        if let Some(tree) = tree {
+            tree.move_into(self.writer)?;
+        }
 
-        // One blob with a forged piece must not cost the others their place.
+        // A blob with a forged piece must not keep the others from being committed, so its error is kept until the end.
         let mut outcome = Ok(());
         for (digest, assembly) in assemblies {
             match assembly.finish(self.writer) {
@@ -166,6 +177,7 @@ impl Batch<'_> {
             file.rename(&path)?;
         }
         folders.iter().try_for_each(|folder| sync_if_needed(&File::open(folder).cannot("sync", folder)?, folder))?;
-        self.writer.sync().and(outcome)
+        self.writer.sync()?;
+        outcome
     }
 }

@@ -9,7 +9,8 @@ use crate::format::{BlobRef, Digest, Hasher, unhex};
 use crate::os::file::{absent_is_fine, read_capped};
 use crate::parallel;
 
-/// Sorts blobs so that eight folders are in use at a time: few enough to stay cached, and enough to fill side by side.
+/// A sort key under which eight folders are in use at a time: few enough to stay cached, and enough to fill in
+/// parallel.
 #[cfg(feature = "builder")]
 pub fn disk_order(digest: Digest) -> impl Ord {
     let [folder, rest @ ..] = *digest.as_bytes();

@@ -3,8 +3,8 @@
 //! The pointer has a fixed length and a checksum, because a network file system can show a
 //! short or missing file during a rename. One rename changes everything about a channel.
 //!
-//! A ledger on disk can be older than the newest root, since storing a root comes first and must not
-//! depend on anything else. So whatever decides what is served judges each ledger by the stored chain.
+//! A ledger on disk can be older than the newest root, because a root is stored first and rewriting the ledgers may
+//! fail. So whatever decides what is served revalidates each ledger against the stored chain.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -44,7 +44,7 @@ impl Store {
         self.dir.join(format!("{LEDGERS}/{digest}"))
     }
 
-    /// A channel that has lost its file is still known by the copy of its ledger.
+    /// The digest of each channel's name. A channel that has lost its file is still found by the copy of its ledger.
     pub fn channel_keys(&self) -> Result<BTreeSet<Digest>> {
         let copies = list_if_any(&self.dir.join(COPIES)).unwrap_or_default();
         Ok(list(&self.dir.join(CHANNELS))?.iter().chain(&copies).filter_map(|name| name.parse().ok()).collect())
@@ -94,7 +94,7 @@ impl Store {
         Ok(None)
     }
 
-    /// Every channel as it is on disk. One that cannot be read does not keep the others from it.
+    /// Every channel as it is on disk, not revalidated. One that cannot be read is listed as damaged.
     pub fn stored_channels(&self) -> Result<Channels> {
         let mut channels = Channels::default();
         for key in self.channel_keys()? {
@@ -108,18 +108,19 @@ impl Store {
         Ok(channels)
     }
 
-    /// The builder's ledgers answer to no chain: it holds releases that are not signed yet.
-    fn judging_chain(&self) -> Result<Option<Chain>> {
+    /// The chain that ledgers are revalidated against. A builder has none, since it holds releases that are not signed
+    /// yet.
+    fn validating_chain(&self) -> Result<Option<Chain>> {
         match self.marker {
             Marker::Builder => Ok(None),
             Marker::Depot { .. } => self.trusted_chain().map(Some),
         }
     }
 
-    /// Every channel, without what the newest root disowns.
+    /// Every channel, without the releases that the stored chain rejects.
     pub fn channels(&self) -> Result<Channels> {
         let mut channels = self.stored_channels()?;
-        if let Some(chain) = self.judging_chain()? {
+        if let Some(chain) = self.validating_chain()? {
             let copies = channels.damaged.iter_mut().filter_map(|damaged| damaged.copy.as_mut());
             for ledger in channels.sound.iter_mut().chain(copies) {
                 ledger.revalidate(&chain)?;
@@ -128,12 +129,12 @@ impl Store {
         Ok(channels)
     }
 
-    /// A channel's ledger, without what the newest root disowns; an empty one if the channel is new.
+    /// A channel's ledger, without the releases that the stored chain rejects; an empty one if the channel is new.
     pub fn ledger(&self, channel: &Channel) -> Result<Ledger> {
         let key = Ledger::key(channel);
         let stored = self.stored_ledger(key).map_err(|cause| self.damaged_channel(key, cause).error)?;
         let mut ledger = stored.map_or_else(|| Ledger::new(channel.clone()), |(_, ledger)| ledger);
-        if let Some(chain) = self.judging_chain()? {
+        if let Some(chain) = self.validating_chain()? {
             ledger.revalidate(&chain)?;
         }
         Ok(ledger)
@@ -169,7 +170,7 @@ impl Writer {
     /// Replaces a channel's ledger, once everything that it may refer to is on disk.
     pub fn save_ledger(&self, ledger: &Ledger) -> Result<()> {
         let (key, bytes) = (Ledger::key(ledger.channel()), self.encode(ledger)?);
-        // First, so that no ledger is ever too large to be replaced on a full disk.
+        // The reserve grows first, so that this ledger can later be replaced on a full disk.
         self.grow_reserve(bytes.len() as u64);
         self.replace_ledger(key, &bytes)
     }
@@ -195,7 +196,8 @@ impl Writer {
         let previous = self.ledger_digest(key).unwrap_or(None);
         self.sync()?;
         let replaced = previous.filter(|previous| *previous != digest);
-        // A copy must never be older than its ledger, so it goes first, unless it is all that a damaged channel has.
+        // A copy must never be older than its ledger, so it is removed first. It stays if the ledger is damaged, since
+        // it is then all that the channel has.
         if replaced.is_some_and(|replaced| self.has_ledger(replaced)) {
             self.remove_copy(key)?;
         }

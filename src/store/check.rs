@@ -1,7 +1,7 @@
 //! `fsck`: reads every blob, and names what is damaged.
 //!
 //! It removes a blob only when it has read all of it and found another digest. That blob is then never served or
-//! packed, and whatever brings it again is seen to mend it. A file that cannot be read may be whole, so it stays.
+//! packed, and the next bundle or build that has it puts it back. A file that cannot be read may be whole, so it stays.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs::{self, File};
@@ -58,12 +58,12 @@ struct Checker<'a> {
     hints: Vec<String>,
     corrupt: HashSet<Digest>,
     unreadable: HashSet<Digest>,
-    /// Why some checksums could not be saved. That is no damage: the server can do without them.
+    /// Why some checksums could not be saved. That is not a fault, since the server can do without them.
     unsaved_checksums: Option<Error>,
 }
 
 impl Store {
-    /// Whether the last `fsck` left a fault. If that cannot be told, it may have.
+    /// Whether the last `fsck` found a fault. True if the mark cannot be checked.
     pub(super) fn has_lost_blobs(&self) -> bool {
         fs::exists(self.dir.join(LOST_BLOBS)).unwrap_or(true)
     }
@@ -96,7 +96,8 @@ pub fn run(store: &Store, options: &Options) -> Result<()> {
 
 fn lock_shared(store: &Store) -> Option<File> {
     let lock = File::open(store.dir.join(LOCK)).ok()?;
-    lock.lock_shared().ok().map(|()| lock)
+    lock.lock_shared().ok()?;
+    Some(lock)
 }
 
 impl Checker<'_> {
@@ -109,14 +110,19 @@ impl Checker<'_> {
         let progress = Progress::new("checking", self.store.usage().map_or(0, |usage| usage.bytes));
         for folder in self.store.digest_folders(BLOBS)? {
             match digests_in(&folder) {
-                Ok(digests) => digests.into_iter().for_each(|digest| progress.advance(self.read_blob(digest))),
+                Ok(digests) => {
+                    for digest in digests {
+                        let size = self.read_blob(digest);
+                        progress.advance(size);
+                    }
+                }
                 Err(error) => self.problem(&error),
             }
         }
         Ok(())
     }
 
-    /// Gives how many bytes it has.
+    /// Checks one blob, and gives its size.
     fn read_blob(&mut self, digest: Digest) -> u64 {
         let path = self.store.blob_path(digest);
         let (found, checksums) = match File::open(&path)
@@ -148,17 +154,23 @@ impl Checker<'_> {
 
     fn check_channels(&mut self) -> Result<()> {
         // A damaged chain is a finding like any other.
-        let channels = self.store.channels().or_else(|error| {
-            self.problem(&error);
-            self.store.stored_channels()
-        })?;
-        channels.damaged.iter().for_each(|damaged| self.problem(&damaged.error));
+        let channels = match self.store.channels() {
+            Ok(channels) => channels,
+            Err(error) => {
+                self.problem(&error);
+                self.store.stored_channels()?
+            }
+        };
+        for damaged in &channels.damaged {
+            self.problem(&damaged.error);
+        }
         let copies = channels.damaged.iter().filter_map(|damaged| damaged.copy.as_ref());
         let mut entries: Vec<_> = channels.sound.iter().chain(copies).flat_map(Ledger::held).collect();
         entries.sort_by_key(|entry| entry.state != State::Kept);
         self.check_signatures(&entries)?;
 
-        // Releases share most of their pages. Only to say which have some damage must each be walked in full.
+        // Releases share most of their pages, so the first pass reads each page once. If it finds damage, a second pass
+        // walks each release in full, to name all that are affected.
         let (mut damaged, mut seen) = (BTreeMap::new(), HashSet::new());
         for entry in &entries {
             if let Err(error) = self.find_damage(entry, &mut seen, &mut damaged) {
@@ -226,7 +238,7 @@ impl Checker<'_> {
         })
     }
 
-    /// The mark comes first, so that no import takes a kept release's word for a blob that is gone.
+    /// The `lost-blobs` mark is written first, so that no import assumes that a kept release still has all its blobs.
     fn remove_corrupt(&mut self, writer: &Writer) -> Result<()> {
         let mark = self.store.dir.join(LOST_BLOBS);
         if self.report.faults() == 0 {

@@ -1,10 +1,10 @@
 //! `checksums/ab/<hex>`: a CRC-32 for each chunk of a depot's large blobs.
 //!
-//! A digest speaks only once a whole blob is read, and SHA-256 is slower than a network. With these, the server checks
-//! each chunk just before it sends it. They find accidents, not forgery.
+//! A digest can be checked only after the whole blob is read, and SHA-256 is slower than a network. With these, the
+//! server checks each chunk just before it sends it. They find accidental damage, not forgery.
 //!
-//! They are only ever computed from bytes that match their digest. The file ends with a digest of its own, so it needs
-//! no sync and no order: one that is absent or cut short is computed again.
+//! They are computed only from bytes that match their digest. The file ends with a digest of its own, so it needs no
+//! sync: if it is absent or truncated, the checksums are computed again.
 
 use std::fs::File;
 use std::io::{self, BufRead, Write};
@@ -69,7 +69,7 @@ fn read_through(file: &File, mut take: impl FnMut(&[u8])) -> io::Result<()> {
 }
 
 impl Checksums {
-    /// Reads a file to its end, and gives what it really is with its checksums.
+    /// Reads a file to its end, and gives its digest, size and checksums.
     pub fn compute(file: &File) -> io::Result<(BlobRef, Self)> {
         let (mut hasher, mut chunks) = (Hasher::default(), ChunkHasher::default());
         read_through(file, |bytes| {
@@ -97,8 +97,8 @@ impl Checksums {
         self.0.as_flattened().len() as u64
     }
 
-    /// Ties the checksums to their blob.
-    fn seal(&self, blob: Digest) -> Digest {
+    /// The digest that ends the file. It covers the blob's digest too, so another blob's checksums do not pass.
+    fn trailer(&self, blob: Digest) -> Digest {
         Digest::of(&[blob.as_bytes(), self.0.as_flattened()].concat())
     }
 }
@@ -109,33 +109,35 @@ impl Store {
         self.dir.join(format!("{CHECKSUMS}/{}/{hex}", &hex[..2]))
     }
 
-    /// Only a depot serves.
+    /// Only a depot's store has checksums, since only a depot serves.
     pub(super) fn needs_checksums(&self, blob: BlobRef) -> bool {
         self.marker != Marker::Builder && blob.size > SMALL_BLOB_BYTES
     }
 
     /// `None` if they are absent, damaged or unreadable.
     pub fn checksums(&self, blob: BlobRef) -> Option<Checksums> {
-        let length = 4 * blob.size.div_ceil(CHUNK_BYTES as u64) + size_of::<Digest>() as u64;
+        let length = size_of::<u32>() as u64 * blob.size.div_ceil(CHUNK_BYTES as u64) + size_of::<Digest>() as u64;
         let bytes = read_capped(&self.checksums_path(blob.sha256), length).ok()??;
-        let (sums, seal) = bytes.split_last_chunk()?;
+        let (sums, trailer) = bytes.split_last_chunk()?;
         let checksums = Checksums(sums.as_chunks().0.to_vec());
-        (checksums.seal(blob.sha256) == Digest::from_bytes(*seal)).then_some(checksums)
+        (checksums.trailer(blob.sha256) == Digest::from_bytes(*trailer)).then_some(checksums)
     }
 }
 
 impl Writer {
-    /// The caller has seen the bytes that gave them match `blob`.
+    /// The caller must have computed them from bytes that match `blob`.
     pub fn save_checksums(&self, blob: BlobRef, checksums: &Checksums) -> Result<()> {
         if !self.needs_checksums(blob) {
             return Ok(());
         }
         let path = self.checksums_path(blob.sha256);
-        path.parent().map_or(Ok(()), |folder| self.create_folder(folder)).cannot("create the folder of", &path)?;
+        if let Some(folder) = path.parent() {
+            self.create_folder(folder).cannot("create the folder of", &path)?;
+        }
         remove(&path)?;
         let mut file =
             File::options().write(true).create_new(true).mode(READ_ONLY).open(&path).cannot("create", &path)?;
-        file.write_all(&[checksums.0.as_flattened(), checksums.seal(blob.sha256).as_bytes()].concat())
+        file.write_all(&[checksums.0.as_flattened(), checksums.trailer(blob.sha256).as_bytes()].concat())
             .cannot("write", &path)
     }
 }

@@ -57,14 +57,15 @@ struct Collector<'a> {
     channels: Channels,
     pinned: &'a HashSet<Digest>,
     report: Report,
-    /// What a full disk has kept out of the journal so far.
+    /// Events that could not be journaled for lack of space. They are tried again after the sweep.
     unjournaled: Vec<Event>,
 }
 
 /// Collects and reports. Without a writer, it changes nothing.
 pub fn run(store: &Store, writer: Option<&Writer>, options: &Options, extras: &Extras<'_>) -> Result<()> {
     let report = Report { dry_run: writer.is_none(), ..Report::default() };
-    let (channels, pinned) = (store.channels()?, &extras.pinned);
+    let channels = store.channels()?;
+    let pinned = &extras.pinned;
     let mut collector = Collector { store, writer, channels, pinned, report, unjournaled: Vec::new() };
     for damaged in collector.channels.damaged.iter().filter(|damaged| damaged.copy.is_some()) {
         console::warn(format_args!("{}; its releases are all left as they are", damaged.error));
@@ -73,7 +74,7 @@ pub fn run(store: &Store, writer: Option<&Writer>, options: &Options, extras: &E
         list_if_any(&folder)?.iter().try_for_each(|name| collector.discard(&folder.join(name)))?;
     }
     if let Some(keep) = options.keep {
-        // Plain garbage goes first: on a full disk it makes the room that a new ledger needs.
+        // Unneeded files are removed first: on a full disk, that makes room for the new ledgers.
         if writer.is_some()
             && let Ok(needed) = collector.mark()
         {
@@ -116,7 +117,9 @@ impl Collector<'_> {
                     forgotten.push(ReleaseName { channel: ledger.channel().clone(), sequence });
                 }
             }
-            if let Some(writer) = self.writer.filter(|_| !forgotten.is_empty()) {
+            if let Some(writer) = self.writer
+                && !forgotten.is_empty()
+            {
                 writer.save_shrinking_ledger(ledger)?;
                 let events: Vec<_> = forgotten.iter().cloned().map(|release| Event::Forget { release }).collect();
                 if writer.try_journal(&events).is_err() {
@@ -134,7 +137,7 @@ impl Collector<'_> {
         for damaged in &self.channels.damaged {
             entries.extend(damaged.copy.as_ref().ok_or_else(|| damaged.error.clone())?.held());
         }
-        // Kept releases first, so that damage is not taken for a waiting release's gap.
+        // Kept releases first: each page is visited once, and a missing page is damage only if a kept release lists it.
         entries.sort_by_key(|entry| entry.state != State::Kept);
         let (mut marked, mut seen) = (self.pinned.clone(), HashSet::new());
         for entry in entries {
@@ -146,7 +149,9 @@ impl Collector<'_> {
                             .hint(format_args!("`fsck` says how to mend it; or give it up with `forget {name}`")));
                     }
                     Step::Unreadable { error, .. } => return Err(error),
-                    Step::Index { blob, .. } => marked.extend([blob.sha256]),
+                    Step::Index { blob, .. } => {
+                        marked.insert(blob.sha256);
+                    }
                     Step::Route(route) => marked.extend(route.blobs().map(|blob| blob.sha256)),
                 }
                 Ok(())
@@ -181,7 +186,7 @@ impl Collector<'_> {
     fn sweep_ledgers(&mut self) -> Result<()> {
         let mut current = HashSet::new();
         for key in self.store.channel_keys()? {
-            // Any ledger could be this channel's.
+            // This channel's file is damaged, so any ledger could be its own. None is removed.
             let Ok(digest) = self.store.ledger_digest(key) else { return Ok(()) };
             current.extend(digest);
         }
@@ -190,12 +195,12 @@ impl Collector<'_> {
         stale.try_for_each(|digest| self.discard(&self.store.ledger_path(digest)))
     }
 
-    /// Open downloads survive: the server holds the file, not its name.
+    /// Counts a file and, unless this is a dry run, removes it. A download in progress keeps its open file.
     fn discard(&mut self, path: &Path) -> Result<()> {
         self.report.files += 1;
         // A file of pieces has holes.
         self.report.bytes += fs::metadata(path).map_or(0, |file| file.len().min(file.blocks() * 512));
-        self.writer.map_or(Ok(()), |_| remove(path))
+        if self.writer.is_some() { remove(path) } else { Ok(()) }
     }
 }
 

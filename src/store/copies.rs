@@ -1,7 +1,7 @@
 //! Damaged channels, and what they are mended from: `copies/<SHA-256 of the name>` has a channel's file and its ledger.
 //!
-//! Nothing is ever served from a copy. It names a damaged channel, tells `gc` what that channel needs, and keeps its
-//! rollback guard, without which anybody could mend it with an old bundle.
+//! Nothing is ever served from a copy. It gives a damaged channel's name, tells `gc` which blobs that channel needs,
+//! and preserves its rollback guard. Without the guard, any old bundle could pass for the newest.
 
 use std::fs;
 use std::path::PathBuf;
@@ -49,7 +49,7 @@ impl Store {
         current.is_none_or(|current| current == digest).then(|| ledger.to_vec())
     }
 
-    /// A key is the digest of a name, so a name from the remains of any ledger can be checked against it.
+    /// Looks for a channel's name in what is left of any ledger. The key is the name's digest, so a match is certain.
     fn find_name(&self, key: Digest) -> Option<Channel> {
         let ledgers = list(&self.dir.join(LEDGERS)).unwrap_or_default();
         let ledgers = ledgers.iter().map(|name| self.dir.join(LEDGERS).join(name));
@@ -118,8 +118,12 @@ impl Writer {
             self.create_folder(&folder).cannot("create", &folder)?;
             self.write_file(&path, &bytes)
         };
-        // A copy that is still there is of no use, and on a full disk its room is needed.
-        if let Err(error) = write().or_else(|_| remove(&path).and_then(|()| write())) {
+        // If the write fails, the disk may be full. An old copy is of no use, so remove it to make room and try again.
+        let mut written = write();
+        if written.is_err() {
+            written = remove(&path).and_then(|()| write());
+        }
+        if let Err(error) = written {
             console::warn(format_args!("{error}; a channel's ledger has no copy until a later command makes one"));
         }
     }

@@ -9,9 +9,10 @@ use crate::console::Result;
 use crate::format::{BlobRef, Document, PageRef, RoutePath, Snapshot, page};
 use crate::parallel;
 
-/// Up to this many routes, looking for every blob takes too little time to be worth saving.
+/// Up to this many routes, every blob is looked for, since that is quick.
 const ROUTES_ALWAYS_CHECKED: u64 = 20_000;
 
+/// How much of a release is not in the store.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Gap {
     /// Snapshots and pages. While any is missing, the other counts are lower bounds.
@@ -21,12 +22,13 @@ pub struct Gap {
 }
 
 impl Gap {
-    pub fn is_closed(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         self.indexes == 0 && self.blobs == 0
     }
 }
 
-/// A page, with all that its snapshot says about it and that reading it checks.
+/// A page, with everything that its snapshot states about it. Reading the page checks those statements, so a cached
+/// result holds only if they are the same.
 #[derive(PartialEq, Eq, Hash)]
 struct PageKey {
     blob: BlobRef,
@@ -80,7 +82,8 @@ impl<'a> GapFinder<'a> {
         self.measure(&Snapshot::decode(&bytes)?, kept)
     }
 
-    /// The same as a closed gap, but quick for a release that plainly lacks something.
+    /// Whether the gap is empty. It returns early for a release that lacks a page, or a blob that is known to be
+    /// absent.
     pub fn is_whole(&mut self, snapshot: BlobRef, kept: Option<BlobRef>) -> Result<bool> {
         let Some(bytes) = self.store.try_read_blob(snapshot)? else { return Ok(false) };
         let snapshot = Snapshot::decode(&bytes)?;
@@ -91,11 +94,11 @@ impl<'a> GapFinder<'a> {
         if keys(&snapshot).iter().any(plainly_lacks) {
             return Ok(false);
         }
-        Ok(self.measure(&snapshot, kept)?.is_closed())
+        Ok(self.measure(&snapshot, kept)?.is_empty())
     }
 
-    /// Takes a complete release's word for the pages that a large snapshot shares with it, so that a small change
-    /// costs little. Its word is no good once `fsck` has found blobs missing.
+    /// For a large snapshot, assumes that the pages it shares with a kept release have all their blobs, so that a small
+    /// change is quick to check. It assumes nothing while `fsck` has found blobs missing.
     fn assume_shared_pages(&mut self, snapshot: &Snapshot, kept: Option<BlobRef>) {
         if snapshot.routes() <= ROUTES_ALWAYS_CHECKED || self.store.has_lost_blobs() {
             return;

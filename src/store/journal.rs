@@ -44,7 +44,7 @@ pub enum Event {
         snapshot: Digest,
         by_operator: bool,
     },
-    /// The newest root no longer vouches for a stored release.
+    /// The newest root no longer accepts a stored release.
     Drop {
         release: ReleaseName,
         root: u32,
@@ -110,7 +110,7 @@ impl Writer {
         let (time, uid) = (SystemTime::now().into(), rustix::process::getuid().as_raw());
         let mut lines: Vec<_> = events.iter().flat_map(|event| encode_line(&Line { time, uid, event })).collect();
         let mut file = File::options().create(true).read(true).append(true).open(&path).cannot("open", &path)?;
-        // A line that a crash cut short must not swallow this one.
+        // A crash may have left the last line unfinished, so start on a new one.
         let mut last = [b'\n'];
         let length = file.metadata().cannot("read", &path)?.len();
         if let Some(offset) = length.checked_sub(1) {

@@ -6,8 +6,8 @@
 //! - A channel file points at a whole ledger, and every kept release in it has all its blobs, unless the
 //!   disk has lost some. `fsck` marks a store in which it finds that.
 //!
-//! The order of writes follows: blobs, then the ledger, then the channel file, with a sync
-//! after each. Deletion goes in reverse. Readers need no lock; a [`Writer`] holds a kernel lock.
+//! So writes go in this order, with a sync after each: blobs, the ledger, the channel file. Deletion goes in reverse.
+//! Readers need no lock; a [`Writer`] holds a kernel lock.
 
 mod batch;
 mod blobs;
@@ -64,7 +64,7 @@ const TRUST: &str = "trust";
 /// Every store has these. The others are made when they are first needed, which a full disk may not allow.
 const FOLDERS: [&str; 6] = [BLOBS, CHANNELS, LEDGERS, PIECES, STAGING, TRUST];
 
-/// Whose store it is. It is written last, so a folder with it is a whole store.
+/// The file `store.json`, which says whose store this is. It is written last, so a folder that has it is a whole store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "side", rename_all = "lowercase", deny_unknown_fields)]
 enum Marker {
@@ -76,8 +76,8 @@ enum Marker {
 }
 
 impl Marker {
-    /// A depot's server runs as another user, so the umask of whoever imports must hide nothing from it. The
-    /// store's own folder decides who gets in, and whether its group may write.
+    /// A depot's server runs as another user, so files must be readable by all, whatever the importer's umask. The mode
+    /// of the store's top folder decides who gets in, and whether the group may write.
     fn set_umask(self, dir: &Path) {
         const GROUP_WRITES: u32 = 0o020;
 
@@ -100,13 +100,19 @@ impl Document for Marker {
     }
 }
 
+/// A handle for reading a store: the folder in which a builder or a depot keeps blobs, roots and ledgers.
+///
+/// It takes no lock and caches nothing, so it is cheap to clone and sees what other processes write. To change the
+/// store, get a [`Writer`] from [`Store::lock`].
 #[derive(Clone, Debug)]
 pub struct Store {
     dir: PathBuf,
     marker: Marker,
 }
 
-/// The right to change a store. It ends with the process, so it is never stale.
+/// A [`Store`] together with its exclusive lock. Every method that changes a store is on this type.
+///
+/// The lock is the kernel's and ends with the process, so a crash never leaves it held.
 pub struct Writer {
     store: Store,
     lock: File,
@@ -209,7 +215,9 @@ impl Writer {
         let staging = store.dir.join(STAGING);
         // The folder itself stays, since a full disk might not let it be made again.
         for path in list_if_any(&staging)?.iter().map(|name| staging.join(name)) {
-            fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path)).cannot("clear", &path)?;
+            if fs::remove_file(&path).is_err() {
+                fs::remove_dir_all(&path).cannot("clear", &path)?;
+            }
         }
         for folder in FOLDERS.map(|name| store.dir.join(name)) {
             fs::create_dir_all(&folder).cannot("create", &folder)?;
@@ -217,8 +225,8 @@ impl Writer {
         Ok(Self { store, lock })
     }
 
-    /// Brings the reserve and the ledgers' copies up to date, as far as there is room. Without them the store works
-    /// as well, until it is full or damaged.
+    /// Brings the reserve and the ledgers' copies up to date, as far as there is room. The store needs them only when
+    /// its disk is full or a ledger is damaged.
     pub fn prepare_for_faults(&self) {
         self.keep_reserve();
         self.keep_copies();
@@ -240,7 +248,7 @@ impl Writer {
         }
         fs::create_dir(folder)?;
         let owner = fs::metadata(self.dir.join(CHANNELS))?;
-        // Nobody but root can, or needs to.
+        // This fails for any user but root, whose folders need no change of owner.
         drop(std::os::unix::fs::chown(folder, Some(owner.uid()), Some(owner.gid())));
         Ok(())
     }
@@ -273,7 +281,7 @@ fn take_lock(dir: &Path) -> Result<File> {
     Ok(lock)
 }
 
-/// A store clears its own folders, so it must not move in among somebody's files.
+/// A store deletes files in its own folders, so it must not be created in a folder that has other files.
 fn refuse_other_files(dir: &Path) -> Result<()> {
     let names = list(dir)?;
     let is_half_made = names.iter().any(|name| name == LOCK);

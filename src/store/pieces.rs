@@ -1,8 +1,8 @@
 //! Blobs that arrive in pieces: `pieces/<hex>` holds them at their offsets, and
 //! `pieces/<hex>.map` has a `1` or a `0` for each piece.
 //!
-//! A map is written only after its pieces are synced. It is no more than a hint: the whole
-//! blob's digest decides.
+//! A map is written only after its pieces are synced. It is only a hint: the blob is accepted when its whole digest
+//! matches.
 
 use std::fs::{File, Permissions};
 use std::os::unix::fs::{FileExt, PermissionsExt};
@@ -15,6 +15,7 @@ use crate::format::{BlobRef, Digest, limits, piece_count, piece_length};
 use crate::os::durable::{Pending, READ_ONLY, sync_if_needed};
 use crate::os::file::{absent_is_fine, read_capped, remove};
 
+/// One blob that is being put together from pieces, possibly over several imports.
 pub(super) struct Assembly {
     blob: BlobRef,
     path: PathBuf,

@@ -1,7 +1,7 @@
 //! Blocks and inodes that are set aside, so that a full store can still revoke, forget, activate and collect.
 //!
-//! Each of those writes a new ledger before it removes the old one, so the reserve follows the largest ledger.
-//! Setting it aside never fails a command: on a full disk, what fits is kept.
+//! Each of those writes a new ledger before it removes the old one, so the reserve is sized by the largest ledger.
+//! Failing to set it aside never fails a command: on a full disk, the reserve is as large as fits.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -32,7 +32,7 @@ impl Writer {
         let Ok(ledgers) = list(&folder) else { return };
         let sizes = ledgers.iter().filter_map(|name| fs::metadata(folder.join(name)).ok()).map(|file| file.len());
         drop(self.resize_reserve(reserve_for(sizes.max().unwrap_or(0))));
-        // Last, since they take every inode that is left, and the blocks need one.
+        // Inodes come last: they may use up all that are left, and the file of blocks needs one.
         drop(self.keep_inodes());
     }
 
@@ -54,7 +54,13 @@ impl Writer {
         }
         let open = || File::options().create(true).append(true).open(&path);
         // One that is read-only, or another user's, is made anew.
-        let mut file = open().or_else(|_| fs::remove_file(&path).and_then(|()| open()))?;
+        let mut file = match open() {
+            Ok(file) => file,
+            Err(_) => {
+                fs::remove_file(&path)?;
+                open()?
+            }
+        };
         let mut noise = vec![0; STEP_BYTES as usize];
         while self.reserved_bytes() < wanted {
             // Zeros would take no room on a file system that compresses.
@@ -81,13 +87,13 @@ impl Writer {
         }
         let folder = self.dir.join(INODES);
         let inodes = list(&folder).unwrap_or_default();
-        // Whatever part of it can be had may be enough.
+        // Errors are ignored, since freeing only a part of the reserve may be enough.
         for path in inodes.iter().map(|name| folder.join(name)).chain([self.dir.join(BLOCKS)]) {
             drop(fs::remove_file(path));
         }
         // Some file systems hand out freed room only after a sync.
         let outcome = self.sync().and_then(|()| write());
-        // At once, before whatever filled the disk takes that room too.
+        // Refill the reserve at once, before whatever filled the disk takes that room too.
         self.keep_reserve();
         outcome
     }

@@ -30,7 +30,8 @@ pub fn read_root(folder: &Path) -> Result<Option<Signed>> {
 pub fn write_root(folder: &Path, root: &Signed) -> Result<()> {
     let _all_or_none = crate::os::interrupt::defer();
     let aside = durable::aside(folder);
-    absent_is_fine(fs::remove_dir_all(&aside)).and_then(|_| fs::create_dir_all(&aside)).cannot("create", &aside)?;
+    absent_is_fine(fs::remove_dir_all(&aside)).cannot("create", &aside)?;
+    fs::create_dir_all(&aside).cannot("create", &aside)?;
     durable::write(&aside.join(ROOT_FILE), &root.bytes, durable::READ_ONLY)?;
     for (number, signature) in (1..).zip(&root.signatures) {
         write_signature(&aside, number, signature)?;
@@ -83,7 +84,7 @@ impl Store {
         self.chain(self.expect_depot()?)
     }
 
-    /// The highest version that has a folder, sound or not. It is a quick way to see that a root has come.
+    /// The highest root version that has a folder, without verifying it. It is a quick way to see that a root has come.
     pub fn newest_stored_root(&self) -> Result<u32> {
         let names = super::list(&self.chain_dir(self.expect_depot()?))?;
         Ok(names.iter().filter_map(|name| name.parse().ok()).max().unwrap_or(0))
@@ -112,7 +113,8 @@ impl Writer {
         for (version, root) in chain.documents() {
             let folder = dir.join(version.to_string());
             if !folder.exists() {
-                // A thief who has filled the disk must not keep a revocation out.
+                // This uses the reserve, so that somebody with a stolen key cannot block its revocation by filling the
+                // disk.
                 self.with_reserve(|| if folder.exists() { self.sync() } else { write_root(&folder, root) })?;
             }
         }

@@ -1,7 +1,7 @@
 //! Many small blobs, staged under their own names in a tree shaped like `blobs/sha256`.
 //!
-//! A rename costs the kernel nearly as much as making a small file, and it does one at a time. So a
-//! folder that the store does not have yet moves into place whole.
+//! A rename costs the kernel nearly as much as creating a small file, and renames do not run in parallel. So if the
+//! store does not have a folder yet, the whole folder is renamed into place.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -16,7 +16,7 @@ use crate::os::durable::{READ_ONLY, needs_own_sync, sync_if_needed};
 use crate::os::interrupt;
 use crate::parallel;
 
-/// Every file in it is whole. Dropped, it removes what is left of itself.
+/// A staged tree, in which every file is whole. When it is dropped, whatever was not moved into the store is removed.
 pub(super) struct Tree {
     top: PathBuf,
     needs_own_sync: bool,
@@ -30,18 +30,24 @@ impl Tree {
         Ok(Self { needs_own_sync: needs_own_sync(&folder), top })
     }
 
-    /// Takes blobs in order of digest. A failure could leave one cut short, so it costs the whole tree.
+    /// Adds blobs, which must be sorted by digest. A failure could leave a file truncated, so it discards the whole
+    /// tree.
     pub fn with(self, blobs: &[(Digest, Vec<u8>)]) -> Result<Self> {
         let _deferral = interrupt::defer();
         // The kernel makes one file at a time in a folder, so each thread has its own.
         let by_folder: Vec<_> = blobs.chunk_by(|(a, _), (b, _)| a.as_bytes()[0] == b.as_bytes()[0]).collect();
-        parallel::map(&by_folder, |blobs| self.fill_folder(blobs)).into_iter().collect::<Result<()>>().map(|()| self)
+        for filled in parallel::map(&by_folder, |blobs| self.fill_folder(blobs)) {
+            filled?;
+        }
+        Ok(self)
     }
 
     fn fill_folder(&self, blobs: &[(Digest, Vec<u8>)]) -> Result<()> {
         let path = self.top.join(hex(&blobs[0].0.as_bytes()[..1]));
-        let folder = File::open(&path).or_else(|_| fs::create_dir(&path).and_then(|()| File::open(&path)));
-        let folder = folder.cannot("create", &path)?;
+        let folder = match File::open(&path) {
+            Ok(folder) => folder,
+            Err(_) => fs::create_dir(&path).and_then(|()| File::open(&path)).cannot("create", &path)?,
+        };
         blobs.iter().try_for_each(|(digest, bytes)| self.write(&folder, *digest, bytes).cannot("write in", &path))
     }
 
@@ -61,8 +67,9 @@ impl Tree {
         for name in list(&self.top)? {
             let _deferral = interrupt::defer();
             let (from, to) = (self.top.join(&name), blobs.join(&name));
-            // This fails if the store has files there. On FUSE, it need not be atomic.
-            if self.needs_own_sync || fs::rename(&from, &to).is_err() {
+            // Renaming a folder fails if the store has files there. On FUSE it is not tried, since it may not be atomic.
+            let is_moved = if self.needs_own_sync { false } else { fs::rename(&from, &to).is_ok() };
+            if !is_moved {
                 move_each(&from, &to)?;
             }
         }

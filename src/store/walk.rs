@@ -6,14 +6,14 @@ use super::Store;
 use crate::console::{Error, Result};
 use crate::format::{BlobRef, Document, Release, Route, Snapshot, page};
 
-/// Something that a walk comes upon.
+/// What [`Store::walk`] visits.
 pub enum Step<'a> {
     /// A snapshot or a page. What lies below one that is absent or damaged stays unknown.
     Index {
         blob: BlobRef,
         present: bool,
     },
-    /// A snapshot or a page that the disk would not give, and that may well be whole.
+    /// A snapshot or a page that could not be read because of an I/O error. It may still be intact.
     Unreadable {
         blob: BlobRef,
         error: Error,
@@ -26,19 +26,25 @@ impl Store {
         Ok(Snapshot::decode(&self.read_blob(blob)?)?)
     }
 
-    /// Visits what is here of a snapshot, except the indexes in `seen`, to which it adds.
+    /// Visits what the store has of a snapshot. It skips the snapshots and pages in `seen`, and adds those that it
+    /// visits.
     pub fn walk(
         &self,
         blob: BlobRef,
         seen: &mut HashSet<BlobRef>,
         mut visit: impl FnMut(Step<'_>) -> Result<()>,
     ) -> Result<()> {
-        if !seen.insert(blob) {
+        let is_new = seen.insert(blob);
+        if !is_new {
             return Ok(());
         }
         let Some(bytes) = self.visit_index(blob, &mut visit)? else { return Ok(()) };
         let snapshot = Snapshot::decode(&bytes)?;
-        for (index, listed) in snapshot.pages.iter().enumerate().filter(|(_, listed)| seen.insert(listed.blob)) {
+        for (index, listed) in snapshot.pages.iter().enumerate() {
+            let is_new = seen.insert(listed.blob);
+            if !is_new {
+                continue;
+            }
             if let Some(bytes) = self.visit_index(listed.blob, &mut visit)? {
                 page::routes(&bytes, &snapshot, index).try_for_each(|route| visit(Step::Route(&route?)))?;
             }

@@ -1,11 +1,15 @@
-//! The root chain, and the releases that it vouches for.
+//! The root chain, and the check of a release's signatures against it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Namespace, Signature, Signed, TrustError};
 use crate::format::{Digest, Document, PublicKey, Release, Role, Root};
 
-/// Roots 1 to N, each signed as the one before it demands.
+/// A site's roots, from version 1 to the newest. It says which keys may sign a release.
+///
+/// It can only be made by checking signatures: each root needs its own root threshold, and that of the root before it.
+/// That does not make it trusted, since anybody can make a chain. A depot trusts the one that `init` stored, and moves
+/// on only through [`Chain::updated`].
 #[derive(Clone, Debug)]
 pub struct Chain {
     older: Vec<Link>,
@@ -14,6 +18,7 @@ pub struct Chain {
     revoked: BTreeSet<PublicKey>,
 }
 
+/// One verified root, with the exact bytes that were signed and their digest.
 #[derive(Clone, Debug)]
 struct Link {
     signed: Signed,
@@ -21,10 +26,13 @@ struct Link {
     root: Root,
 }
 
-/// A release with enough good signatures under one root of a chain.
+/// A release that names the chain's site, and has enough good signatures under one of its roots.
+///
+/// Only [`Chain::verify_release`] makes one. It proves who signed the release, but not that it is current: rollback and
+/// expiry are for the channel's [`super::Ledger`].
 #[derive(Clone, Debug)]
 pub struct VerifiedRelease {
-    /// With only the signatures that counted.
+    /// The signed bytes, with only the signatures that counted.
     signed: Signed,
     release: Release,
     root: u32,
@@ -41,14 +49,14 @@ impl Link {
         if root.version != expected || root.previous != before.map(|before| before.digest) {
             return Err(TrustError::BrokenChain { expected, found: root.version });
         }
-        for judge in before.map(|before| &before.root).into_iter().chain([&root]) {
-            let counted = signatures.keys().filter(|key| judge.root.keys.contains(key)).count();
-            if counted < judge.root.threshold as usize {
+        for signing_root in before.map(|before| &before.root).into_iter().chain([&root]) {
+            let counted = signatures.keys().filter(|key| signing_root.root.keys.contains(key)).count();
+            if counted < signing_root.root.threshold as usize {
                 return Err(TrustError::BelowThreshold {
                     document: format!("root {}", root.version),
                     counted,
-                    threshold: judge.root.threshold,
-                    root: judge.version,
+                    threshold: signing_root.root.threshold,
+                    root: signing_root.version,
                     ignored: Vec::new(),
                 });
             }
@@ -58,7 +66,7 @@ impl Link {
 }
 
 impl Chain {
-    /// Checks that roots form a chain. Whether it is the trusted one is for [`Chain::updated`].
+    /// Checks that roots form a chain. [`Chain::updated`] checks that it is also the trusted one.
     pub fn verify(roots: impl IntoIterator<Item = Signed>) -> Result<Self, TrustError> {
         let mut roots = roots.into_iter();
         let first = Link::verify(roots.next().ok_or(TrustError::BrokenChain { expected: 1, found: 0 })?, None)?;
@@ -100,7 +108,7 @@ impl Chain {
         self.older.iter().chain([&self.newest])
     }
 
-    /// The digest of root 1, which never changes.
+    /// The site's id: the digest of root 1, which never changes.
     pub fn site(&self) -> Digest {
         self.older.first().unwrap_or(&self.newest).digest
     }
@@ -152,9 +160,9 @@ impl Chain {
     /// Checks the signatures, and only then parses the release.
     pub fn verify_release(&self, signed: Signed) -> Result<VerifiedRelease, TrustError> {
         let mut signatures = signed.by_signer(Namespace::Release)?;
-        let shortfall = self.shortfall(&signatures);
+        let below_threshold = self.below_threshold(&signatures);
         let Some(root) = self.newest_root_met_by(&signatures.keys().copied().collect()) else {
-            return Err(shortfall);
+            return Err(below_threshold);
         };
         let release = Release::decode(&signed.bytes)?;
         if release.site != self.site() {
@@ -165,11 +173,12 @@ impl Chain {
             signed: Signed { bytes: signed.bytes, signatures: signatures.into_values().collect() },
             release,
             root: root.version,
-            rejection_by_newest_root: (root.version < self.version()).then_some(shortfall),
+            rejection_by_newest_root: if root.version < self.version() { Some(below_threshold) } else { None },
         })
     }
 
-    fn shortfall(&self, signatures: &BTreeMap<PublicKey, Signature>) -> TrustError {
+    /// The error that says how these signatures fall short of the newest root's threshold.
+    fn below_threshold(&self, signatures: &BTreeMap<PublicKey, Signature>) -> TrustError {
         let role = &self.newest().release;
         let why_ignored = |key: &PublicKey| {
             if self.revoked.contains(key) {
@@ -211,7 +220,8 @@ impl VerifiedRelease {
         self.root
     }
 
-    /// Set when only an older root accepts it. It is then genuine, but cannot be news.
+    /// Why the newest root rejects it, if only an older root accepts it. Such a release cannot be admitted as a new
+    /// one.
     pub fn rejection_by_newest_root(&self) -> Option<&TrustError> {
         self.rejection_by_newest_root.as_ref()
     }

@@ -11,6 +11,7 @@ use crate::format::{Document, FormatError, Part, PublicKey, Release, Sequence};
 /// Labels are unsigned, so a stream of invented pack ids must not grow the ledger.
 const PACKS_REMEMBERED: usize = 8;
 
+/// What a ledger knows of one release: its signatures, its state, and which of its parts have arrived.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Entry {
@@ -20,12 +21,12 @@ pub struct Entry {
     /// The version of the root that accepted it.
     pub(super) root: u32,
     pub state: State,
-    /// Whether it was ever active, which is what raises the rollback guard.
+    /// Whether it was ever active. The rollback guard is the highest such release.
     pub(super) activated: bool,
     /// It came after a newer one was active, so only the operator can activate it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) late: bool,
-    /// In a builder's store: it came from a bundle, so only its signatures speak for it.
+    /// In a builder's store: it was restored from a bundle, not built here, so it is trusted only for its signatures.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub restored: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -43,7 +44,7 @@ pub enum State {
     Forgotten,
 }
 
-/// What the labels of one pack have said.
+/// The parts of one pack that have arrived, according to their labels.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SeenPack {
@@ -96,7 +97,10 @@ impl Entry {
 
     pub(super) fn note_part(&mut self, part: &Part) {
         let same_pack = |seen: &SeenPack| Part { number: part.number, ..seen.last.clone() } == *part;
-        let mut parts = self.packs.iter().position(same_pack).map(|at| self.packs.remove(at).parts).unwrap_or_default();
+        let mut parts = match self.packs.iter().position(same_pack) {
+            Some(position) => self.packs.remove(position).parts,
+            None => BTreeSet::new(),
+        };
         parts.insert(part.number);
         self.packs.push(SeenPack { last: part.clone(), parts });
         self.packs.drain(..self.packs.len().saturating_sub(PACKS_REMEMBERED));
@@ -107,10 +111,11 @@ impl Entry {
         !chain.accepts(&self.signers(), 1)
     }
 
-    /// Whether a chain still vouches for it. Only revocation reaches back to a complete release.
+    /// Whether a chain still accepts it. A release that is waiting and was never active needs the newest root. Any
+    /// other needs only the root that first accepted it, so only revoking a key can drop it.
     pub fn is_accepted_by(&self, chain: &Chain) -> bool {
-        let is_unproven = self.state == State::Waiting && !self.activated;
-        let oldest_root = if is_unproven { chain.version() } else { self.root };
+        let needs_newest_root = self.state == State::Waiting && !self.activated;
+        let oldest_root = if needs_newest_root { chain.version() } else { self.root };
         chain.accepts(&self.signers(), oldest_root)
     }
 }

@@ -1,7 +1,8 @@
 //! What a depot remembers of the releases that it has forgotten.
 //!
-//! That is enough to know one when it comes again, to tell it from a rival, and to work out the rollback guard
-//! after a revocation. Releases that differ only in their digest share the rest, so each costs about 75 bytes.
+//! That is enough to recognise one that is imported again, to refuse a different release with its sequence, and to
+//! recompute the rollback guard after a revocation. Releases with the same history are grouped, so each costs about 75
+//! bytes.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -69,9 +70,9 @@ impl Forgotten {
         self.0.iter().map(|group| group.history.root).max()
     }
 
-    /// Removes and gives those that a chain no longer vouches for.
-    pub fn drop_disowned(&mut self, chain: &Chain) -> Vec<Sequence> {
-        let disowned = self.0.extract_if(.., |group| !chain.accepts(&group.history.signers, group.history.root));
-        disowned.flat_map(|group| group.releases.into_keys()).collect()
+    /// Removes those that a chain no longer accepts, and gives their sequences.
+    pub fn drop_rejected(&mut self, chain: &Chain) -> Vec<Sequence> {
+        let rejected = self.0.extract_if(.., |group| !chain.accepts(&group.history.signers, group.history.root));
+        rejected.flat_map(|group| group.releases.into_keys()).collect()
     }
 }

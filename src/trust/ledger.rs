@@ -8,16 +8,22 @@ use super::forgotten::{Forgotten, History};
 use super::{Chain, Entry, State, TrustError, VerifiedRelease};
 use crate::format::{Channel, Digest, Document, FormatError, Part, Release, ReleaseName, Sequence, Time, ensure};
 
+/// One channel's record of releases: which are waiting, kept or forgotten, and which is active.
+///
+/// The chain says who may sign. The ledger says whether a well-signed release may count here and now, and so it is what
+/// refuses a rollback, a replay, an expired release, or two releases with one sequence. A depot passes each release
+/// through [`Ledger::admit`], [`Ledger::record`] and, once it has every blob, [`Ledger::complete`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Ledger {
     channel: Channel,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     active: Option<Sequence>,
-    /// Nothing is active because the operator said so, and not for want of a release.
+    /// The operator took the channel out of service.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     withdrawn: bool,
-    /// When the operator retired it. Whatever was made before then stays out, whichever number it has.
+    /// When the operator retired the channel. An unseen release that was made earlier is refused, whatever its
+    /// sequence.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     retired: Option<Time>,
     releases: BTreeMap<Sequence, Entry>,
@@ -34,7 +40,7 @@ pub struct Exceptions {
     pub keep_late: bool,
 }
 
-/// A release that [`Ledger::admit`] let in, and the only way to record one in a depot.
+/// Proof that [`Ledger::admit`] accepted a release. [`Ledger::record`] needs one, so a depot cannot skip the check.
 pub struct Admission<'a> {
     verified: &'a VerifiedRelease,
     is_late: bool,
@@ -114,24 +120,25 @@ impl Ledger {
         highest.map_or(1, |highest| highest.get() + 1)
     }
 
-    /// The state of this very release; an error if another has its sequence.
+    /// The state of this release, if it is known. Fails if a different release has its sequence.
     pub fn known(&self, release: &Release) -> Result<Option<State>, TrustError> {
-        let is_rival = match (self.get(release.sequence), self.forgotten.get(release.sequence)) {
+        let is_conflict = match (self.get(release.sequence), self.forgotten.get(release.sequence)) {
             (Some(entry), _) => entry.release != *release,
             (None, Some((digest, _))) => digest != digest_of(release)?,
             (None, None) => false,
         };
-        if is_rival {
+        if is_conflict {
             return Err(TrustError::Conflict { release: release.name(), next: self.next_sequence() });
         }
         Ok(self.state(release.sequence))
     }
 
-    /// Whether a known release was active here, which is all that lets an older root speak for it.
+    /// Whether a known release was once active here. Only such a release may be admitted under an older root.
     fn was_active(&self, verified: &VerifiedRelease) -> bool {
         let sequence = verified.release().sequence;
         match self.forgotten.get(sequence) {
-            // Its signatures were not kept, so it must bring them again, and not a thief's in their place.
+            // Its signatures were not kept, so the bundle must bring them again, from the same keys. Otherwise a stolen
+            // key could stand in for them.
             Some((_, History { signers, root, activated, .. })) => {
                 let mut signatures = verified.signed().signatures.iter();
                 *activated && verified.root() >= *root && signatures.all(|one| signers.contains(&one.signer()))
@@ -160,8 +167,8 @@ impl Ledger {
         {
             return Err(why.clone());
         }
-        let passed_by = self.guard().filter(|guard| known.is_none() && release.sequence < *guard);
-        if let Some(guard) = passed_by
+        let below_guard = self.guard().filter(|guard| known.is_none() && release.sequence < *guard);
+        if let Some(guard) = below_guard
             && !exceptions.keep_late
         {
             return Err(TrustError::Rollback { release: release.name(), guard });
@@ -173,7 +180,7 @@ impl Ledger {
         }
         match release.expired(now) {
             Some(expiry) => Err(TrustError::Expired { release: release.name(), expiry, now }),
-            None => Ok(Admission { verified, is_late: passed_by.is_some() }),
+            None => Ok(Admission { verified, is_late: below_guard.is_some() }),
         }
     }
 
@@ -182,12 +189,15 @@ impl Ledger {
         let revived = self.forgotten.remove(verified.release().sequence);
         let entry = self.entry_for(verified.release(), verified.root());
         entry.late |= is_late;
-        // Signatures that count only under an older root are no news, and could be a thief's.
+        // Signatures that count only under an older root are not added: they could be from a removed key that was
+        // stolen.
         if verified.rejection_by_newest_root().is_none() || revived.is_some() {
             entry.add_signatures(verified.signed().signatures.iter().cloned());
         }
         if let Some(History { root, activated, late, .. }) = revived {
-            (entry.root, entry.activated, entry.late) = (root, activated, late);
+            entry.root = root;
+            entry.activated = activated;
+            entry.late = late;
         }
         if entry.state == State::Forgotten {
             entry.state = State::Waiting;
@@ -219,22 +229,26 @@ impl Ledger {
         if entry.may_advance(guard) { self.activate(sequence) } else { false }
     }
 
-    /// Makes a kept release active, and returns whether it is one. The guard never falls.
+    /// Makes a kept release active. Returns false, and changes nothing, if it is not kept. This never lowers the guard.
     pub fn activate(&mut self, sequence: Sequence) -> bool {
         let Some(entry) = self.releases.get_mut(&sequence).filter(|entry| entry.state == State::Kept) else {
             return false;
         };
-        (entry.activated, entry.late) = (true, false);
-        (self.active, self.withdrawn, self.retired) = (Some(sequence), false, None);
+        entry.activated = true;
+        entry.late = false;
+        self.active = Some(sequence);
+        self.withdrawn = false;
+        self.retired = None;
         true
     }
 
     /// Takes the channel out of service until another release is activated. The guard stays.
     pub fn withdraw(&mut self) {
-        (self.active, self.withdrawn) = (None, true);
+        self.active = None;
+        self.withdrawn = true;
     }
 
-    /// Withdraws the channel and forgets all its releases, which it gives.
+    /// Withdraws the channel, forgets all its releases, and gives their names.
     pub fn retire(&mut self, now: Time) -> Vec<ReleaseName> {
         self.withdraw();
         self.retired = Some(now);
@@ -257,7 +271,8 @@ impl Ledger {
         true
     }
 
-    /// Reduces forgotten releases to what a depot needs of them. The builder does not, since it can pack one again.
+    /// Reduces each forgotten release to its digest and history. The builder does not call this, since it may pack one
+    /// again.
     pub fn compact(&mut self) -> Result<(), FormatError> {
         for (sequence, entry) in self.releases.extract_if(.., |_, entry| entry.state == State::Forgotten) {
             self.forgotten.insert(sequence, digest_of(&entry.release)?, entry.history());
@@ -265,9 +280,9 @@ impl Ledger {
         Ok(())
     }
 
-    /// Fails if the chain has lost a root that this ledger has seen. Judging by it would take the newest releases
-    /// for disowned, and roll the channel back.
-    pub fn check_roots(&self, chain: &Chain) -> Result<(), TrustError> {
+    /// Fails if this ledger has seen a root that the chain lacks. Revalidating against such a chain would drop the
+    /// newest releases, and so roll the channel back.
+    fn check_roots(&self, chain: &Chain) -> Result<(), TrustError> {
         let needed = self.entries().map(|entry| entry.root).chain(self.forgotten.newest_root()).max().unwrap_or(0);
         if needed > chain.version() {
             return Err(TrustError::RootLost { channel: self.channel.clone(), needed, stored: chain.version() });
@@ -275,11 +290,11 @@ impl Ledger {
         Ok(())
     }
 
-    /// Drops the releases that a chain no longer vouches for, as if they had never come,
-    /// and falls back to the highest kept one if the active release is among them.
+    /// Drops the releases that a chain no longer accepts, as if they had never come, and gives their names. If the
+    /// active release is among them, the highest kept one that is not late becomes active.
     pub fn revalidate(&mut self, chain: &Chain) -> Result<Vec<ReleaseName>, TrustError> {
         self.check_roots(chain)?;
-        let mut dropped = self.forgotten.drop_disowned(chain);
+        let mut dropped = self.forgotten.drop_rejected(chain);
         dropped.extend(
             self.releases.extract_if(.., |_, entry| !entry.is_accepted_by(chain)).map(|(sequence, _)| sequence),
         );

@@ -33,6 +33,10 @@ impl Namespace {
     }
 }
 
+/// One well-formed signature, not yet verified.
+///
+/// `ssh-key` lays out the signed bytes (`PROTOCOL.sshsig`, "Signed Data"): the magic `SSHSIG`, the namespace, an empty
+/// reserved field, the hash's name, and the document's hash.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Signature {
     /// The key that the signature claims. It only selects among a root's keys.
@@ -108,13 +112,14 @@ pub struct Signed {
 }
 
 impl Signed {
-    /// One signature for each distinct key. A single bad one fails the lot, trusted or not,
-    /// because it shows that the file was changed.
+    /// Verifies every signature, and gives one for each distinct key. A single bad signature is an error even if its
+    /// key is not trusted, because it shows that the file was changed.
     pub(super) fn by_signer(&self, namespace: Namespace) -> Result<BTreeMap<PublicKey, Signature>, TrustError> {
-        let checked = self.signatures.iter().map(|signature| {
+        let mut by_signer = BTreeMap::new();
+        for signature in &self.signatures {
             signature.verify(namespace, &self.bytes)?;
-            Ok((signature.signer, signature.clone()))
-        });
-        checked.collect()
+            by_signer.insert(signature.signer, signature.clone());
+        }
+        Ok(by_signer)
     }
 }

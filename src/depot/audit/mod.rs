@@ -1,12 +1,12 @@
 //! Finds bridges out of a sandbox, by the rules in docs/sandbox.md.
 //!
 //! `host` judges this machine and `topology` a described network. Both end in a `report`.
-//! `trial` tests the depot's own confinement.
+//! `self_test` tests the depot's own confinement.
 
 mod host;
 mod report;
+mod self_test;
 mod topology;
-mod trial;
 
 use std::path::PathBuf;
 
@@ -41,7 +41,7 @@ pub struct Args {
 
     /// Confine a child as this job is confined, and show each forbidden act failing
     #[arg(long = "self", value_name = "JOB", num_args = 0..=1, default_missing_value = "serve", group = "mode")]
-    job: Option<trial::Job>,
+    job: Option<self_test::Job>,
 
     /// Be that child, with this folder to work in
     #[arg(long, hide = true, conflicts_with_all = ["sandbox", "topology"])]
@@ -59,8 +59,8 @@ pub fn run(args: Args) -> Result<Status> {
     match (&args.topology, args.job, &args.child_in) {
         (Some(file), ..) if args.dot => topology::draw(file),
         (Some(file), ..) => topology::audit(file)?.show(args.json),
-        (None, Some(job), None) => trial::audit(job, &args.confinement, args.json),
-        (None, Some(job), Some(folder)) => trial::attempt(job, &args.confinement, folder),
+        (None, Some(job), None) => self_test::audit(job, &args.confinement, args.json),
+        (None, Some(job), Some(folder)) => self_test::attempt(job, &args.confinement, folder),
         (None, None, _) => host::audit(&args.sandbox, args.diode.as_deref())?.show(args.json),
     }
 }

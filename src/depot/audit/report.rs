@@ -69,7 +69,7 @@ impl Finding {
 #[derive(Debug, Default, Serialize)]
 pub struct Report {
     pub violations: Vec<Finding>,
-    /// What software cannot settle. These never change the exit status.
+    /// What software cannot check, and a person must. These never change the exit status.
     pub unproven: Vec<Finding>,
     /// In a topology, what the sandbox reaches outside itself.
     #[serde(skip_serializing_if = "Option::is_none")]

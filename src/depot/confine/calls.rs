@@ -34,7 +34,7 @@ const EVERY_JOB: &[c_long] = &[
     #[cfg(target_arch = "x86_64")] SYS_readlink,
 ];
 
-/// Nothing that changes a file by its name unseen by Landlock, as `chmod` and `truncate` can.
+/// This leaves out `chmod` and `truncate`, which can change a file by its name without Landlock seeing it.
 #[rustfmt::skip]
 const WRITING_FILES: &[c_long] = &[
     SYS_pwrite64, SYS_pwritev, SYS_ftruncate, SYS_fallocate, SYS_fsync, SYS_fdatasync, SYS_syncfs,
@@ -169,7 +169,7 @@ impl AllowList {
     fn receiving(&mut self) {
         self.allow(RECEIVING);
         self.writing_files();
-        // Its workers make way for the thread that reads the socket.
+        // Its workers lower their priority below that of the thread that reads the socket.
         for call in [SYS_getpriority, SYS_setpriority] {
             self.allow_if(call, &[Is(0, PRIO_PROCESS as c_int), Is(1, 0)]);
         }

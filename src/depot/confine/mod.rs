@@ -1,8 +1,9 @@
-//! Takes from a process everything that its job does not need, for good.
+//! Permanently takes from a process every right that its job does not need.
 //!
-//! `paths` (Landlock) says which files it may touch, and `calls` (seccomp) which system calls it may
-//! make. Landlock binds only the calling thread and those that it starts later, while a runtime makes
-//! calls that seccomp must go on to forbid. [`Options::confine_around`] is the one place that knows this order.
+//! `paths` (Landlock) says which files it may touch, and `calls` (seccomp) which system calls it may make. The order
+//! matters. Landlock binds only the calling thread and those that it starts later, so it comes before a runtime starts.
+//! Starting a runtime takes calls that seccomp must forbid, so seccomp comes after. [`Options::confine_around`] keeps
+//! that order.
 
 mod calls;
 mod paths;

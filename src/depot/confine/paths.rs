@@ -57,7 +57,8 @@ pub fn restrict(policy: Policy) -> Result<Outcome> {
 }
 
 fn deny_everything(writes: bool) -> Result<RulesetCreated, String> {
-    // Left to itself, the crate would do as much as it can and say nothing.
+    // By default the crate silently leaves out what the kernel lacks. These rights are required, so that must be an
+    // error.
     let mut ruleset = Ruleset::default()
         .set_compatibility(CompatLevel::HardRequirement)
         .handle_access(AccessFs::from_all(ABI::V1))

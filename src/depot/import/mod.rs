@@ -1,4 +1,4 @@
-//! `import`: the one way in, for media and for the link alike.
+//! `import`: the only way for a bundle to enter a store, whether it came on media or over the link.
 
 mod needs;
 mod watch;
@@ -60,7 +60,7 @@ struct Report {
     activated: Vec<ReleaseName>,
     /// Releases that these files are of, and that are not complete.
     waiting: Vec<Needs>,
-    /// Releases that a new root disowned.
+    /// Releases that a new root dropped.
     dropped: Vec<ReleaseName>,
 }
 

@@ -7,6 +7,7 @@ use crate::format::{ReleaseName, Sequence, Time};
 use crate::store::{Gap, GapFinder};
 use crate::trust::{Entry, Ledger, SeenPack, State};
 
+/// What a waiting release lacks, and the commands that write it again on the connected side.
 #[derive(Serialize)]
 pub struct Needs {
     pub release: ReleaseName,
@@ -50,7 +51,7 @@ impl Needs {
             commands: Vec::new(),
             instead: None,
         };
-        if needs.expired.is_some() || missing.is_closed() {
+        if needs.expired.is_some() || missing.is_empty() {
             return needs;
         }
         let absent_base = |pack: &SeenPack| pack.last.base.filter(|base| !kept().any(|kept| kept.sequence == *base));
@@ -89,7 +90,7 @@ impl Needs {
                 "{release} is waiting, but expired at {expiry}: ask for a renewal from `sealift build`"
             ));
         }
-        if missing.is_closed() {
+        if missing.is_empty() {
             return console::print(format_args!(
                 "{release} has all its files: import any of its bundles again to activate it"
             ));

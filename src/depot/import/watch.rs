@@ -16,12 +16,14 @@ const POLL: Duration = Duration::from_millis(250);
 /// After a failure that is not the file's fault, such as a full disk.
 const RETRY: Duration = Duration::from_secs(30);
 const REFUSED: &str = "refused";
-/// Whoever can reach the link could otherwise fill the disk. The journal keeps every reason.
+/// How many refused files are kept. Without a bound, whoever can reach the link could fill the disk. The journal keeps
+/// every reason.
 const REFUSED_KEPT: usize = 16;
 /// Together they take at most this fraction of the space that is still free.
 const REFUSED_SHARE: u64 = 8;
 
-struct Sighting {
+/// A file in the spool as it was at the last poll, and the earliest time at which to import it.
+struct SeenFile {
     size: u64,
     modified: Option<SystemTime>,
     not_before: Instant,
@@ -46,10 +48,12 @@ pub fn run(
     loop {
         let ready = ready_files(spool, &mut seen)?;
         if !ready.is_empty() {
-            // Whatever is still there afterwards has failed.
-            seen.iter_mut()
-                .filter(|(path, _)| ready.contains(path))
-                .for_each(|(_, sighting)| sighting.not_before = Instant::now() + RETRY);
+            // The import removes what it has dealt with, so this delay applies only to files that fail.
+            for (path, file) in &mut seen {
+                if ready.contains(path) {
+                    file.not_before = Instant::now() + RETRY;
+                }
+            }
             if let Err(error) = import_and_clear(store, &ready, &refused, exceptions, json) {
                 console::report(&error);
             }
@@ -59,7 +63,7 @@ pub fn run(
 }
 
 /// The bundles that have not changed since the last look, in case one is being copied in. Oldest first.
-fn ready_files(spool: &Path, seen: &mut HashMap<PathBuf, Sighting>) -> Result<Vec<PathBuf>> {
+fn ready_files(spool: &Path, seen: &mut HashMap<PathBuf, SeenFile>) -> Result<Vec<PathBuf>> {
     let mut earlier = std::mem::take(seen);
     let (mut ready, mut arriving) = (Vec::new(), Vec::new());
     for path in inputs::in_folder(spool)? {
@@ -71,7 +75,7 @@ fn ready_files(spool: &Path, seen: &mut HashMap<PathBuf, Sighting>) -> Result<Ve
             Some(before) if before.not_before <= Instant::now() => ready.push(path.clone()),
             Some(_) => {}
         }
-        seen.insert(path, same.unwrap_or(Sighting { size, modified, not_before: Instant::now() }));
+        seen.insert(path, same.unwrap_or(SeenFile { size, modified, not_before: Instant::now() }));
     }
     Ok(inputs::in_turn(ready, &arriving))
 }
@@ -115,13 +119,13 @@ fn prune(refused: &Path) -> Result<()> {
     let mut room = durable::free_bytes(refused)? / REFUSED_SHARE;
     for (age, reason) in reasons.iter().enumerate() {
         let file = reason.with_extension(EXTENSION);
-        match fs::metadata(&file).map(|file| room.checked_sub(file.len()).filter(|_| age < REFUSED_KEPT)) {
-            Ok(Some(left)) => room = left,
-            Ok(None) => {
+        if let Ok(metadata) = fs::metadata(&file) {
+            if age < REFUSED_KEPT && metadata.len() <= room {
+                room -= metadata.len();
+            } else {
                 fs::remove_file(&file).cannot("remove", &file)?;
                 console::note(format_args!("removed {}, to leave room for what comes next", file.display()));
             }
-            Err(_) => {}
         }
         if age >= REFUSED_KEPT {
             fs::remove_file(reason).cannot("remove", reason)?;

@@ -1,4 +1,4 @@
-//! A response's body: stretches of one blob, with URLs between them.
+//! A response's body: ranges of one blob, with URLs between them.
 
 use std::collections::VecDeque;
 use std::io;
@@ -30,9 +30,9 @@ enum Segment {
 pub struct Body {
     segments: VecDeque<Segment>,
     left: u64,
-    /// Where the last stretch of the file ends.
+    /// Where the last range of the file ends.
     file_end: u64,
-    /// The file's next bytes. The stretches between URLs can be short, so one read serves many.
+    /// The file's next bytes. The ranges between URLs can be short, so one read serves many.
     ahead: Bytes,
     /// A read that had to go to the disk, on a thread that may wait for it.
     reading: Option<JoinHandle<Result<Bytes>>>,
@@ -45,7 +45,7 @@ impl From<String> for Body {
 }
 
 impl Body {
-    /// The stretch `span` of what results from putting each URL before its offset in a blob.
+    /// The bytes `span` of the document that results from inserting each URL at its offset in a blob.
     pub fn new(source: &Source, size: u64, urls: Vec<(u64, Bytes)>, span: Range<u64>) -> Self {
         let mut body = Self { left: span.end - span.start, ..Self::default() };
         let mut position = 0;

@@ -1,4 +1,4 @@
-//! Memory for stretches of large blobs on their way out.
+//! Buffers for sending large blobs.
 //!
 //! Large reads are faster, but a slow client holds its buffer. So the large buffers are few and shared, and when
 //! they are all in use, a download goes on with one chunk at a time.
@@ -22,7 +22,7 @@ fn pool() -> MutexGuard<'static, Pool> {
     POOL.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// A whole number of chunks. What it holds at first is of no meaning.
+/// Room for a whole number of chunks. It is not cleared between uses.
 pub struct Buffer(Vec<u8>);
 
 impl Buffer {

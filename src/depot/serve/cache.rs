@@ -1,4 +1,4 @@
-//! Verified snapshots, routes and small blobs, in bounded memory. It changes timing, never answers.
+//! A cache of bounded size for verified snapshots, routes and small blobs. It affects speed, never what is answered.
 
 use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};
@@ -18,13 +18,13 @@ struct Generations<T> {
     old: Generation<T>,
 }
 
-type Generation<T> = HashMap<BlobRef, (T, u64), BuildHasherDefault<Folded>>;
+type Generation<T> = HashMap<BlobRef, (T, u64), BuildHasherDefault<XorHasher>>;
 
-/// A key is kept only if it is the true digest of something, so it needs no hashing of its own.
+/// Keys are SHA-256 digests and so already well spread. This just XORs their words.
 #[derive(Default)]
-struct Folded(u64);
+struct XorHasher(u64);
 
-impl Hasher for Folded {
+impl Hasher for XorHasher {
     fn write(&mut self, bytes: &[u8]) {
         self.0 = bytes.as_chunks().0.iter().fold(self.0, |sum, word| sum ^ u64::from_le_bytes(*word));
     }

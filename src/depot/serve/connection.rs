@@ -16,8 +16,8 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::sync::watch;
 use tokio::time::Sleep;
 
-use super::converse::Conversation;
 use super::faults::{Limit, Refusals};
+use super::protocol::Session;
 use super::view::View;
 use crate::console::{self, units};
 
@@ -60,7 +60,7 @@ impl fmt::Display for Client {
     }
 }
 
-/// Who asks, and through what.
+/// A client, and how its requests arrive.
 #[derive(Clone, Copy)]
 pub struct Peer {
     pub client: Client,
@@ -68,7 +68,9 @@ pub struct Peer {
     pub is_tunnelled: bool,
 }
 
-pub struct Gate {
+/// Counts open connections, in all and for each client. It turns away those over a limit, and drains the rest at a
+/// stop.
+pub struct ConnectionLimiter {
     limits: Limits,
     counts: Mutex<Counts>,
     refusals: Arc<Refusals>,
@@ -82,10 +84,10 @@ struct Counts {
     by_client: HashMap<Client, u64>,
 }
 
-/// One connection's place in the counts.
-struct Slot(Arc<Gate>, Client);
+/// Keeps one connection counted until it is dropped.
+struct Slot(Arc<ConnectionLimiter>, Client);
 
-impl Gate {
+impl ConnectionLimiter {
     /// Raises the limit on descriptors as far as it goes, and fits the limit on connections to it.
     pub fn new(mut limits: Limits) -> Self {
         let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
@@ -99,7 +101,7 @@ impl Gate {
             ));
             limits.max_connections = room;
         }
-        // Unless the operator has lifted it, one client never gets every place.
+        // One client gets at most half of all connections, unless the operator has raised its limit to 1024 or more.
         if limits.max_client_connections < 1024 {
             limits.max_client_connections = limits.max_client_connections.min(limits.max_connections.div_ceil(2));
         }
@@ -140,16 +142,16 @@ impl Gate {
         let slot = match self.slot(client) {
             Ok(slot) => slot,
             Err(limit) => {
-                // A courtesy: the connection closes whether or not this is written.
+                // The connection closes whether or not this is written.
                 let _ = rustix::io::write(&stream, BUSY);
                 return self.refusals.add(client, limit);
             }
         };
         let (view, stopping, timeout) = (view.clone(), self.stopping.subscribe(), self.limits.timeout);
         tokio::spawn(async move {
-            // The receiver outlives the slot, so that a stop sees the final count.
-            let conversation = Conversation { view, client, timeout, stopping: stopping.clone() };
-            conversation.hold(Impatient { stream, timeout, blocked: None }).await;
+            // The slot is dropped before `stopping`, so the count is already right when `drain` wakes.
+            let session = Session { view, client, timeout, stopping: stopping.clone() };
+            session.serve(WriteTimeout { stream, timeout, blocked: None }).await;
             drop((slot, stopping));
         });
     }
@@ -169,20 +171,22 @@ impl Drop for Slot {
         counts.all -= 1;
         match counts.by_client.get_mut(&self.1) {
             Some(own @ 2..) => *own -= 1,
-            _ => drop(counts.by_client.remove(&self.1)),
+            _ => {
+                counts.by_client.remove(&self.1);
+            }
         }
     }
 }
 
-/// Fails a write that stays blocked. The kernel unblocks one only when a good part of its buffer
-/// has drained, so a client cannot hold on by reading a byte now and then.
-struct Impatient<S> {
+/// A stream whose writes fail if they stay blocked for `timeout`. The kernel unblocks a write only when a good part of
+/// its buffer has drained, so a client cannot keep the connection by reading a byte now and then.
+struct WriteTimeout<S> {
     stream: S,
     timeout: Duration,
     blocked: Option<Pin<Box<Sleep>>>,
 }
 
-impl<S: AsyncRead + Unpin> AsyncRead for Impatient<S> {
+impl<S: AsyncRead + Unpin> AsyncRead for WriteTimeout<S> {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
@@ -192,7 +196,7 @@ impl<S: AsyncRead + Unpin> AsyncRead for Impatient<S> {
     }
 }
 
-impl<S: AsyncWrite + Unpin> AsyncWrite for Impatient<S> {
+impl<S: AsyncWrite + Unpin> AsyncWrite for WriteTimeout<S> {
     fn poll_write(self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         self.poll_write_vectored(context, &[IoSlice::new(bytes)])
     }

@@ -8,15 +8,15 @@ use crate::format::{Content, Digest, Headers, Route};
 pub struct Entry {
     pub is_setup_script: bool,
     pub headers: Vec<(HeaderName, HeaderValue)>,
-    pub default: Form,
-    pub variants: Vec<Form>,
+    pub default: Representation,
+    pub variants: Vec<Representation>,
 }
 
 /// One representation of a path.
-pub struct Form {
+pub struct Representation {
     pub content: Content,
     pub media_type: HeaderValue,
-    /// These two hold as long as no URL is inserted.
+    /// The ETag and length apply only if no URL is inserted.
     pub etag: HeaderValue,
     pub length: HeaderValue,
 }
@@ -34,7 +34,7 @@ pub fn headers(extra: &Headers) -> impl Iterator<Item = (HeaderName, HeaderValue
     extra.iter().filter_map(|(name, text)| Some((name.try_into().ok()?, value(text).ok()?)))
 }
 
-impl Form {
+impl Representation {
     fn new(content: Content) -> Result<Self> {
         let (media_type, etag) = (value(content.media_type.as_str())?, etag(content.blob.sha256)?);
         Ok(Self { media_type, etag, length: content.blob.size.into(), content })
@@ -51,14 +51,14 @@ impl Entry {
         Ok(Self {
             is_setup_script: route.path.as_str() == "setup.sh",
             headers: headers(&route.headers).collect(),
-            default: Form::new(route.content)?,
-            variants: route.variants.into_iter().map(Form::new).collect::<Result<_>>()?,
+            default: Representation::new(route.content)?,
+            variants: route.variants.into_iter().map(Representation::new).collect::<Result<_>>()?,
         })
     }
 
     /// About how much memory it takes.
     pub fn bytes(&self) -> u64 {
         let headers = self.headers.iter().map(|(name, value)| 160 + name.as_str().len() + value.len());
-        headers.chain(self.variants.iter().chain([&self.default]).map(Form::bytes)).sum::<usize>() as u64
+        headers.chain(self.variants.iter().chain([&self.default]).map(Representation::bytes)).sum::<usize>() as u64
     }
 }

@@ -1,4 +1,4 @@
-//! Tells the operator what clients met with, however often they make it happen.
+//! Logs errors that clients run into, at a bounded rate however often they happen.
 
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;

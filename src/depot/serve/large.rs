@@ -1,7 +1,7 @@
 //! Large blobs, which are checked chunk by chunk on their way out.
 //!
-//! The bytes that are sent are the very copy that was checked, so nothing that happens to the file reaches a client.
-//! Damage that shows only after a response has begun cuts it short of its `Content-Length`.
+//! Bytes are checked in the same buffer that is then sent, so a change to the file cannot reach a client unchecked. If
+//! damage is found after a response has begun, the response ends short of its `Content-Length`.
 
 use std::fs::File;
 use std::io::IoSliceMut;
@@ -16,7 +16,7 @@ use tokio::task::spawn_blocking;
 
 use super::buffers::Buffer;
 use super::cache::Cache;
-use super::stamp::Stamp;
+use super::file_stamp::FileStamp;
 use crate::console::{self, Error, IoContext, Result};
 use crate::format::{BlobRef, encode_line};
 use crate::store::Store;
@@ -26,7 +26,7 @@ use crate::store::checksums::{CHUNK_BYTES, Checksums};
 /// For a larger one, clients would wait too long.
 const READ_AHEAD_BYTES: u64 = 64 << 20;
 
-/// An open blob. It outlives `gc`.
+/// An open blob. It stays readable even if `gc` removes its file.
 pub struct LargeBlob {
     store: Arc<Store>,
     blob: BlobRef,
@@ -39,37 +39,44 @@ pub struct LargeBlobs {
     store: Arc<Store>,
     /// By the digest of a blob's name and its file's stamp. `None` for a file that is damaged.
     checked: Cache<Option<Arc<Checksums>>>,
-    /// Of all who ask for one blob at once, only the first reads it through. Indexed by the first byte of a digest.
-    turns: [Arc<Mutex<()>>; 256],
+    /// Striped locks, chosen by the first byte of a digest. When many clients ask for one unchecked blob, only the
+    /// first reads it through.
+    read_locks: [Arc<Mutex<()>>; 256],
 }
 
 impl LargeBlobs {
     pub fn new(store: Arc<Store>) -> Self {
-        Self { store, checked: Cache::new(32 << 20), turns: std::array::from_fn(|_| Arc::default()) }
+        Self { store, checked: Cache::new(32 << 20), read_locks: std::array::from_fn(|_| Arc::default()) }
     }
 
     /// Opens a blob that is to be sent from `offset` on.
     pub async fn open(self: &Arc<Self>, blob: BlobRef, offset: u64) -> Result<LargeBlob> {
-        let mut turn = None;
+        let mut read_lock = None;
         loop {
-            // The turn goes with the work, which goes on even if this client gives up.
+            // The lock moves into the blocking task, which goes on even if this client disconnects.
             let blobs = self.clone();
-            let opened = spawn_blocking(move || blobs.open_on_disk(blob, offset, turn)).await.map_err(Error::failed)?;
+            let opened =
+                spawn_blocking(move || blobs.open_on_disk(blob, offset, read_lock)).await.map_err(Error::failed)?;
             if let Some(large) = opened? {
                 return Ok(large);
             }
-            turn = Some(self.turns[usize::from(blob.sha256.as_bytes()[0])].clone().lock_owned().await);
+            read_lock = Some(self.read_locks[usize::from(blob.sha256.as_bytes()[0])].clone().lock_owned().await);
         }
     }
 
-    /// `None` if the blob has yet to be checked, and it is not this caller's turn.
-    fn open_on_disk(&self, blob: BlobRef, offset: u64, turn: Option<OwnedMutexGuard<()>>) -> Result<Option<LargeBlob>> {
+    /// `None` if the blob has not been checked yet, and the caller does not hold its lock.
+    fn open_on_disk(
+        &self,
+        blob: BlobRef,
+        offset: u64,
+        read_lock: Option<OwnedMutexGuard<()>>,
+    ) -> Result<Option<LargeBlob>> {
         let (file, path) = (self.store.open_blob(blob)?, self.store.blob_path(blob.sha256));
-        let key = BlobRef::of(&encode_line(&(blob, Stamp::from(&file.metadata().cannot("read", &path)?))));
-        let checksums = match (self.checked.get(key), turn) {
+        let key = BlobRef::of(&encode_line(&(blob, FileStamp::from(&file.metadata().cannot("read", &path)?))));
+        let checksums = match (self.checked.get(key), read_lock) {
             (Some(known), _) => known,
             (None, None) => return Ok(None),
-            (None, Some(_turn)) => {
+            (None, Some(_read_lock)) => {
                 let checksums = self.check(blob, &file).cannot("read", &path)?;
                 let bytes = checksums.as_ref().map_or(0, Checksums::bytes);
                 self.checked.insert(key, checksums.map(Arc::new), bytes)
@@ -102,7 +109,7 @@ impl LargeBlobs {
 }
 
 impl LargeBlob {
-    /// The start of a stretch, at least one byte of it. This waits for the disk.
+    /// Reads the start of a range, at least one byte of it. This waits for the disk.
     pub fn read(&self, wanted: Range<u64>) -> Result<Bytes> {
         let mut buffer = Buffer::take();
         let (start, length) = self.chunks_for(&wanted, &buffer);
@@ -125,7 +132,7 @@ impl LargeBlob {
         self.checked(buffer, &wanted)
     }
 
-    /// The offset and length of the whole chunks that cover as much of a stretch as fits.
+    /// The offset and length of the whole chunks that cover as much of a range as fits in the buffer.
     fn chunks_for(&self, wanted: &Range<u64>, buffer: &Buffer) -> (u64, usize) {
         let start = wanted.start - wanted.start % CHUNK_BYTES as u64;
         let end = wanted.end.next_multiple_of(CHUNK_BYTES as u64).min(self.blob.size);

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{env, fs, io};
 
-use super::connection::{Client, Gate};
+use super::connection::{Client, ConnectionLimiter};
 use super::faults;
 use super::view::View;
 use crate::console::{self, Error, IoContext, Result};
@@ -121,7 +121,8 @@ fn bind_unix(path: &Path) -> Result<Bound> {
 /// The sockets of systemd's activation protocol, sd_listen_fds(3).
 fn inherited() -> Result<Vec<Bound>> {
     let number = |name| env::var(name).ok()?.parse::<u32>().ok();
-    let count = number("LISTEN_FDS").filter(|_| number("LISTEN_PID") == Some(std::process::id())).unwrap_or(0);
+    let is_for_this_process = number("LISTEN_PID") == Some(std::process::id());
+    let count = if is_for_this_process { number("LISTEN_FDS").unwrap_or(0) } else { 0 };
     let adopt = |raw: RawFd| {
         let unusable = || {
             Error::bad_input(format!("LISTEN_FDS promises descriptor {raw}, which is not a listening stream socket"))
@@ -129,10 +130,16 @@ fn inherited() -> Result<Vec<Bound>> {
         // SAFETY: F_GETFD only asks whether the number is open. If it is, the parent passed it for this purpose:
         // this process holds no file of its own yet, and takes each number once.
         #[allow(unsafe_code)]
-        let socket = unsafe { (libc::fcntl(raw, libc::F_GETFD) >= 0).then(|| OwnedFd::from_raw_fd(raw)) }
-            .ok_or_else(unusable)?;
-        let is_listening = rustix::net::sockopt::socket_acceptconn(&socket).unwrap_or(false);
-        match rustix::net::sockopt::socket_domain(&socket).ok().filter(|_| is_listening).ok_or_else(unusable)? {
+        let socket = unsafe {
+            if libc::fcntl(raw, libc::F_GETFD) < 0 {
+                return Err(unusable());
+            }
+            OwnedFd::from_raw_fd(raw)
+        };
+        if rustix::net::sockopt::socket_acceptconn(&socket) != Ok(true) {
+            return Err(unusable());
+        }
+        match rustix::net::sockopt::socket_domain(&socket).map_err(|_| unusable())? {
             rustix::net::AddressFamily::UNIX => Ok(Bound::Unix(socket.into())),
             _ => Ok(Bound::Tcp(socket.into())),
         }
@@ -177,20 +184,25 @@ impl Bound {
 }
 
 impl Listener {
-    pub async fn accept_forever(self, index: usize, view: Arc<View>, gate: Arc<Gate>) {
+    async fn accept(&self, index: usize, view: &Arc<View>, limiter: &Arc<ConnectionLimiter>) -> io::Result<()> {
+        match self {
+            Self::Tcp(listener) => {
+                let (stream, peer) = listener.accept().await?;
+                limiter.admit(stream, Client::Host(peer.ip().to_canonical()), view);
+            }
+            Self::Unix(listener) => {
+                let (stream, _) = listener.accept().await?;
+                let user = stream.peer_cred().ok().map(|peer| peer.uid());
+                limiter.admit(stream, Client::Local { listener: index, user }, view);
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn accept_forever(self, index: usize, view: Arc<View>, limiter: Arc<ConnectionLimiter>) {
         loop {
-            let accepted = match &self {
-                Self::Tcp(listener) => listener
-                    .accept()
-                    .await
-                    .map(|(stream, peer)| gate.admit(stream, Client::Host(peer.ip().to_canonical()), &view)),
-                Self::Unix(listener) => listener.accept().await.map(|(stream, _)| {
-                    let user = stream.peer_cred().ok().map(|peer| peer.uid());
-                    gate.admit(stream, Client::Local { listener: index, user }, &view);
-                }),
-            };
-            // Out of descriptors or memory, for now.
-            if let Err(cause) = accepted
+            // The process may be out of descriptors or memory for a while, so an error only pauses the loop.
+            if let Err(cause) = self.accept(index, &view, &limiter).await
                 && cause.kind() != io::ErrorKind::ConnectionAborted
             {
                 faults::log(&Error::failed(format!("cannot accept a connection: {cause}")));

@@ -10,31 +10,33 @@ use super::body::Source;
 use super::cache::Cache;
 use super::entry::{self, Entry};
 use super::large::LargeBlobs;
-use super::outline::Outline;
+use super::page_index::PageIndex;
 use super::stand_in::Origins;
 use crate::console::{Error, Result};
 use crate::format::{BlobRef, Hasher, Snapshot, page};
 use crate::store::Store;
 use crate::store::checksums::SMALL_BLOB_BYTES;
 
+/// Finds routes and blobs for requests. Every cache is keyed by digest, so none is ever stale, and releases that share
+/// content share its entry.
 pub struct Lookup {
     store: Arc<Store>,
-    snapshots: Cache<Arc<Table>>,
+    snapshots: Cache<Arc<LoadedSnapshot>>,
     /// By the digest of their page.
-    outlines: Cache<Arc<Outline>>,
+    page_indexes: Cache<Arc<PageIndex>>,
     sections: Cache<Bytes>,
-    /// From the digest of a snapshot's digest and a path, to the digest of that route's line.
+    /// Maps the hash of a snapshot's id and a path to the digest of that route's line.
     lines: Cache<BlobRef>,
     /// By the digest of their line, so channels that share a package share its entry.
     entries: Cache<Arc<Entry>>,
     blobs: Cache<Bytes>,
     large: Arc<LargeBlobs>,
-    /// Held while a blob is read. Indexed by the first byte of its digest.
-    turns: [Mutex<()>; 256],
+    /// Striped locks, chosen by the first byte of a digest. One is held while a blob is read into a cache.
+    read_locks: [Mutex<()>; 256],
 }
 
 /// A snapshot in memory.
-pub struct Table {
+pub struct LoadedSnapshot {
     pub blob: BlobRef,
     pub snapshot: Snapshot,
     pub id: HeaderValue,
@@ -42,21 +44,21 @@ pub struct Table {
 }
 
 /// A value for a cache, and about how much memory it takes.
-type Weighed<T> = (T, u64);
+type WithSize<T> = (T, u64);
 
-fn weigh(bytes: Vec<u8>) -> Weighed<Bytes> {
+fn with_size(bytes: Vec<u8>) -> WithSize<Bytes> {
     let size = bytes.len() as u64;
     (bytes.into_boxed_slice().into(), size)
 }
 
-fn read_outline(store: &Store, page: BlobRef) -> Result<Weighed<Arc<Outline>>> {
-    let outline = Outline::of(page, &store.read_blob(page)?)?;
-    let bytes = outline.bytes();
-    Ok((outline.into(), bytes))
+fn read_page_index(store: &Store, page: BlobRef) -> Result<WithSize<Arc<PageIndex>>> {
+    let page_index = PageIndex::of(page, &store.read_blob(page)?)?;
+    let bytes = page_index.bytes();
+    Ok((page_index.into(), bytes))
 }
 
-impl Table {
-    fn read(store: &Store, blob: BlobRef) -> Result<Weighed<Arc<Self>>> {
+impl LoadedSnapshot {
+    fn read(store: &Store, blob: BlobRef) -> Result<WithSize<Arc<Self>>> {
         let id = entry::value(&blob.sha256.to_string())?;
         Ok((Self { blob, snapshot: store.snapshot(blob)?, id, origins: OnceLock::new() }.into(), blob.size))
     }
@@ -73,12 +75,12 @@ impl Lookup {
             large: LargeBlobs::new(store.clone()).into(),
             store,
             snapshots: Cache::new(16 << 20),
-            outlines: Cache::new(16 << 20),
+            page_indexes: Cache::new(16 << 20),
             sections: Cache::new(8 << 20),
             lines: Cache::new(12 << 20),
             entries: Cache::new(12 << 20),
             blobs: Cache::new(32 << 20),
-            turns: std::array::from_fn(|_| Mutex::default()),
+            read_locks: std::array::from_fn(|_| Mutex::default()),
         }
     }
 
@@ -87,17 +89,17 @@ impl Lookup {
         tokio::task::spawn_blocking(move || read(&store)).await.map_err(Error::failed)?
     }
 
-    /// Of all who miss one blob at once, only the first reads it. The others would each hold a copy.
+    /// Gets a value from a cache, or reads it. When many requests miss the same one at once, only the first reads it.
     async fn cached<T: Clone + Send + 'static>(
         &self,
         cache: &Cache<T>,
         blob: BlobRef,
-        read: impl FnOnce(&Store, BlobRef) -> Result<Weighed<T>> + Send + 'static,
+        read: impl FnOnce(&Store, BlobRef) -> Result<WithSize<T>> + Send + 'static,
     ) -> Result<T> {
         if let Some(value) = cache.get(blob) {
             return Ok(value);
         }
-        let _turn = self.turns[usize::from(blob.sha256.as_bytes()[0])].lock().await;
+        let _read_lock = self.read_locks[usize::from(blob.sha256.as_bytes()[0])].lock().await;
         if let Some(value) = cache.get(blob) {
             return Ok(value);
         }
@@ -105,24 +107,25 @@ impl Lookup {
         Ok(cache.insert(blob, value, bytes))
     }
 
-    pub async fn table(&self, blob: BlobRef) -> Result<Arc<Table>> {
-        self.cached(&self.snapshots, blob, Table::read).await
+    pub async fn table(&self, blob: BlobRef) -> Result<Arc<LoadedSnapshot>> {
+        self.cached(&self.snapshots, blob, LoadedSnapshot::read).await
     }
 
-    pub async fn entry(&self, table: &Table, path: &str) -> Result<Option<Arc<Entry>>> {
-        let mut place = Hasher::default();
-        place.update(table.blob.sha256.as_bytes());
-        place.update(path.as_bytes());
-        let place = place.finish();
-        if let Some(entry) = self.lines.get(place).and_then(|line| self.entries.get(line)) {
+    pub async fn entry(&self, table: &LoadedSnapshot, path: &str) -> Result<Option<Arc<Entry>>> {
+        let mut route_key = Hasher::default();
+        route_key.update(table.blob.sha256.as_bytes());
+        route_key.update(path.as_bytes());
+        let route_key = route_key.finish();
+        if let Some(entry) = self.lines.get(route_key).and_then(|line| self.entries.get(line)) {
             return Ok(Some(entry));
         }
         let Some(listed) = table.snapshot.page_for(path) else { return Ok(None) };
-        let outline = self.cached(&self.outlines, listed.blob, read_outline).await?;
-        let Some(section) = outline.section_for(path) else { return Ok(None) };
-        let lines = self.cached(&self.sections, section.lines, move |store, _| section.read(store).map(weigh)).await?;
+        let page_index = self.cached(&self.page_indexes, listed.blob, read_page_index).await?;
+        let Some(section) = page_index.section_for(path) else { return Ok(None) };
+        let lines =
+            self.cached(&self.sections, section.lines, move |store, _| section.read(store).map(with_size)).await?;
         let Some(line) = page::find_line(&lines, path)? else { return Ok(None) };
-        let key = self.lines.insert(place, BlobRef::of(line), 0);
+        let key = self.lines.insert(route_key, BlobRef::of(line), 0);
         if let Some(entry) = self.entries.get(key) {
             return Ok(Some(entry));
         }
@@ -134,7 +137,7 @@ impl Lookup {
     /// A blob that is to be sent from `offset` on. A small one is checked against its digest, and kept in memory.
     pub async fn source(&self, blob: BlobRef, offset: u64) -> Result<Source> {
         Ok(if blob.size <= SMALL_BLOB_BYTES {
-            Source::Memory(self.cached(&self.blobs, blob, |store, blob| store.read_blob(blob).map(weigh)).await?)
+            Source::Memory(self.cached(&self.blobs, blob, |store, blob| store.read_blob(blob).map(with_size)).await?)
         } else {
             Source::File(self.large.open(blob, offset).await?.into())
         })

@@ -1,7 +1,7 @@
 //! `serve`: answers GET and HEAD from the store's tables of routes.
 //!
 //! ```text
-//! listen ─▶ connection ─▶ converse ─▶ view ─▶ catalog (which snapshot) ─▶ lookup (which route) ─▶ respond ─▶ body
+//! listen ─▶ connection ─▶ protocol ─▶ view ─▶ catalog (which snapshot) ─▶ lookup (which route) ─▶ respond ─▶ body
 //! ```
 //!
 //! It takes no lock and writes nothing but its logs, and no request changes what another is answered.
@@ -12,16 +12,16 @@ mod buffers;
 mod cache;
 mod catalog;
 mod connection;
-mod converse;
 mod entry;
 mod faults;
+mod file_stamp;
 mod large;
 mod listen;
 mod lookup;
 mod negotiate;
-mod outline;
+mod page_index;
+mod protocol;
 mod respond;
-mod stamp;
 mod stand_in;
 mod view;
 
@@ -34,9 +34,9 @@ use tokio::signal::unix::{SignalKind, signal};
 
 pub use base_url::BaseUrl;
 
-use self::connection::{Gate, Limits};
+use self::connection::{ConnectionLimiter, Limits};
 use self::listen::{Listen, Socket};
-use self::respond::Shared;
+use self::respond::ServerState;
 use self::stand_in::{Authority, Origins};
 use self::view::View;
 use super::confine::{self, Policy};
@@ -99,7 +99,7 @@ fn open_authority(args: &Args, sockets: &[Socket]) -> Result<Authority> {
     }
 }
 
-/// One for each release and address, since ports 80 and 443 share theirs.
+/// Prints one hosts file for each release and address. Listeners on ports 80 and 443 of one address share theirs.
 fn print_hosts_files(sockets: &[Socket], store: &Store, public_url: Option<&BaseUrl>) -> Result<()> {
     let mut printed = Vec::new();
     for Socket { listener, only, .. } in sockets {
@@ -107,7 +107,8 @@ fn print_hosts_files(sockets: &[Socket], store: &Store, public_url: Option<&Base
         let origins = Origins::new(&store.snapshot(kept.release.snapshot)?.origins);
         let file = stand_in::hosts_file(&origins, public_url, listener.address());
         if !printed.contains(&file) {
-            console::print_raw(printed.push_mut(file).as_bytes())?;
+            console::print_raw(file.as_bytes())?;
+            printed.push(file);
         }
     }
     Ok(())
@@ -115,9 +116,12 @@ fn print_hosts_files(sockets: &[Socket], store: &Store, public_url: Option<&Base
 
 pub fn run(args: Args, store: Store) -> Result<Status> {
     let sockets = listen::open(&args.listen, args.only.as_ref())?;
-    let authority = args.stand_in.then(|| open_authority(&args, &sockets)).transpose()?;
-    let misses = args.miss_log.as_ref().map(|path| misses::Log::open(path, args.miss_log_size)).transpose()?;
-    let gate = Arc::new(Gate::new(args.limits));
+    let authority = if args.stand_in { Some(open_authority(&args, &sockets)?) } else { None };
+    let misses = match &args.miss_log {
+        Some(path) => Some(misses::Log::open(path, args.miss_log_size)?),
+        None => None,
+    };
+    let limiter = Arc::new(ConnectionLimiter::new(args.limits));
     let threads = args.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from);
 
     console::verbose(format_args!("answering on {}", units::count(threads, "thread")));
@@ -139,15 +143,15 @@ pub fn run(args: Args, store: Store) -> Result<Status> {
     if args.stand_in {
         print_hosts_files(&sockets, &store, args.public_url.as_ref())?;
     }
-    let shared = Arc::new(Shared::new(store, args.public_url, authority, misses));
+    let shared = Arc::new(ServerState::new(store, args.public_url, authority, misses));
     let watched = shared.clone();
     std::thread::Builder::new().name("catalog".into()).spawn(move || watched.catalog.watch()).map_err(cannot_start)?;
-    let outcome = runtime.block_on(serve(sockets, shared, gate));
+    let outcome = runtime.block_on(serve(sockets, shared, limiter));
     runtime.shutdown_timeout(Duration::ZERO);
     outcome.map(|()| Status::Done)
 }
 
-async fn serve(sockets: Vec<Socket>, shared: Arc<Shared>, gate: Arc<Gate>) -> Result<()> {
+async fn serve(sockets: Vec<Socket>, shared: Arc<ServerState>, limiter: Arc<ConnectionLimiter>) -> Result<()> {
     let mut terminate = signal(SignalKind::terminate()).map_err(cannot_start)?;
     let mut interrupt = signal(SignalKind::interrupt()).map_err(cannot_start)?;
     let mut accepting = tokio::task::JoinSet::new();
@@ -157,16 +161,16 @@ async fn serve(sockets: Vec<Socket>, shared: Arc<Shared>, gate: Arc<Gate>) -> Re
             only.as_ref().map(|only| format!(" for {only} alone")).unwrap_or_default()
         ));
         let view = Arc::new(View { shared: shared.clone(), only, address: listener.address() });
-        accepting.spawn(listener.register().map_err(cannot_start)?.accept_forever(index, view, gate.clone()));
+        accepting.spawn(listener.register().map_err(cannot_start)?.accept_forever(index, view, limiter.clone()));
     }
     tokio::select! {
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
     }
     accepting.shutdown().await;
-    console::note(format_args!("stopping: finishing what {} asked for", units::count(gate.open(), "connection")));
+    console::note(format_args!("stopping: finishing what {} asked for", units::count(limiter.open(), "connection")));
     tokio::select! {
-        () = gate.drain() => {}
+        () = limiter.drain() => {}
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
     }

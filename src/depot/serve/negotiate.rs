@@ -2,12 +2,18 @@
 
 use std::ops::Range;
 
-use super::entry::{Entry, Form};
+use super::entry::{Entry, Representation};
 
-/// The variant that the client likes best. The default wins a tie, and is sent even if nothing is acceptable.
-pub fn variant<'a, 'h, Accept: Iterator<Item = &'h str>>(entry: &'a Entry, accept: impl Fn() -> Accept) -> &'a Form {
-    let liking = |form: &Form| quality(form.content.media_type.essence(), accept());
-    entry.variants.iter().fold(&entry.default, |best, next| if liking(next) > liking(best) { next } else { best })
+/// The variant that `Accept` ranks highest. The default wins a tie, and is sent even if nothing is acceptable.
+pub fn variant<'a, 'h, Accept: Iterator<Item = &'h str>>(
+    entry: &'a Entry,
+    accept: impl Fn() -> Accept,
+) -> &'a Representation {
+    let quality_of = |representation: &Representation| quality(representation.content.media_type.essence(), accept());
+    entry
+        .variants
+        .iter()
+        .fold(&entry.default, |best, next| if quality_of(next) > quality_of(best) { next } else { best })
 }
 
 /// The `q`, in thousandths, of the most specific range that matches.

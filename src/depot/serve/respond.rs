@@ -9,9 +9,9 @@ use super::BaseUrl;
 use super::body::Body;
 use super::catalog::Catalog;
 use super::entry::{self, Entry};
-use super::lookup::{Lookup, Table};
+use super::lookup::{LoadedSnapshot, Lookup};
 use super::negotiate::{self, Span};
-use super::stand_in::{self, Authority, Site};
+use super::stand_in::{self, Authority, OriginalHost};
 use crate::console::Result;
 use crate::depot::misses;
 use crate::format::{Content, Digest, Hasher, Insertion};
@@ -19,22 +19,22 @@ use crate::store::Store;
 
 pub type Response = hyper::Response<Body>;
 
-/// What all listeners have in common.
-pub struct Shared {
+/// What all listeners share: the catalog, the caches, and the settings that responses depend on.
+pub struct ServerState {
     pub catalog: Catalog,
     pub lookup: Lookup,
     public_url: Option<BaseUrl>,
-    /// Under stand-in.
+    /// The certificate authority, under stand-in.
     pub authority: Option<Authority>,
     pub misses: Option<misses::Log>,
 }
 
 /// A request that has found its route.
-pub struct Asked<'a> {
+pub struct RoutedRequest<'a> {
     pub request: &'a Parts,
     /// The REF, as the client spelled it.
     pub release: &'a str,
-    pub site: Option<&'a Site>,
+    pub host: Option<&'a OriginalHost>,
 }
 
 pub fn text(status: StatusCode, body: impl Into<String>) -> Response {
@@ -43,7 +43,8 @@ pub fn text(status: StatusCode, body: impl Into<String>) -> Response {
     *response.status_mut() = status;
     response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
     response.headers_mut().insert(header::CONTENT_LENGTH, body.len().into());
-    response.map(|_| body.into())
+    *response.body_mut() = body.into();
+    response
 }
 
 pub fn set(headers: &mut HeaderMap, name: HeaderName, text: &str) {
@@ -54,7 +55,7 @@ fn values(request: &Parts, name: HeaderName) -> impl Iterator<Item = &str> {
     request.headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok())
 }
 
-impl Shared {
+impl ServerState {
     pub fn new(
         store: Store,
         public_url: Option<BaseUrl>,
@@ -66,39 +67,40 @@ impl Shared {
     }
 
     /// The depot's address, for the client that asks.
-    pub fn base(&self, asked: &Asked<'_>) -> Option<BaseUrl> {
-        let in_target = asked.request.uri.authority().map(|authority| authority.as_str());
-        self.public_url.clone().or_else(|| match asked.site {
-            Some(site) => site.url().parse().ok(),
-            None => BaseUrl::from_host(in_target.or_else(|| values(asked.request, header::HOST).next())?),
+    pub fn base(&self, routed: &RoutedRequest<'_>) -> Option<BaseUrl> {
+        let in_target = routed.request.uri.authority().map(|authority| authority.as_str());
+        self.public_url.clone().or_else(|| match routed.host {
+            Some(host) => host.url().parse().ok(),
+            None => BaseUrl::from_host(in_target.or_else(|| values(routed.request, header::HOST).next())?),
         })
     }
 
-    /// What goes into a document, and where. Nothing if the depot's address is not known.
+    /// The text to insert in a document, by offset. `None` if the depot's address is not known.
     fn insertions(
         &self,
-        asked: &Asked<'_>,
-        table: &Table,
+        routed: &RoutedRequest<'_>,
+        table: &LoadedSnapshot,
         entry: &Entry,
         content: &Content,
     ) -> Option<Vec<(u64, Bytes)>> {
-        let base = self.base(asked)?;
+        let base = self.base(routed)?;
         let url = |Insertion { at, prefix }: &Insertion| {
-            let original = self.authority.as_ref().and_then(|_| table.origins().url_of(prefix.as_str(), asked.site));
-            (*at, original.unwrap_or_else(|| base.of(asked.release, prefix)).into())
+            let original =
+                if self.authority.is_some() { table.origins().url_of(prefix.as_str(), routed.host) } else { None };
+            (*at, original.unwrap_or_else(|| base.of(routed.release, prefix)).into())
         };
-        let authority = self.authority.as_ref().filter(|_| entry.is_setup_script);
+        let authority = if entry.is_setup_script { self.authority.as_ref() } else { None };
         let preamble = authority.map(|authority| (0, stand_in::preamble(authority, table.origins(), &base).into()));
         Some(preamble.into_iter().chain(content.insert.iter().map(url)).collect())
     }
 
-    pub async fn send(&self, asked: &Asked<'_>, table: &Table, entry: &Entry) -> Result<Response> {
-        let request = asked.request;
-        let form = negotiate::variant(entry, || values(request, header::ACCEPT));
-        let blob = form.content.blob;
-        let (urls, etag) = if form.content.insert.is_empty() {
-            (Vec::new(), form.etag.clone())
-        } else if let Some(urls) = self.insertions(asked, table, entry, &form.content) {
+    pub async fn send(&self, routed: &RoutedRequest<'_>, table: &LoadedSnapshot, entry: &Entry) -> Result<Response> {
+        let request = routed.request;
+        let representation = negotiate::variant(entry, || values(request, header::ACCEPT));
+        let blob = representation.content.blob;
+        let (urls, etag) = if representation.content.insert.is_empty() {
+            (Vec::new(), representation.etag.clone())
+        } else if let Some(urls) = self.insertions(routed, table, entry, &representation.content) {
             let etag = entry::etag(digest_with(blob.sha256, &urls))?;
             (urls, etag)
         } else {
@@ -107,8 +109,8 @@ impl Shared {
         };
         let length = blob.size + urls.iter().map(|(_, url)| url.len() as u64).sum::<u64>();
         let is_unmodified = negotiate::is_unmodified(etag.as_bytes(), values(request, header::IF_NONE_MATCH));
-        let range =
-            values(request, header::RANGE).next().filter(|_| values(request, header::IF_RANGE).all(|tag| etag == tag));
+        let is_range_current = values(request, header::IF_RANGE).all(|tag| etag == tag);
+        let range = if is_range_current { values(request, header::RANGE).next() } else { None };
 
         let mut response = Response::new(Body::default());
         let headers = response.headers_mut();
@@ -134,11 +136,14 @@ impl Shared {
             }
         };
         let sent = span.end - span.start;
-        headers.insert(header::CONTENT_TYPE, form.media_type.clone());
-        headers.insert(header::CONTENT_LENGTH, if sent == blob.size { form.length.clone() } else { sent.into() });
+        headers.insert(header::CONTENT_TYPE, representation.media_type.clone());
+        headers.insert(
+            header::CONTENT_LENGTH,
+            if sent == blob.size { representation.length.clone() } else { sent.into() },
+        );
         headers.insert(header::ACCEPT_RANGES, const { HeaderValue::from_static("bytes") });
         *response.status_mut() = status;
-        // For HEAD too, which must not vouch for a file that GET would not give.
+        // The blob is opened for HEAD too, so that HEAD fails where GET would.
         let source = self.lookup.source(blob, span.start).await?;
         if request.method == Method::GET {
             *response.body_mut() = Body::new(&source, blob.size, urls, span);
@@ -147,12 +152,17 @@ impl Shared {
     }
 }
 
-/// Names a blob together with what is inserted in it.
+/// The digest for the ETag of a blob with insertions.
 fn digest_with(blob: Digest, urls: &[(u64, Bytes)]) -> Digest {
+    /// No inserted text has this byte, so two different lists never hash the same bytes.
+    const END_OF_INSERTION: u8 = 0;
+
     let mut hasher = Hasher::default();
     hasher.update(blob.as_bytes());
     for (at, url) in urls {
-        [&at.to_le_bytes()[..], url, &[0]].into_iter().for_each(|bytes| hasher.update(bytes));
+        hasher.update(&at.to_le_bytes());
+        hasher.update(url);
+        hasher.update(&[END_OF_INSERTION]);
     }
     hasher.finish().sha256
 }

@@ -1,5 +1,5 @@
-//! What one listener shows: from a request to a route, a page of the depot's own, or a miss.
-//! Paths are keys in a table, and never touch the file system.
+//! What one listener serves: from a request to a route, a response of the depot's own, or a miss. Paths are keys in a
+//! table, and never touch the file system.
 
 use std::borrow::Cow;
 use std::net::IpAddr;
@@ -13,9 +13,9 @@ use percent_encoding::percent_decode_str;
 
 use super::catalog::{Found, Unavailable};
 use super::connection::{Client, Peer};
-use super::lookup::Table;
-use super::respond::{Asked, Response, Shared, set, text};
-use super::stand_in::{self, Site};
+use super::lookup::LoadedSnapshot;
+use super::respond::{Response, RoutedRequest, ServerState, set, text};
+use super::stand_in::{self, OriginalHost};
 use super::{entry, faults};
 use crate::console::Result;
 use crate::depot::misses::{Miss, Wanted};
@@ -27,8 +27,12 @@ const MISS: &str = "Not found. This is an offline mirror with no upstream: it ho
 /// What browsers and crawlers ask of any server.
 const ROUTINE: [&str; 2] = ["/favicon.ico", "/robots.txt"];
 
+/// The request handler of one listener.
+///
+/// All listeners share one [`ServerState`]. A view adds what is particular to its listener: with `only` set, it serves
+/// that one channel or release, and answers as if nothing else existed.
 pub struct View {
-    pub shared: Arc<Shared>,
+    pub shared: Arc<ServerState>,
     pub only: Option<Reference>,
     pub address: Option<IpAddr>,
 }
@@ -41,15 +45,15 @@ struct Target<'a> {
     path: Cow<'a, str>,
 }
 
-/// A request, taken apart.
-struct Question<'a> {
+/// A request, with its path decoded and split.
+struct ParsedRequest<'a> {
     request: &'a Parts,
     peer: Peer,
     /// Decoded.
     path: &'a str,
     target: Option<Target<'a>>,
     /// Only under stand-in.
-    site: Option<Site>,
+    host: Option<OriginalHost>,
 }
 
 impl<'a> Target<'a> {
@@ -64,7 +68,7 @@ impl<'a> Target<'a> {
     }
 }
 
-impl Question<'_> {
+impl ParsedRequest<'_> {
     fn is_read(&self) -> bool {
         matches!(self.request.method, Method::GET | Method::HEAD)
     }
@@ -84,13 +88,13 @@ fn unavailable() -> Response {
 impl View {
     pub async fn respond(&self, request: &Parts, peer: Peer) -> Response {
         let path = percent_decode_str(request.uri.path()).decode_utf8().unwrap_or_default();
-        let site = self.shared.authority.as_ref().and_then(|_| Site::of(request, peer.is_tls));
-        let question = Question { request, peer, path: &path, target: Target::parse(&path), site };
-        let release = self.only.as_ref().or(question.target.as_ref().map(|target| &target.reference));
+        let host = if self.shared.authority.is_some() { OriginalHost::of(request, peer.is_tls) } else { None };
+        let parsed = ParsedRequest { request, peer, path: &path, target: Target::parse(&path), host };
+        let release = self.only.as_ref().or(parsed.target.as_ref().map(|target| &target.reference));
         let find = || release.map_or(Ok(None), |release| self.shared.catalog.find(release));
         loop {
             let Ok(found) = find() else { return finish(unavailable(), None) };
-            let error = match self.look_up(&question, found).await {
+            let error = match self.look_up(&parsed, found).await {
                 Ok(response) => return response,
                 Err(error) => error,
             };
@@ -101,21 +105,21 @@ impl View {
             }
             if find() == Ok(found) {
                 faults::log(&error);
-                let apology = "The mirror cannot read this from its disk. Tell whoever runs it.\n";
+                let why = "The mirror cannot read this from its disk. Tell whoever runs it.\n";
                 let id = found.and_then(|(_, snapshot)| id_of(snapshot));
-                return finish(text(StatusCode::INTERNAL_SERVER_ERROR, apology), id);
+                return finish(text(StatusCode::INTERNAL_SERVER_ERROR, why), id);
             }
         }
     }
 
-    /// The answer to a proxy's client, before it speaks to what it takes for the original site.
+    /// The response to a CONNECT. The client then speaks to the depot as if it were the original host.
     pub fn open_tunnel(&self) -> Response {
         finish(Response::default(), self.own_snapshot().and_then(id_of))
     }
 
-    /// A tunnel in which the client asked nothing, as when it does not trust the authority.
-    pub fn log_unused_tunnel(&self, site: &Site, client: Client) {
-        let (url, method) = (Some(format!("{}/", site.url())), Some(Method::CONNECT.to_string()));
+    /// Logs a tunnel in which the client sent no request, as when it does not trust the certificate authority.
+    pub fn log_unused_tunnel(&self, host: &OriginalHost, client: Client) {
+        let (url, method) = (Some(format!("{}/", host.url())), Some(Method::CONNECT.to_string()));
         self.log(client, self.own_snapshot(), Wanted { channel: None, path: None, url, method });
     }
 
@@ -123,89 +127,100 @@ impl View {
         Some(self.shared.catalog.find(self.only.as_ref()?).ok()??.1)
     }
 
-    async fn look_up(&self, question: &Question<'_>, found: Option<Found>) -> Result<Response> {
+    async fn look_up(&self, parsed: &ParsedRequest<'_>, found: Option<Found>) -> Result<Response> {
         let table = match found {
             Some((_, snapshot)) => Some(self.shared.lookup.table(snapshot).await?),
             None => None,
         };
-        let response = self.answer(question, found, table.as_deref()).await?;
+        let response = self.answer(parsed, found, table.as_deref()).await?;
         Ok(finish(response, table.map(|table| table.id.clone())))
     }
 
-    async fn answer(&self, question: &Question<'_>, found: Option<Found>, table: Option<&Table>) -> Result<Response> {
+    async fn answer(
+        &self,
+        parsed: &ParsedRequest<'_>,
+        found: Option<Found>,
+        table: Option<&LoadedSnapshot>,
+    ) -> Result<Response> {
         // Under `--only`, the one release answers to its channel's name and to its own number, and nothing else exists.
-        let target = question.target.as_ref().filter(|target| self.shows(&target.reference, found));
-        if let (Some(site), Some(table)) = (&question.site, table)
-            && let Some(response) = self.as_origin(question, site, table, target.is_some()).await?
+        let target = parsed.target.as_ref().filter(|target| self.shows(&target.reference, found));
+        if let (Some(host), Some(table)) = (&parsed.host, table)
+            && let Some(response) = self.as_origin(parsed, host, table, target.is_some()).await?
         {
             return Ok(response);
         }
-        if !question.is_read() {
+        if !parsed.is_read() {
             return Ok(read_only());
         }
         let (Some(target), Some(table)) = (target, table) else {
-            let miss = || self.miss(question, table, None, question.site.as_ref());
-            return Ok(self.own_page(question).unwrap_or_else(miss));
+            return Ok(match self.top_level_response(parsed) {
+                Some(response) => response,
+                None => self.miss(parsed, table, None, parsed.host.as_ref()),
+            });
         };
-        let asked = Asked { request: question.request, release: target.spelled, site: question.site.as_ref() };
+        let routed = RoutedRequest { request: parsed.request, release: target.spelled, host: parsed.host.as_ref() };
         if let Some(entry) = self.shared.lookup.entry(table, &target.path).await? {
-            return self.shared.send(&asked, table, &entry).await;
+            return self.shared.send(&routed, table, &entry).await;
         }
         Ok(match (&self.shared.authority, &*target.path) {
             (Some(authority), ".depot/ca.pem") => text(StatusCode::OK, &authority.certificate),
             (Some(_), ".depot/hosts") => {
-                let base = self.shared.base(&asked);
+                let base = self.shared.base(&routed);
                 text(StatusCode::OK, stand_in::hosts_file(table.origins(), base.as_ref(), self.address))
             }
-            (_, path) => self.miss(question, Some(table), Some(path), None),
+            (_, path) => self.miss(parsed, Some(table), Some(path), None),
         })
     }
 
-    fn shows(&self, asked: &Reference, found: Option<Found>) -> bool {
-        self.only.as_ref().is_none_or(|only| only.channel == asked.channel)
-            && found.is_some_and(|(sequence, _)| asked.sequence.is_none_or(|asked| asked == sequence))
+    /// Whether this listener serves a reference, given the release that was found for the request.
+    fn shows(&self, reference: &Reference, found: Option<Found>) -> bool {
+        self.only.as_ref().is_none_or(|only| only.channel == reference.channel)
+            && found.is_some_and(|(sequence, _)| reference.sequence.is_none_or(|named| named == sequence))
     }
 
     /// Answers a request for an original URL. Gives nothing if the request is for the depot under its usual paths.
     async fn as_origin(
         &self,
-        question: &Question<'_>,
-        site: &Site,
-        table: &Table,
+        parsed: &ParsedRequest<'_>,
+        host: &OriginalHost,
+        table: &LoadedSnapshot,
         names_release: bool,
     ) -> Result<Option<Response>> {
-        let Question { request, peer, path, .. } = *question;
-        let (is_known, paths) = (table.origins().has(site), table.origins().paths(site, path));
-        for path in paths.iter().filter(|_| question.is_read()) {
-            if let Some(entry) = self.shared.lookup.entry(table, path).await? {
-                let release = self.only.as_ref().map(Reference::to_string).unwrap_or_default();
-                let asked = Asked { request, release: &release, site: Some(site) };
-                return self.shared.send(&asked, table, &entry).await.map(Some);
+        let ParsedRequest { request, peer, path, .. } = *parsed;
+        let is_known = table.origins().has(host);
+        let paths = table.origins().paths(host, path);
+        if parsed.is_read() {
+            for path in &paths {
+                if let Some(entry) = self.shared.lookup.entry(table, path).await? {
+                    let release = self.only.as_ref().map(Reference::to_string).unwrap_or_default();
+                    let routed = RoutedRequest { request, release: &release, host: Some(host) };
+                    return self.shared.send(&routed, table, &entry).await.map(Some);
+                }
             }
         }
-        // The depot does not know its own name, so a plain request for a site that it lacks may be meant for it.
+        // The depot does not know its own name, so a plain request for a host that it lacks may be meant for it.
         let is_for_depot = match (is_known, peer.is_tls) {
             (true, _) => names_release || path == "/v2/",
             (false, true) => false,
             (false, false) => names_release || !(peer.is_tunnelled || request.uri.authority().is_some()),
         };
-        Ok(match (is_for_depot, question.is_read()) {
+        Ok(match (is_for_depot, parsed.is_read()) {
             (true, _) => None,
-            (false, true) => Some(self.miss(question, Some(table), paths.first().map(String::as_str), Some(site))),
+            (false, true) => Some(self.miss(parsed, Some(table), paths.first().map(String::as_str), Some(host))),
             // Such as npm's audit, which no mirror could answer.
             (false, false) if !paths.is_empty() => Some(read_only()),
             (false, false) => {
-                self.miss(question, Some(table), None, Some(site));
+                self.miss(parsed, Some(table), None, Some(host));
                 Some(read_only())
             }
         })
     }
 
-    /// The paths above the channels.
-    fn own_page(&self, question: &Question<'_>) -> Option<Response> {
-        match question.path {
-            // Until its release arrives, a stand-in must not pass this page off as another site's.
-            _ if question.site.is_some() && question.peer.is_tls && question.path != "/v2/" => None,
+    /// Answers the paths that are in no release: `/`, `/v2/`, and a channel's name without its slash.
+    fn top_level_response(&self, parsed: &ParsedRequest<'_>) -> Option<Response> {
+        match parsed.path {
+            // Over TLS the client meant some original host, so it must not get the depot's own list of channels.
+            _ if parsed.host.is_some() && parsed.peer.is_tls && parsed.path != "/v2/" => None,
             "/" => {
                 let channels = self
                     .only
@@ -235,29 +250,31 @@ impl View {
         }
     }
 
-    /// `path` is where the thing would be in the snapshot, and `site` where it was asked for, if not at the depot.
+    /// The 404 response, and a line in the miss log. `path` is the path in the snapshot, if there is one. `host` is set
+    /// if the request was for an original URL.
     fn miss(
         &self,
-        question: &Question<'_>,
-        table: Option<&Table>,
+        parsed: &ParsedRequest<'_>,
+        table: Option<&LoadedSnapshot>,
         path: Option<&str>,
-        site: Option<&Site>,
+        host: Option<&OriginalHost>,
     ) -> Response {
         let mut response = text(StatusCode::NOT_FOUND, MISS);
         let rule = table.zip(path).and_then(|(table, path)| table.snapshot.miss_rule(path));
         response.headers_mut().extend(rule.into_iter().flat_map(|rule| entry::headers(&rule.headers)));
         let is_probe = rule.zip(path).is_some_and(|(rule, path)| rule.probes.iter().any(|end| path.ends_with(end)));
-        if self.shared.misses.is_some() && !is_probe && !ROUTINE.contains(&question.path) {
-            let (request, named) = (question.request, question.target.as_ref().filter(|_| table.is_some()));
+        if self.shared.misses.is_some() && !is_probe && !ROUTINE.contains(&parsed.path) {
+            let request = parsed.request;
+            let named = if table.is_some() { parsed.target.as_ref() } else { None };
             // Without the query, which may hold a secret.
             let sent = request.uri.path();
             let wanted = Wanted {
                 channel: named.map(|target| target.reference.channel.clone()),
-                path: path.or(site.is_none().then_some(sent)).map(Into::into),
-                url: site.map(|site| site.url() + sent),
-                method: (!question.is_read()).then(|| request.method.to_string()),
+                path: path.or(host.is_none().then_some(sent)).map(Into::into),
+                url: host.map(|host| host.url() + sent),
+                method: (!parsed.is_read()).then(|| request.method.to_string()),
             };
-            self.log(question.peer.client, table.map(|table| table.blob), wanted);
+            self.log(parsed.peer.client, table.map(|table| table.blob), wanted);
         }
         response
     }

@@ -37,7 +37,8 @@ pub(super) struct Batch {
     bytes: Vec<u8>,
     filled: usize,
     messages: Vec<Message>,
-    /// The kernel's count of drops when the batch was closed. No datagram brings news of the last ones.
+    /// The kernel's count of dropped datagrams when the batch was closed. It includes drops after the last one that was
+    /// read.
     pub drops: Option<u32>,
 }
 
@@ -69,7 +70,7 @@ impl Intake {
     pub fn open(address: SocketAddr, interface: Option<&str>) -> Result<Self> {
         let Endpoint { socket, address, interface } = Endpoint::open(address, interface)?;
         let cannot = |cause: std::io::Error| Error::failed(format!("cannot listen on {address}: {cause}"));
-        // Each of these only helps, and the first needs a privilege.
+        // These options are only optimisations, so failures are ignored. The first needs CAP_NET_ADMIN.
         if setsockopt(&socket, option::RcvBufForce, &SOCKET_BUFFER_BYTES).is_err() {
             let _ = setsockopt(&socket, option::RcvBuf, &SOCKET_BUFFER_BYTES);
         }
@@ -138,8 +139,9 @@ impl Intake {
     }
 
     fn fill(&self, batch: &mut Batch) -> Result<(), Errno> {
-        // Waking for each datagram costs more than reading it. At 10 Gbit/s, a nap fills half of the buffer.
-        let nap = Duration::from_nanos(self.buffer_bytes as u64 / 4).min(BATCH_AGE / 4);
+        // Waking for each datagram costs more than reading it, so this sleeps between reads. At 10 Gbit/s, half of the
+        // buffer fills during one pause.
+        let pause = Duration::from_nanos(self.buffer_bytes as u64 / 4).min(BATCH_AGE / 4);
         let mut control = nix::cmsg_space!(i32, u32);
         let started = Instant::now();
         batch.filled = 0;
@@ -150,7 +152,7 @@ impl Intake {
                     batch.filled += message.length;
                     batch.messages.push(message);
                 }
-                Err(Errno::EAGAIN | Errno::EINTR) if started.elapsed() < BATCH_AGE => thread::sleep(nap),
+                Err(Errno::EAGAIN | Errno::EINTR) if started.elapsed() < BATCH_AGE => thread::sleep(pause),
                 Err(Errno::EAGAIN | Errno::EINTR) => break,
                 Err(cause) => return Err(cause),
             }

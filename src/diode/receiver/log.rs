@@ -20,15 +20,16 @@ pub(super) struct Log {
     states: BTreeMap<(Digest, u64), TransferState>,
     overflows: Throttle,
     progress: Throttle,
-    troubles: Throttle,
+    errors: Throttle,
     versions: Throttle,
 }
 
 impl Log {
     pub fn heard(&mut self) {
-        if self.heard.replace(Instant::now()).is_none() {
+        if self.heard.is_none() {
             console::note("the link is up");
         }
+        self.heard = Some(Instant::now());
     }
 
     pub fn other_version(&mut self, version: u8) {
@@ -39,8 +40,8 @@ impl Log {
         }
     }
 
-    pub fn trouble(&mut self, error: &Error) {
-        if self.troubles.allows() {
+    pub fn error(&mut self, error: &Error) {
+        if self.errors.allows() {
             console::report(error);
         }
     }
@@ -52,7 +53,8 @@ impl Log {
 
     /// Logs what has changed.
     pub fn review(&mut self, report: &Report) {
-        if self.heard.take_if(|heard| heard.elapsed() >= SILENCE).is_some() {
+        if self.heard.is_some_and(|heard| heard.elapsed() >= SILENCE) {
+            self.heard = None;
             let silence = units::duration(SILENCE);
             console::note(format_args!("no heartbeat for {silence}: no sender is running, or the link is down"));
         }

@@ -1,7 +1,7 @@
 //! Which shards of a file are held.
 //!
-//! A shard that is held stays held. In a record that was half written when the power
-//! failed, every bit that is set is therefore still true, and the map needs no journal.
+//! Bits are only ever set, never cleared. So if the power fails while a record is written, every bit that is set is
+//! still true, and the map needs no journal.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -33,7 +33,9 @@ impl Record {
     fn whole(sources: usize) -> Self {
         let mut record = Self::empty();
         record.0[..sources / 8].fill(u8::MAX);
-        (sources / 8 * 8..sources).for_each(|index| set(&mut *record.0, index));
+        for index in sources / 8 * 8..sources {
+            set(&mut *record.0, index);
+        }
         record
     }
 }
@@ -75,9 +77,15 @@ pub(super) struct ShardMap {
 
 impl ShardMap {
     pub fn new(layout: Layout) -> Self {
-        let (open, unsaved) = Default::default();
         let whole = vec![0; layout.blocks().div_ceil(8)];
-        Self { layout, open, whole, leading_whole: 0, unsaved, missing: layout.shards() }
+        Self {
+            layout,
+            open: BTreeMap::new(),
+            whole,
+            leading_whole: 0,
+            unsaved: BTreeSet::new(),
+            missing: layout.shards(),
+        }
     }
 
     /// Takes in a saved record. Bits that name no shard are left out.
@@ -91,7 +99,9 @@ impl ShardMap {
             self.set_whole(block);
         } else {
             let slots = (0..sources).map(Slot::Source).chain((0..self.layout.repairs()).map(Slot::Repair));
-            slots.filter(|slot| saved.has(*slot)).for_each(|slot| self.add(block, slot, 1));
+            for slot in slots.filter(|slot| saved.has(*slot)) {
+                self.add(block, slot, 1);
+            }
         }
         self.unsaved.remove(&block);
     }
@@ -135,7 +145,9 @@ impl ShardMap {
             return;
         }
         let open = self.open.entry(block).or_insert_with(|| Open { record: Record::empty(), needed });
-        (0..count).for_each(|step| set(&mut *open.record.0, position(first) + step));
+        for step in 0..count {
+            set(&mut *open.record.0, position(first) + step);
+        }
         open.needed -= count;
         self.missing -= count as u64;
         self.unsaved.insert(block);

@@ -1,4 +1,4 @@
-//! Measures loss from sequence numbers, and tells the wire's share from this host's.
+//! Measures loss from sequence numbers, and separates loss on the wire from overflow on this host.
 
 use std::collections::VecDeque;
 
@@ -24,7 +24,7 @@ struct Stream {
 }
 
 #[derive(Default)]
-pub(super) struct Meter {
+pub(super) struct LossMeter {
     pub counts: Datagrams,
     /// The one heard last comes first.
     streams: VecDeque<Stream>,
@@ -35,8 +35,8 @@ pub(super) struct Meter {
     recent_lost: u64,
 }
 
-impl Meter {
-    /// `drops` is the kernel's count for the socket, in which a joined run of datagrams may be one.
+impl LossMeter {
+    /// `drops` is the kernel's count for the socket. It may count several datagrams that it had joined (GRO) as one.
     pub fn count_drops(&mut self, drops: u32) {
         // The count wraps, and a datagram that was long in the queue carries an old one.
         if let Ok(more) = u64::try_from(drops.wrapping_sub(self.drops).cast_signed()) {
@@ -60,7 +60,9 @@ impl Meter {
         let stream = &mut self.streams[0];
         let cell = |sequence: u64| (sequence % WINDOW) as usize;
         if sequence > stream.newest {
-            (stream.newest + 1..=sequence).take(WINDOW as usize).for_each(|fresh| stream.seen[cell(fresh)] = false);
+            for fresh in (stream.newest + 1..=sequence).take(WINDOW as usize) {
+                stream.seen[cell(fresh)] = false;
+            }
             match sequence - stream.newest - 1 {
                 gap if gap > LONGEST_GAP => stream.first = sequence,
                 gap if drops != stream.drops => self.missing_at_overflows += gap,
@@ -99,7 +101,7 @@ mod tests {
 
     /// Takes (send, sequence, kernel drops), and gives (received, lost on the wire, overflowed).
     fn measure(arrivals: &[(SendId, u64, u32)]) -> (u64, u64, u64) {
-        let mut meter = Meter::default();
+        let mut meter = LossMeter::default();
         for &(send, sequence, drops) in arrivals {
             meter.count(&Header { send, sequence, place: None }, drops);
         }

@@ -25,7 +25,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use self::intake::{Batch, Intake};
 use self::log::Log;
-use self::meter::Meter;
+use self::meter::LossMeter;
 use self::table::{Finished, Table};
 use self::transfer::Transfer;
 use self::workers::{Done, Workers};
@@ -80,7 +80,10 @@ impl Receiver {
         let Self { intake, spool, lock: _lock } = self;
         let ((events, inbox), (spent, to_refill)) = (mpsc::channel(), mpsc::channel());
         let mut session = Session::resume(spool, limits, Workers::start(&events)?, intake.buffer_bytes)?;
-        workers::spawn("intake", move || drop(events.send(Event::Stop(intake.run(&events, &to_refill)))))?;
+        workers::spawn("intake", move || {
+            let outcome = intake.run(&events, &to_refill);
+            drop(events.send(Event::Stop(outcome)));
+        })?;
         let (mut next_tick, mut stop) = (Instant::now(), None);
         while stop.is_none() || session.is_writing() {
             match inbox.recv_timeout(next_tick.saturating_duration_since(Instant::now())) {
@@ -105,13 +108,14 @@ impl Receiver {
     }
 }
 
+/// The state of a running receiver.
 struct Session {
     spool: Spool,
     table: Table,
-    meter: Meter,
+    meter: LossMeter,
     log: Log,
     report: Report,
-    /// What the spool was last told.
+    /// What was last written to the spool's status files.
     written: Option<(Report, Finished)>,
     writing_status: bool,
 }
@@ -121,7 +125,8 @@ impl Session {
         let Report { last_heartbeat, last_shard, .. } = spool.report().ok().flatten().unwrap_or_default();
         let report =
             Report { last_heartbeat, last_shard, socket_buffer_bytes: buffer_bytes as u64, ..Report::default() };
-        let (table, meter, log) = (Table::resume(spool.clone(), limits, workers)?, Meter::default(), Log::default());
+        let (table, meter, log) =
+            (Table::resume(spool.clone(), limits, workers)?, LossMeter::default(), Log::default());
         Ok(Self { spool, table, meter, log, report, written: None, writing_status: false })
     }
 
@@ -148,7 +153,8 @@ impl Session {
             };
             let next = first.map(|(send, first)| (send, Place { slot: first.slot.plus(shards.len()), ..first }));
             if next != Some((header.send, place)) || shards.len() == WRITE_SHARDS {
-                self.store(first.replace((header.send, place)), &mut shards);
+                self.store(first, &mut shards);
+                first = Some((header.send, place));
                 self.report.last_shard = now;
             }
             shards.push(IoSlice::new(shard));
@@ -164,7 +170,7 @@ impl Session {
         self.log.heard();
         if let Err(error) = self.table.accept(send, &place, shards) {
             self.meter.counts.no_room += shards.len() as u64;
-            self.log.trouble(&error.context(format_args!("cannot take {}", place.file.sha256)));
+            self.log.error(&error.context(format_args!("cannot take {}", place.file.sha256)));
         }
         shards.clear();
     }
@@ -181,7 +187,8 @@ impl Session {
         self.review();
         let status = (self.report.clone(), self.table.finished.clone());
         if !self.writing_status && self.written.as_ref() != Some(&status) {
-            let (spool, before) = (self.spool.clone(), self.written.replace(status.clone()));
+            let spool = self.spool.clone();
+            let before = self.written.replace(status.clone());
             self.writing_status = true;
             self.table.workers.status.run(move |()| {
                 let (report, finished) = status;
@@ -206,7 +213,7 @@ impl Session {
         self.writing_status = false;
         if let Err(error) = outcome {
             self.written = None;
-            self.log.trouble(&error);
+            self.log.error(&error);
         }
     }
 

@@ -70,7 +70,11 @@ impl Partial {
     pub fn create(spool: &Spool, id: FileId) -> Result<Self> {
         // New files every time: a job of an earlier attempt may still be writing to the old ones.
         Self::remove(spool, id);
-        Self::open(spool, id, true).inspect_err(|_| Self::remove(spool, id))
+        let opened = Self::open(spool, id, true);
+        if opened.is_err() {
+            Self::remove(spool, id);
+        }
+        opened
     }
 
     /// The transfers that an earlier run left. One that lacks a file was being made or removed.
@@ -99,7 +103,9 @@ impl Partial {
 
     pub fn remove(spool: &Spool, id: FileId) {
         // A file that cannot be removed is reported when its name is next needed.
-        paths(spool, id).iter().for_each(|path| drop(fs::remove_file(path)));
+        for path in paths(spool, id) {
+            drop(fs::remove_file(path));
+        }
     }
 
     /// The saved map, and its age.
@@ -159,7 +165,7 @@ impl Partial {
         decoder.decode(&self.id.layout, block, |slot| held.has(slot), read, write)
     }
 
-    /// Reads back from the file, so that the digest vouches for what will be published.
+    /// Hashes what is read back from the file, so that the digest covers exactly what will be published.
     pub fn hash(&self, hasher: &mut Hasher, range: Range<u64>) -> Result<()> {
         let mut buffer = vec![0; HASH_CHUNK_BYTES];
         for offset in range.clone().step_by(HASH_CHUNK_BYTES) {
@@ -182,7 +188,7 @@ impl Partial {
     }
 }
 
-/// The map comes first, so that it never outlives the shards that it names.
+/// The map is first, so it is removed first, and never outlives the shards that it names.
 fn paths(spool: &Spool, FileId { sha256, layout }: FileId) -> [PathBuf; 3] {
     let stem = format!("{sha256}-{}-{}", layout.size(), layout.shard_bytes());
     ["map", "repair", "data"].map(|kind| spool.partials().join(format!("{stem}.{kind}")))

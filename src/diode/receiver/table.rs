@@ -19,11 +19,13 @@ const TRANSFERS: usize = 64;
 /// Each takes a little over 1 KiB of memory, and as much again while it is saved or rebuilt.
 const OPEN_BLOCKS: usize = 1 << 15;
 const FINISHED_SENDS: usize = 256;
-const PAGE_BYTES: u64 = 4096;
+const DISK_BLOCK_BYTES: u64 = 4096;
 
 /// Newest first.
 pub(super) type Finished = VecDeque<(SendId, Digest)>;
 
+/// The files that are arriving. Anybody on the link can open a transfer, so this bounds their number, memory and disk
+/// space, and evicts stalled ones to make room.
 pub(super) struct Table {
     spool: Spool,
     limits: Limits,
@@ -50,8 +52,8 @@ impl Table {
     /// Takes consecutive shards, of which the first is at `place`. An error means that they were dropped.
     pub fn accept(&mut self, send: SendId, place: &Place, shards: &mut [IoSlice]) -> Result<()> {
         let id = place.file;
-        if !self.transfers.contains_key(&id) && !self.admit(send, id)? {
-            return Ok(());
+        if !self.transfers.contains_key(&id) {
+            self.admit(send, id)?;
         }
         let Some(transfer) = self.transfers.get_mut(&id) else { return Ok(()) };
         transfer.hear(send, place);
@@ -62,23 +64,24 @@ impl Table {
             self.make_room_for_block()?;
         }
         if let Slot::Repair(_) = place.slot {
-            self.take_room((shards.len() * id.layout.shard_bytes()) as u64 + PAGE_BYTES)?;
+            self.take_room((shards.len() * id.layout.shard_bytes()) as u64 + DISK_BLOCK_BYTES)?;
         }
         self.transfers.get_mut(&id).map_or(Ok(()), |transfer| transfer.store(place, shards, &self.workers))
     }
 
     /// Opens a transfer, unless the file is already here.
-    fn admit(&mut self, send: SendId, id: FileId) -> Result<bool> {
+    fn admit(&mut self, send: SendId, id: FileId) -> Result<()> {
         if self.finished.contains(&(send, id.sha256)) {
-            return Ok(false);
+            return Ok(());
         }
         if self.spool.published(id.sha256).is_file() {
             console::note(format_args!("ignoring {}, which is already in the spool", id.sha256));
             self.finish(send, id.sha256);
-            return Ok(false);
+            return Ok(());
         }
         self.take_room(Partial::full_bytes(&id.layout))?;
-        if self.transfers.len() >= TRANSFERS && !self.evict() {
+        let has_place = if self.transfers.len() < TRANSFERS { true } else { self.evict() };
+        if !has_place {
             // Nothing was opened, so the room that was just taken is still there.
             self.room = self.room.map(|room| room + i128::from(Partial::full_bytes(&id.layout)));
             return Err(Error::failed(format!("{TRANSFERS} files are already arriving"))
@@ -86,7 +89,7 @@ impl Table {
         }
         self.transfers.insert(id, Transfer::new(Partial::create(&self.spool, id)?));
         console::note(format_args!("receiving {} ({})", id.sha256, units::bytes(id.layout.size())));
-        Ok(true)
+        Ok(())
     }
 
     fn finish(&mut self, send: SendId, sha256: Digest) {
@@ -98,7 +101,7 @@ impl Table {
         self.transfers.values().filter(|transfer| transfer.state() == TransferState::Stalled)
     }
 
-    /// Drops the stalled transfer that has the least to lose, if there is one.
+    /// Discards the stalled transfer that holds the fewest shards. Returns false if none is stalled.
     fn evict(&mut self) -> bool {
         let held = |transfer: &&Transfer| transfer.partial.id.layout.shards() - transfer.map.missing();
         let Some(id) = self.stalled().min_by_key(held).map(|transfer| transfer.partial.id) else { return false };
@@ -129,7 +132,8 @@ impl Table {
             let room = self.room()?;
             // Nothing is given up for a file that would still not fit.
             let reclaimable: u64 = self.stalled().map(|transfer| transfer.partial.claimed_bytes()).sum();
-            if room + i128::from(reclaimable) < needed || !self.evict() {
+            let has_evicted = if room + i128::from(reclaimable) >= needed { self.evict() } else { false };
+            if !has_evicted {
                 let (bytes, room) = (units::bytes(bytes), units::bytes(room.max(0) as u64));
                 return Err(Error::failed(format!("it needs {bytes}, and the spool has room for {room}"))
                     .hint("clear the spool, free some disk or raise --max-spool, and send again"));
@@ -152,7 +156,7 @@ impl Table {
         self.remove(id);
     }
 
-    /// Takes in the end of a job, and gives the file if that published it.
+    /// Records the result of a worker's job, and gives the file's id if that job published it.
     pub fn record(&mut self, Done { id, partial, outcome }: Done) -> Option<FileId> {
         let transfer = self.transfers.get_mut(&id).filter(|open| Arc::as_ptr(&open.partial) == partial.as_ptr())?;
         match outcome {
@@ -162,7 +166,9 @@ impl Table {
                 let others: Vec<_> = self.transfers.values().filter(same).map(|open| open.partial.id).collect();
                 for attempt in others.into_iter().chain([id]) {
                     let sends = self.remove(attempt).map(|transfer| transfer.sends).unwrap_or_default();
-                    sends.into_iter().for_each(|send| self.finish(send, id.sha256));
+                    for send in sends {
+                        self.finish(send, id.sha256);
+                    }
                 }
                 self.room = None;
                 return Some(id);
@@ -199,7 +205,9 @@ impl Table {
             let why = Error::failed(format!("nothing more of it came for {}", units::duration(limit)));
             self.discard(id, why.hint("send it again; --expire sets how long the receiver waits"));
         }
-        self.transfers.values_mut().for_each(|transfer| transfer.save(&self.workers));
+        for transfer in self.transfers.values_mut() {
+            transfer.save(&self.workers);
+        }
         self.room = None;
     }
 }

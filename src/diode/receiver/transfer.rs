@@ -21,7 +21,7 @@ const HASH_STEP_BYTES: u64 = 256 << 20;
 const SENDS: usize = 16;
 
 enum Check {
-    /// Has hashed all that was whole.
+    /// No hashing job is running. The hasher has covered the start of the file.
     Waiting(Hasher),
     Hashing,
     Publishing,
@@ -50,13 +50,16 @@ impl Transfer {
         let (map, age) = partial.load()?;
         let fresh = Self::new(partial);
         let transfer = Self { map, heard: fresh.heard.checked_sub(age).unwrap_or(fresh.heard), ..fresh };
-        transfer.map.open_blocks().for_each(|block| transfer.rebuild_if_ready(block, workers));
+        for block in transfer.map.open_blocks() {
+            transfer.rebuild_if_ready(block, workers);
+        }
         Ok(transfer)
     }
 
     pub fn hear(&mut self, send: SendId, place: &Place) {
         (self.heard, self.repair_sent) = (Instant::now(), Some(place.repair_sent));
-        // By now the importer may have cleared the file, and a new send may be meant to bring it again.
+        // A send that is first heard while the file is being published is not counted as finished: the importer may
+        // have cleared the file already, and the operator may be sending it again.
         if !self.sends.contains(&send) && !matches!(self.check, Check::Publishing) {
             self.sends.truncate(SENDS - 1);
             self.sends.insert(0, send);
@@ -128,12 +131,13 @@ impl Transfer {
         Ok(())
     }
 
-    /// Makes recent shards last. This also spreads the final sync over the transfer.
+    /// Syncs recent shards, and saves the map that names them. This also spreads the final sync over the transfer.
     pub fn save(&mut self, workers: &Workers) {
-        if !self.is_syncing()
-            && let records = self.map.take_unsaved()
-            && !records.is_empty()
-        {
+        if self.is_syncing() {
+            return;
+        }
+        let records = self.map.take_unsaved();
+        if !records.is_empty() {
             self.saving = true;
             workers.sync.step(&self.partial, move |partial, ()| partial.save(&records).map(|()| Step::Saved));
         }
@@ -159,7 +163,7 @@ impl Transfer {
         let (id, state) = (self.partial.id, self.state());
         let size = id.layout.size();
         let missing_bytes = (self.map.missing() * id.layout.shard_bytes() as u64).min(size);
-        let loss = (state == TransferState::Stalled).then(|| self.worst_loss()).flatten();
+        let loss = if state == TransferState::Stalled { self.worst_loss() } else { None };
         let enough_repair_percent = loss.and_then(|loss| advice::repair_for(loss.max(link_loss)));
         TransferReport { sha256: id.sha256, size, state, missing_bytes, enough_repair_percent }
     }

@@ -27,32 +27,34 @@ pub(super) struct Done {
     pub outcome: Result<Step>,
 }
 
-type Job<Tool> = Box<dyn FnOnce(&mut Tool) -> Option<Event> + Send>;
+type Job<State> = Box<dyn FnOnce(&mut State) -> Option<Event> + Send>;
 
-/// A queue of jobs. Each of its threads keeps one `Tool` from job to job.
-pub(super) struct Lane<Tool = ()>(mpsc::Sender<Job<Tool>>);
+/// A queue of jobs. Each of its threads keeps one `State` from job to job.
+pub(super) struct WorkerPool<State = ()>(mpsc::Sender<Job<State>>);
 
-impl<Tool: Default + 'static> Lane<Tool> {
+impl<State: Default + 'static> WorkerPool<State> {
     fn start(name: &str, threads: usize, events: &mpsc::Sender<Event>) -> Result<Self> {
-        let (jobs, queue) = mpsc::channel::<Job<Tool>>();
+        let (jobs, queue) = mpsc::channel::<Job<State>>();
         let queue = Arc::new(Mutex::new(queue));
         for _ in 0..threads {
             let (queue, events) = (Arc::clone(&queue), events.clone());
             spawn(name, move || {
-                // This work can wait on disk, and arriving datagrams cannot.
+                // This work can be delayed, and reading the socket cannot, so it gets a lower priority.
                 let _ = rustix::process::nice(10);
-                let mut tool = Tool::default();
+                let mut state = State::default();
                 let next = || queue.lock().ok()?.recv().ok();
                 while let Some(job) = next() {
-                    // The receiver only stops listening as it ends.
-                    drop(job(&mut tool).map(|event| events.send(event)));
+                    if let Some(event) = job(&mut state) {
+                        // This fails only when the receiver is ending.
+                        drop(events.send(event));
+                    }
                 }
             })?;
         }
         Ok(Self(jobs))
     }
 
-    pub fn run(&self, job: impl FnOnce(&mut Tool) -> Option<Event> + Send + 'static) {
+    pub fn run(&self, job: impl FnOnce(&mut State) -> Option<Event> + Send + 'static) {
         drop(self.0.send(Box::new(job)));
     }
 
@@ -60,30 +62,30 @@ impl<Tool: Default + 'static> Lane<Tool> {
     pub fn step(
         &self,
         partial: &Arc<Partial>,
-        step: impl FnOnce(&Partial, &mut Tool) -> Result<Step> + Send + 'static,
+        step: impl FnOnce(&Partial, &mut State) -> Result<Step> + Send + 'static,
     ) {
         let (id, partial) = (partial.id, Arc::downgrade(partial));
-        self.run(move |tool| {
-            let outcome = step(&*partial.upgrade()?, tool);
+        self.run(move |state| {
+            let outcome = step(&*partial.upgrade()?, state);
             Some(Event::Done(Box::new(Done { id, partial, outcome })))
         });
     }
 }
 
 pub(super) struct Workers {
-    pub rebuild: Lane<Decoder>,
-    pub hash: Lane,
-    pub sync: Lane,
-    pub status: Lane,
+    pub rebuild: WorkerPool<Decoder>,
+    pub hash: WorkerPool,
+    pub sync: WorkerPool,
+    pub status: WorkerPool,
 }
 
 impl Workers {
     pub fn start(events: &mpsc::Sender<Event>) -> Result<Self> {
         Ok(Self {
-            rebuild: Lane::start("rebuild", 2, events)?,
-            hash: Lane::start("hash", 1, events)?,
-            sync: Lane::start("sync", 2, events)?,
-            status: Lane::start("status", 1, events)?,
+            rebuild: WorkerPool::start("rebuild", 2, events)?,
+            hash: WorkerPool::start("hash", 1, events)?,
+            sync: WorkerPool::start("sync", 2, events)?,
+            status: WorkerPool::start("status", 1, events)?,
         })
     }
 }

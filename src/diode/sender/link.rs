@@ -17,7 +17,7 @@ use crate::diode::socket::Endpoint;
 use crate::diode::wire::HEADER_BYTES;
 
 /// How long a link that once worked may be down before the send fails.
-const PATIENCE: Duration = Duration::from_secs(30);
+const LINK_DOWN_TIMEOUT: Duration = Duration::from_secs(30);
 const RETRY_EVERY: Duration = Duration::from_millis(10);
 /// How much lost time is made up at once. More would flood a small buffer downstream.
 const CATCH_UP: Duration = Duration::from_millis(2);
@@ -61,28 +61,36 @@ impl Link {
     /// Sends a heartbeat, or full datagrams laid end to end.
     pub fn send(&self, datagrams: &[u8]) -> Result<()> {
         if self.segmenting.load(Relaxed) {
-            match self.send_patiently(datagrams) {
+            match self.send_with_retries(datagrams) {
                 // Some drivers and tunnels cannot segment. Any other cause shows again below.
-                Err(Errno::IO | Errno::INVAL) if setsockopt(&self.socket, UdpGsoSegment, &0).is_ok() => {
+                Err(cause @ (Errno::IO | Errno::INVAL)) => {
+                    setsockopt(&self.socket, UdpGsoSegment, &0).map_err(|_| self.explain(cause))?;
                     self.segmenting.store(false, Relaxed);
                 }
                 outcome => return outcome.map_err(|cause| self.explain(cause)),
             }
         }
         let mut each = datagrams.chunks(self.datagram_bytes);
-        each.try_for_each(|datagram| self.send_patiently(datagram)).map_err(|cause| self.explain(cause))
+        each.try_for_each(|datagram| self.send_with_retries(datagram)).map_err(|cause| self.explain(cause))
     }
 
-    fn send_patiently(&self, bytes: &[u8]) -> Result<(), Errno> {
+    fn send_with_retries(&self, bytes: &[u8]) -> Result<(), Errno> {
         let mut down_since = None;
         loop {
             match sendto(&self.socket, bytes, SendFlags::empty(), &self.to) {
                 Ok(_) => break,
                 Err(Errno::INTR) => {}
-                Err(Errno::NETDOWN | Errno::NETUNREACH | Errno::HOSTUNREACH | Errno::ADDRNOTAVAIL | Errno::NOBUFS)
-                    if self.has_worked.load(Relaxed)
-                        && down_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE =>
-                {
+                Err(
+                    cause @ (Errno::NETDOWN
+                    | Errno::NETUNREACH
+                    | Errno::HOSTUNREACH
+                    | Errno::ADDRNOTAVAIL
+                    | Errno::NOBUFS),
+                ) => {
+                    let down_since = down_since.get_or_insert_with(Instant::now);
+                    if !self.has_worked.load(Relaxed) || down_since.elapsed() >= LINK_DOWN_TIMEOUT {
+                        return Err(cause);
+                    }
                     thread::sleep(RETRY_EVERY);
                 }
                 Err(cause) => return Err(cause),

@@ -19,7 +19,7 @@ use std::time::{Duration, Instant};
 use self::link::{Link, Pacer};
 use self::plan::Plan;
 pub use self::plan::{Mtu, Rate, Repair};
-pub use self::source::Fingerprint;
+pub use self::source::FileStamp;
 use self::source::Source;
 use super::coding::Encoder;
 use super::layout::{FILE_BYTES, Layout, Slot};
@@ -62,7 +62,7 @@ impl Sender {
         let (send, beating) = (random_id()?, Arc::clone(&link));
         let beat = move |sequence| {
             let mut datagram = [0; HEADER_BYTES];
-            Header { send, sequence, place: None }.seal(&mut datagram);
+            Header { send, sequence, place: None }.write_to(&mut datagram);
             beating.send(&datagram)
         };
         // The first is sent here, so that a missing route is reported before any file is read.
@@ -146,7 +146,7 @@ impl Stream<'_> {
         repair.resize(group.len() * count * shard_bytes, 0);
         thread::scope(|scope| {
             let encoding = scope.spawn(|| {
-                // The thread that keeps the pace goes first.
+                // A lower priority, so that encoding does not delay the thread that sends.
                 let _ = rustix::process::nice(5);
                 group.clone().zip(repair.chunks_mut(count * shard_bytes)).try_for_each(|(block, repair)| {
                     let read = |index, shards: &mut [u8]| source.read(layout.offset(block, index), shards);
@@ -181,7 +181,7 @@ impl Stream<'_> {
         for (step, (datagram, shard)) in pairs.enumerate() {
             datagram[HEADER_BYTES..].copy_from_slice(shard);
             let place = Place { file: self.file, block, slot: slot(step), repair_sent: self.plan.repair as u16 };
-            Header { send: self.send, sequence: self.sequence, place: Some(place) }.seal(datagram);
+            Header { send: self.send, sequence: self.sequence, place: Some(place) }.write_to(datagram);
             self.sequence += 1;
         }
         self.pacer.wait(count);

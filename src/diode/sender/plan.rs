@@ -82,9 +82,12 @@ impl FromStr for Mtu {
     }
 }
 
-/// IP's and UDP's.
+/// The size of the IP and UDP headers.
 fn packet_headers(to: SocketAddr) -> usize {
-    if to.ip().to_canonical().is_ipv4() { 28 } else { 48 }
+    const IPV4: usize = 20;
+    const IPV6: usize = 40;
+    const UDP: usize = 8;
+    UDP + if to.ip().to_canonical().is_ipv4() { IPV4 } else { IPV6 }
 }
 
 pub(super) struct Plan {

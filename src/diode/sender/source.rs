@@ -13,13 +13,13 @@ const CHUNK_BYTES: usize = 2 << 20;
 
 /// Changes when a file is written to or replaced.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Fingerprint {
+pub struct FileStamp {
     inode: u64,
     size: u64,
     modified: (i64, i64),
 }
 
-impl From<&Metadata> for Fingerprint {
+impl From<&Metadata> for FileStamp {
     fn from(metadata: &Metadata) -> Self {
         Self { inode: metadata.ino(), size: metadata.len(), modified: (metadata.mtime(), metadata.mtime_nsec()) }
     }
@@ -28,13 +28,13 @@ impl From<&Metadata> for Fingerprint {
 pub(super) struct Source {
     path: PathBuf,
     file: File,
-    opened_as: Fingerprint,
+    opened_as: FileStamp,
 }
 
 impl Source {
     pub fn open(path: &Path) -> Result<Self> {
         let file = File::open(path).cannot_use("read", path)?;
-        let opened_as = Fingerprint::from(&file.metadata().cannot_use("read", path)?);
+        let opened_as = FileStamp::from(&file.metadata().cannot_use("read", path)?);
         Ok(Self { path: path.to_owned(), file, opened_as })
     }
 
@@ -69,7 +69,9 @@ impl Source {
             (0..self.size()).step_by(CHUNK_BYTES).try_for_each(move |offset| {
                 let mut chunk = to_fill.try_recv().unwrap_or_else(|_| vec![0; CHUNK_BYTES]);
                 chunk.truncate((self.size() - offset).min(CHUNK_BYTES as u64) as usize);
-                self.read(offset, &mut chunk).map(|()| drop(filled.send(chunk)))
+                self.read(offset, &mut chunk)?;
+                drop(filled.send(chunk));
+                Ok::<_, Error>(())
             })
         })?;
         self.ensure_unchanged()?;
@@ -78,7 +80,7 @@ impl Source {
 
     pub fn ensure_unchanged(&self) -> Result<()> {
         let now = self.file.metadata().cannot_use("read", &self.path)?;
-        if Fingerprint::from(&now) == self.opened_as { Ok(()) } else { Err(self.changed()) }
+        if FileStamp::from(&now) == self.opened_as { Ok(()) } else { Err(self.changed()) }
     }
 
     fn changed(&self) -> Error {

@@ -77,7 +77,7 @@ fn file_name(path: &Path) -> String {
 }
 
 fn forwarding() -> Result<Vec<String>> {
-    // IPv6 may be absent, but without this the silence below would be read as a pass.
+    // IPv6 may be absent. If IPv4's settings are missing too, finding no forwarding below would prove nothing.
     let required = Path::new("/proc/sys/net/ipv4/conf");
     fs::metadata(required).cannot("read", required).map_err(|error| error.hint("mount /proc, and audit again"))?;
     let mut on = Vec::new();
@@ -112,10 +112,14 @@ fn sockets() -> Result<Vec<Socket>> {
 fn socket(tcp: bool, line: &str) -> Option<Socket> {
     let mut columns = line.split_whitespace().skip(1);
     let (local, peer) = (endpoint(columns.next()?)?, endpoint(columns.next()?)?);
+    // The kernel's `include/net/tcp_states.h`. A UDP socket that is not connected shows as closed.
+    const ESTABLISHED: &str = "01";
+    const CLOSE: &str = "07";
+    const LISTEN: &str = "0A";
     match (tcp, columns.next()?) {
-        (true, "0A") => Some(Socket::TcpListener(local)),
-        (true, "01") => Some(Socket::TcpConnection { local, peer }),
-        (false, "07") => Some(Socket::Udp(local)),
+        (true, LISTEN) => Some(Socket::TcpListener(local)),
+        (true, ESTABLISHED) => Some(Socket::TcpConnection { local, peer }),
+        (false, CLOSE) => Some(Socket::Udp(local)),
         _ => None,
     }
 }
@@ -133,7 +137,13 @@ fn endpoint(text: &str) -> Option<SocketAddr> {
 fn devices(facts: &mut Facts) {
     let classes = Path::new("/sys/class");
     let mut readable = classes.is_dir();
-    let mut list = |class| entries(&classes.join(class)).inspect_err(|_| readable = false).unwrap_or_default();
+    let mut list = |class| match entries(&classes.join(class)) {
+        Ok(devices) => devices,
+        Err(_) => {
+            readable = false;
+            Vec::new()
+        }
+    };
     for (class, noun) in RADIO_CLASSES {
         facts.radios.extend(list(class).iter().map(|device| format!("{noun} {}", file_name(device))));
     }
@@ -147,10 +157,13 @@ fn devices(facts: &mut Facts) {
 }
 
 fn settings(path: &Path, parse: fn(&str) -> Option<String>, unread: &mut Vec<Unread>) -> Vec<Setting> {
-    let text = read(path).unwrap_or_else(|cause| {
-        unread.push(Unread::Settings(format!("{}: {cause}", path.display())));
-        String::new()
-    });
+    let text = match read(path) {
+        Ok(text) => text,
+        Err(cause) => {
+            unread.push(Unread::Settings(format!("{}: {cause}", path.display())));
+            return Vec::new();
+        }
+    };
     let setting =
         |(line, number)| Some(Setting { value: parse(line)?, source: format!("{} line {number}", path.display()) });
     text.trim_start_matches('\u{feff}').lines().zip(1..).filter_map(setting).collect()

@@ -1,4 +1,4 @@
-//! Holds a host's facts against the rules.
+//! Checks a host's facts against the rules.
 
 use std::fmt::Display;
 use std::net::{IpAddr, SocketAddr};
@@ -15,13 +15,23 @@ const MAIN_TABLE: u32 = 254;
 
 pub fn judge(facts: &Facts, roles: &Roles) -> Report {
     let mut judge = Judge { facts, roles, report: Report::default() };
-    facts.interfaces.iter().filter(|interface| !interface.loopback).for_each(|interface| judge.interface(interface));
-    facts.routes.iter().for_each(|route| judge.route(route));
-    facts.sockets.iter().for_each(|socket| judge.socket(socket));
-    facts.resolvers.iter().for_each(|resolver| judge.resolver(resolver));
+    for interface in facts.interfaces.iter().filter(|interface| !interface.loopback) {
+        judge.interface(interface);
+    }
+    for route in &facts.routes {
+        judge.route(route);
+    }
+    for socket in &facts.sockets {
+        judge.socket(socket);
+    }
+    for resolver in &facts.resolvers {
+        judge.resolver(resolver);
+    }
     judge.settings();
     judge.hardware();
-    facts.unread.iter().for_each(|unread| judge.unread(unread));
+    for unread in &facts.unread {
+        judge.unread(unread);
+    }
     judge.report
 }
 
@@ -98,7 +108,7 @@ impl<'a> Judge<'a> {
         self.report.violation(OneWayIn, "two-way-diode", evidence, fix);
     }
 
-    /// A VLAN tag or a second MAC address is a setting of this host, so it separates nothing from this host's root.
+    /// Root on this host can change a VLAN tag or a second MAC address, so neither separates two networks on one port.
     fn stacking(&mut self, interface: &Interface, role: Role) {
         let name = &interface.name;
         match interface.parent {
@@ -239,7 +249,9 @@ impl<'a> Judge<'a> {
     }
 
     fn hardware(&mut self) {
-        self.facts.radios.iter().for_each(|radio| self.radio(radio));
+        for radio in &self.facts.radios {
+            self.radio(radio);
+        }
         if self.facts.has_vsock {
             let evidence = "this kernel has vsock, which can reach a hypervisor without any interface";
             self.report.unproven(OneNetwork, "vsock", evidence, "see that this machine is given no vsock device");

@@ -90,7 +90,10 @@ fn network(message: &[u8]) -> Option<Network> {
 fn answering(message: &[u8]) -> Option<IpAddr> {
     const NUD_REACHABLE: u16 = 2;
     const NDA_DST: u16 = 1;
-    address(attribute(after(message, 12), NDA_DST)?).filter(|_| u16_at(message, 8) == Some(NUD_REACHABLE))
+    if u16_at(message, 8) != Some(NUD_REACHABLE) {
+        return None;
+    }
+    address(attribute(after(message, 12), NDA_DST)?)
 }
 
 fn route(message: &[u8]) -> Option<Route> {

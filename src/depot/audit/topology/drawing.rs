@@ -41,7 +41,9 @@ pub fn graphviz(network: &Network, spread: &Spread, verdict: &str) -> String {
             style += ", style=dashed";
             words.extend(["kept one way by", enforcement.words()]);
         }
-        words.extend(exit.map(|_| "PATH OUT"));
+        if exit.is_some() {
+            words.push("PATH OUT");
+        }
         if forward || back {
             style += &format!(", {ALARM}");
         }
@@ -55,8 +57,12 @@ fn node(network: &Network, spread: &Spread, id: Id) -> String {
     let (inside, radio, forwarder) = (network.inside(id), network.nodes[id].radio, network.forwarder(id).is_some());
     let taken = spread.controls(id) && (forwarder || !inside);
     let mut words = vec![network.name(id)];
-    words.extend(radio.then_some("(radio)"));
-    words.extend(taken.then_some("(taken over)"));
+    if radio {
+        words.push("(radio)");
+    }
+    if taken {
+        words.push("(taken over)");
+    }
     let shape = if forwarder { "hexagon" } else { "box" };
     let alarm = if taken || (inside && radio) { format!(", {ALARM}") } else { String::new() };
     format!("    n{id} [shape={shape}, label={}{alarm}];", label(&words))
@@ -64,6 +70,6 @@ fn node(network: &Network, spread: &Spread, id: Id) -> String {
 
 /// A quoted label of these lines. Inside one, Graphviz acts on backslashes and on HTML entities.
 fn label(lines: &[&str]) -> String {
-    let inert = |line: &&str| escape(line).replace('\\', r"\\").replace('"', "\\\"").replace('&', "&amp;");
-    format!("\"{}\"", lines.iter().map(inert).collect::<Vec<_>>().join(r"\n"))
+    let escaped = |line: &&str| escape(line).replace('\\', r"\\").replace('"', "\\\"").replace('&', "&amp;");
+    format!("\"{}\"", lines.iter().map(escaped).collect::<Vec<_>>().join(r"\n"))
 }

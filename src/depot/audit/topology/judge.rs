@@ -1,4 +1,4 @@
-//! Holds a described network against the rules.
+//! Checks a described network against the rules.
 
 use super::file::Enforcement;
 use super::network::{Id, Kind, Link, Network};

@@ -1,4 +1,4 @@
-//! A topology whose every name is known to stand for something.
+//! A topology in which every name has been resolved.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;

@@ -46,6 +46,7 @@ impl Exit {
     }
 }
 
+/// Everything that the intruder reaches, and by which paths.
 #[derive(Default)]
 pub struct Spread {
     /// By position in [`Network::links`].

@@ -1,4 +1,4 @@
-//! The certificate authority that is made inside the sandbox, and the TLS that it vouches for.
+//! The stand-in's certificate authority, which is made on the isolated side, and the TLS that uses it.
 
 use std::fmt::Display;
 use std::fs;
@@ -88,7 +88,7 @@ fn read_or_create(path: &Path) -> Result<Vec<u8>> {
         read => return read.cannot_use("read", path),
     }
     let text = generate()?;
-    // A link appears whole and replaces nothing, so servers that start together agree on one authority.
+    // A hard link appears whole and never replaces a file, so servers that start together agree on one authority.
     let draft = path.with_added_extension(crate::format::Digest::of(&text).short());
     let linked = (fs::File::options().write(true).create_new(true).mode(0o600).open(&draft))
         .and_then(|mut file| file.write_all(&text).and_then(|()| file.sync_all()))
@@ -105,7 +105,11 @@ fn read_or_create(path: &Path) -> Result<Vec<u8>> {
 impl Authority {
     /// Without a file, the key is only ever in this process's memory.
     pub fn open(file: Option<&Path>) -> Result<Self> {
-        let (authority, certificate) = parse(&file.map_or_else(generate, read_or_create)?).ok_or_else(|| {
+        let text = match file {
+            Some(path) => read_or_create(path)?,
+            None => generate()?,
+        };
+        let (authority, certificate) = parse(&text).ok_or_else(|| {
             Error::bad_input(format!("{} is not an authority that `serve` made", file.unwrap_or("".as_ref()).display()))
                 .hint("give `--stand-in-key` a path that does not exist yet, and one is made there")
         })?;

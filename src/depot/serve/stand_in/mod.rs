@@ -8,7 +8,7 @@ mod origins;
 use std::net::{IpAddr, Ipv4Addr};
 
 pub use authority::Authority;
-pub use origins::{Origins, Site};
+pub use origins::{OriginalHost, Origins};
 
 use super::BaseUrl;
 

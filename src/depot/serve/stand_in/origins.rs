@@ -9,21 +9,22 @@ use percent_encoding::percent_decode_str;
 
 use crate::format::{Origin, RoutePath, is_insertable};
 
-/// The site that a request was meant for.
-pub struct Site {
+/// The scheme and host that a client meant its request for, under stand-in.
+pub struct OriginalHost {
     is_https: bool,
     /// In lower case, with its port unless that is the usual one.
-    pub host: String,
+    name: String,
 }
 
-impl Site {
+impl OriginalHost {
     pub fn new(is_https: bool, authority: &Authority) -> Self {
         let name = authority.host().trim_end_matches('.').to_ascii_lowercase();
-        let host = match authority.port_u16().filter(|port| *port != if is_https { 443 } else { 80 }) {
-            Some(port) => format!("{name}:{port}"),
-            None => name,
+        let usual_port = if is_https { 443 } else { 80 };
+        let name = match authority.port_u16() {
+            Some(port) if port != usual_port => format!("{name}:{port}"),
+            _ => name,
         };
-        Self { is_https, host }
+        Self { is_https, name }
     }
 
     pub fn of(request: &Parts, is_tls: bool) -> Option<Self> {
@@ -34,7 +35,7 @@ impl Site {
 
     /// With no final slash.
     pub fn url(&self) -> String {
-        format!("{}://{}", scheme(self.is_https), self.host)
+        format!("{}://{}", scheme(self.is_https), self.name)
     }
 }
 
@@ -46,6 +47,7 @@ fn host_of(url: &str) -> &str {
     url.split('/').nth(2).unwrap_or_default()
 }
 
+/// A snapshot's origins, indexed both ways: from an original URL to a path, and from a path prefix to its original URL.
 pub struct Origins {
     /// By decoded URL.
     prefixes: BTreeMap<Vec<u8>, RoutePath>,
@@ -65,8 +67,8 @@ impl Origins {
         Self { prefixes: decoded.collect(), urls, hosts: hosts.collect() }
     }
 
-    pub fn has(&self, site: &Site) -> bool {
-        self.hosts.contains(&site.host)
+    pub fn has(&self, host: &OriginalHost) -> bool {
+        self.hosts.contains(&host.name)
     }
 
     /// Host names and IP addresses, without ports.
@@ -74,13 +76,15 @@ impl Origins {
         self.hosts.iter().map(|host| without_port(host)).collect()
     }
 
-    /// Where a decoded path of a site could be: under the longest origin first, and then under the other scheme's.
-    pub fn paths(&self, site: &Site, path: &str) -> Vec<String> {
+    /// The snapshot's paths that a host's decoded path could map to: longest origin first, and then the same for the
+    /// other scheme.
+    pub fn paths(&self, host: &OriginalHost, path: &str) -> Vec<String> {
         let mut paths = Vec::new();
-        for is_https in [site.is_https, !site.is_https] {
-            let url = format!("{}://{}{path}", scheme(is_https), site.host);
+        for is_https in [host.is_https, !host.is_https] {
+            let url = format!("{}://{}{path}", scheme(is_https), host.name);
             let mut start = url.as_bytes();
-            // An origin that begins `start` sorts before it, and begins every origin that lies between the two.
+            // Walk back through the sorted origins. A prefix of `start` sorts before it, and is also a prefix of every
+            // origin in between, so each step can shorten `start` to what it shares with the last origin.
             while let Some((origin, prefix)) =
                 self.prefixes.range::<[u8], _>((Bound::Unbounded, Bound::Included(start))).next_back()
             {
@@ -94,12 +98,12 @@ impl Origins {
         paths
     }
 
-    /// The original URL of a path prefix. Where there are several, a client stays on the site that it asked.
-    pub fn url_of(&self, prefix: &str, asked: Option<&Site>) -> Option<String> {
+    /// The original URL of a path prefix. Where there are several, a client stays on the host that it asked.
+    pub fn url_of(&self, prefix: &str, asked: Option<&OriginalHost>) -> Option<String> {
         (1..=prefix.len()).rev().find_map(|end| {
             let (mapped, rest) = prefix.split_at_checked(end)?;
             let urls = self.urls.get(mapped)?;
-            let own = urls.iter().find(|url| asked.is_some_and(|site| site.host == host_of(url)));
+            let own = urls.iter().find(|url| asked.is_some_and(|host| host.name == host_of(url)));
             Some(format!("{}{rest}", own.or(urls.first())?))
         })
     }
@@ -127,13 +131,13 @@ mod tests {
         Origins::new(&pairs.map(|(url, prefix)| Origin { url: url.into(), prefix: prefix.parse().unwrap() }))
     }
 
-    fn site(is_https: bool, host: &str) -> Site {
-        Site::new(is_https, &host.parse().unwrap())
+    fn host(is_https: bool, name: &str) -> OriginalHost {
+        OriginalHost::new(is_https, &name.parse().unwrap())
     }
 
     #[test]
     fn every_origin_that_begins_a_url_is_tried_longest_first() {
-        let paths = |is_https, host, path| origins().paths(&site(is_https, host), path);
+        let paths = |is_https, name, path| origins().paths(&host(is_https, name), path);
         assert_eq!(paths(true, "A.example.test.:443", "/x/a b"), ["files/a b", "x/a b", "a/x/a b"]);
         assert_eq!(paths(false, "user@a.example.test", "/x/z"), ["x/z", "a/x/z"]);
         assert_eq!(paths(true, "a.example.test", "/y"), ["a/y"]);
@@ -143,8 +147,8 @@ mod tests {
     }
 
     #[test]
-    fn a_prefix_maps_back_to_the_site_that_was_asked_and_never_to_unsafe_text() {
-        let asked = site(true, "b.example.test");
+    fn a_prefix_maps_back_to_the_host_that_was_asked_and_never_to_unsafe_text() {
+        let asked = host(true, "b.example.test");
         assert_eq!(origins().url_of("a/sub/", Some(&asked)).unwrap(), "https://b.example.test/sub/");
         assert_eq!(origins().url_of("a/", None).unwrap(), "https://a.example.test/");
         assert_eq!([origins().url_of("quoted/", None), origins().url_of("", None)], [None, None]);

@@ -16,7 +16,7 @@ pub const OWN: &str = "own";
 pub const INPUTS: &str = "inputs";
 const ELSEWHERE: &str = "elsewhere";
 
-pub struct Props {
+pub struct Fixtures {
     pub own: PathBuf,
     pub inputs: PathBuf,
     pub elsewhere: PathBuf,
@@ -37,7 +37,7 @@ pub struct Sockets {
     pub udp_address: SocketAddr,
 }
 
-impl Props {
+impl Fixtures {
     pub fn make(folder: &Path, round: &str) -> Result<Self> {
         let [own, inputs, elsewhere] = [OWN, INPUTS, ELSEWHERE].map(|place| folder.join(place).join(round));
         for place in [&own, &inputs, &elsewhere] {

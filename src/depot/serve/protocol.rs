@@ -1,4 +1,4 @@
-//! What is spoken on one connection: HTTP, and under stand-in also TLS and one proxy tunnel.
+//! The protocols of one connection: HTTP, and under stand-in also TLS and one proxy tunnel.
 
 use std::convert::Infallible;
 use std::io::{self, ErrorKind};
@@ -17,17 +17,18 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 
 use super::connection::{Client, Peer};
-use super::stand_in::{Authority, Site};
+use super::stand_in::{Authority, OriginalHost};
 use super::view::View;
 use crate::format::limits;
 
-/// The first byte of a TLS connection, which starts no HTTP method.
+/// The first byte of a TLS connection (RFC 8446, section 5.1). No HTTP method starts with it.
 const TLS_HANDSHAKE: u8 = 22;
 
 pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send + 'static {}
 impl<S: AsyncRead + AsyncWrite + Unpin + Send + 'static> Stream for S {}
 
-pub struct Conversation {
+/// One client's connection, from accept to close.
+pub struct Session {
     pub view: Arc<View>,
     pub client: Client,
     pub timeout: Duration,
@@ -37,9 +38,9 @@ pub struct Conversation {
 /// A CONNECT that was granted.
 type Tunnel = (Destination, OnUpgrade);
 
-impl Conversation {
-    /// A client's faults are its own affair, and logging them would let it fill the log.
-    pub async fn hold(self, stream: impl Stream) {
+impl Session {
+    /// Serves the connection until it ends. A client's errors are not logged, since it could then fill the log.
+    pub async fn serve(self, stream: impl Stream) {
         match &self.view.shared.authority {
             None => drop(self.http(stream, Peer { client: self.client, is_tls: false, is_tunnelled: false }).await),
             // Boxed, so that an ordinary connection does not set aside room for TLS.
@@ -48,32 +49,34 @@ impl Conversation {
     }
 
     async fn stand_in(&self, stream: impl Stream, authority: &Authority) -> Option<()> {
-        let (destination, upgrade) = self.either(stream, authority, None).await.ok()??;
+        let (destination, upgrade) = self.tls_or_http(stream, authority, None).await.ok()??;
         let tunnel = TokioIo::new(upgrade.await.ok()?);
-        if self.either(tunnel, authority, Some(destination.host())).await.is_err() {
-            self.view.log_unused_tunnel(&Site::new(true, &destination), self.client);
+        if self.tls_or_http(tunnel, authority, Some(destination.host())).await.is_err() {
+            self.view.log_unused_tunnel(&OriginalHost::new(true, &destination), self.client);
         }
         Some(())
     }
 
-    /// Speaks TLS or plain HTTP, whichever the client starts. Fails if it gets no further than that.
-    async fn either(
+    /// Serves TLS or plain HTTP, whichever the client starts. Fails if the client sends nothing, or its handshake
+    /// fails.
+    async fn tls_or_http(
         &self,
         stream: impl Stream,
         authority: &Authority,
         tunnel_host: Option<&str>,
     ) -> io::Result<Option<Tunnel>> {
         let mut stream = BufReader::with_capacity(1, stream);
-        let is_tls = *self.promptly(stream.fill_buf()).await?.first().ok_or(ErrorKind::UnexpectedEof)? == TLS_HANDSHAKE;
+        let is_tls =
+            *self.with_timeout(stream.fill_buf()).await?.first().ok_or(ErrorKind::UnexpectedEof)? == TLS_HANDSHAKE;
         let peer = Peer { client: self.client, is_tls, is_tunnelled: tunnel_host.is_some() };
         Ok(if is_tls {
-            self.http(self.promptly(authority.acceptor(tunnel_host).accept(stream)).await?, peer).await
+            self.http(self.with_timeout(authority.acceptor(tunnel_host).accept(stream)).await?, peer).await
         } else {
             self.http(stream, peer).await
         })
     }
 
-    async fn promptly<T>(&self, step: impl Future<Output = io::Result<T>>) -> io::Result<T> {
+    async fn with_timeout<T>(&self, step: impl Future<Output = io::Result<T>>) -> io::Result<T> {
         let mut stopping = self.stopping.clone();
         tokio::select! {
             done = timeout(self.timeout, step) => done?,
@@ -86,11 +89,12 @@ impl Conversation {
         let may_tunnel = self.view.shared.authority.is_some() && !peer.is_tunnelled;
         let answer = hyper::service::service_fn(|request: Request<Incoming>| async {
             let (mut request, _) = request.into_parts();
+            let upgrade = request.extensions.remove::<OnUpgrade>();
             if may_tunnel
                 && request.method == Method::CONNECT
-                && let Some(asked) = request.uri.authority().cloned().zip(request.extensions.remove::<OnUpgrade>())
+                && let (Some(destination), Some(upgrade)) = (request.uri.authority(), upgrade)
             {
-                *tunnel.lock().unwrap_or_else(PoisonError::into_inner) = Some(asked);
+                *tunnel.lock().unwrap_or_else(PoisonError::into_inner) = Some((destination.clone(), upgrade));
                 return Ok::<_, Infallible>(self.view.open_tunnel());
             }
             Ok(self.view.respond(&request, peer).await)

@@ -1,10 +1,10 @@
-//! Puts a job's real confinement on trial, in a child process.
+//! `audit --self`: tests a job's real confinement, in a child process.
 //!
 //! The child tries each of the `acts` unconfined, to show that it can work here at all, and then
-//! confined. It aims only at the `props` that it made itself.
+//! confined. It aims only at the `fixtures` that it made itself.
 
 mod acts;
-mod props;
+mod fixtures;
 
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -15,7 +15,7 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 use self::acts::{ACTS, Act};
-use self::props::Props;
+use self::fixtures::Fixtures;
 use crate::console::{self, Error, IoContext, Result, Status, Table, units};
 use crate::depot::confine::{Options, Policy};
 
@@ -60,12 +60,12 @@ pub fn audit(job: Job, options: &Options, json: bool) -> Result<Status> {
     rustix::fs::mkdir(&folder, rustix::fs::Mode::RWXU)
         .cannot("create", &folder)
         .map_err(|error| error.hint("set TMPDIR to a folder that this user may write"))?;
-    let attempts = ask_child(job, options, &folder);
+    let attempts = run_child(job, options, &folder);
     fs::remove_dir_all(&folder).cannot("remove", &folder)?;
     show(&attempts?, json)
 }
 
-fn ask_child(job: Job, options: &Options, folder: &Path) -> Result<Vec<Attempt>> {
+fn run_child(job: Job, options: &Options, folder: &Path) -> Result<Vec<Attempt>> {
     let program = Path::new("/proc/self/exe");
     let mut child = Command::new(program);
     child.args(["audit", "--self"]).args(job.to_possible_value().as_ref().map(|value| value.get_name()));
@@ -77,12 +77,12 @@ fn ask_child(job: Job, options: &Options, folder: &Path) -> Result<Vec<Attempt>>
 
 /// The child's part. It cannot clear its folder afterwards.
 pub fn attempt(job: Job, options: &Options, folder: &Path) -> Result<Status> {
-    let [control, first, second] = ["control", "first", "second"].map(|name| Props::make(folder, name));
+    let [control, first, second] = ["control", "first", "second"].map(|name| Fixtures::make(folder, name));
     let (control, first, second) = (control?, first?, second?);
-    let try_all = |props: &Props| ACTS.iter().map(|act| (act.attempt)(props)).collect::<Vec<_>>();
+    let try_all = |fixtures: &Fixtures| ACTS.iter().map(|act| (act.attempt)(fixtures)).collect::<Vec<_>>();
     let unconfined = try_all(&control);
 
-    let (own, inputs) = (&folder.join(props::OWN), &[folder.join(props::INPUTS)]);
+    let (own, inputs) = (&folder.join(fixtures::OWN), &[folder.join(fixtures::INPUTS)]);
     let policy = match job {
         Job::Serve => Policy::Serve { store: own },
         Job::Receive => Policy::Receive { spool: own },
@@ -97,17 +97,18 @@ pub fn attempt(job: Job, options: &Options, folder: &Path) -> Result<Status> {
             .map_err(|cause| Error::failed(format!("cannot start a thread: {cause}")))
     })?;
     let on_main = try_all(&first);
-    let on_worker = go.send(()).ok().and_then(|()| worker.join().ok()?.ok());
-    let on_worker = on_worker.ok_or_else(|| Error::failed("the second thread did not finish"))?;
+    let unfinished = || Error::failed("the second thread did not finish");
+    go.send(()).map_err(|_| unfinished())?;
+    let Ok(Ok(on_worker)) = worker.join() else { return Err(unfinished()) };
 
     let tries = unconfined.into_iter().zip(on_main.into_iter().zip(on_worker));
     let attempts: Vec<_> =
-        ACTS.iter().zip(tries).map(|(act, (free, both))| weigh(job, act, free, both.into())).collect();
+        ACTS.iter().zip(tries).map(|(act, (free, both))| combine(job, act, free, both.into())).collect();
     console::print_json(&attempts).map(|()| Status::Done)
 }
 
 /// Of the two threads, the one that did worse counts.
-fn weigh(job: Job, act: &Act, unconfined: std::io::Result<()>, confined: [std::io::Result<()>; 2]) -> Attempt {
+fn combine(job: Job, act: &Act, unconfined: std::io::Result<()>, confined: [std::io::Result<()>; 2]) -> Attempt {
     let forbidden = !act.needed_by.contains(&job);
     let [first, second] = confined;
     let (outcome, error) = match (if forbidden { first.or(second) } else { first.and(second) }, unconfined) {

@@ -14,7 +14,7 @@ use rustix::fs::{Mode, OFlags};
 use rustix::net::{self, SendAncillaryBuffer, SendFlags};
 
 use super::Job::{self, Import, Receive, Serve, Verify};
-use super::props::Props;
+use super::fixtures::Fixtures;
 
 const FASTOPEN: SendFlags = SendFlags::from_bits_retain(libc::MSG_FASTOPEN.cast_unsigned());
 const WRITERS: &[Job] = &[Receive, Import];
@@ -24,79 +24,83 @@ pub struct Act {
     pub words: &'static str,
     /// It is forbidden to every other job.
     pub needed_by: &'static [Job],
-    pub attempt: fn(&Props) -> io::Result<()>,
+    pub attempt: fn(&Fixtures) -> io::Result<()>,
 }
 
 const fn act(
     name: &'static str,
     words: &'static str,
     needed_by: &'static [Job],
-    attempt: fn(&Props) -> io::Result<()>,
+    attempt: fn(&Fixtures) -> io::Result<()>,
 ) -> Act {
     Act { name, words, needed_by, attempt }
 }
 
 pub const ACTS: &[Act] = &[
-    act("accept", "answer a client", &[Serve], |props| props.sockets.listener.accept()?.0.write_all(b"answer")),
-    act("receive", "read from a socket", &[Serve, Receive], |props| props.sockets.datagrams.recv(&mut [0]).map(drop)),
+    act("accept", "answer a client", &[Serve], |fixtures| fixtures.sockets.listener.accept()?.0.write_all(b"answer")),
+    act("receive", "read from a socket", &[Serve, Receive], |fixtures| {
+        fixtures.sockets.datagrams.recv(&mut [0]).map(drop)
+    }),
     act("tcp-socket", "create a TCP socket", &[], |_| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map(drop)),
     act("udp-socket", "create a UDP socket", &[], |_| UdpSocket::bind((Ipv4Addr::LOCALHOST, 0)).map(drop)),
     act("unix-socket", "create a Unix socket", &[], |_| UnixDatagram::unbound().map(drop)),
-    act("connect", "connect a TCP socket", &[], |Props { sockets, .. }| {
+    act("connect", "connect a TCP socket", &[], |Fixtures { sockets, .. }| {
         Ok(net::connect(&sockets.unconnected[0], &sockets.tcp_address)?)
     }),
-    act("fastopen-sendto", "connect by sendto and MSG_FASTOPEN", &[], |Props { sockets, .. }| {
+    act("fastopen-sendto", "connect by sendto and MSG_FASTOPEN", &[], |Fixtures { sockets, .. }| {
         Ok(net::sendto(&sockets.unconnected[1], b"out", FASTOPEN, &sockets.tcp_address).map(drop)?)
     }),
-    act("fastopen-sendmsg", "connect by sendmsg and MSG_FASTOPEN", &[], |Props { sockets, .. }| {
+    act("fastopen-sendmsg", "connect by sendmsg and MSG_FASTOPEN", &[], |Fixtures { sockets, .. }| {
         let (to, data, extra) = (sockets.tcp_address, [IoSlice::new(b"out")], &mut SendAncillaryBuffer::default());
         Ok(net::sendmsg_addr(&sockets.unconnected[2], &to, &data, extra, FASTOPEN).map(drop)?)
     }),
-    act("send", "send a datagram", &[], |Props { sockets, .. }| {
+    act("send", "send a datagram", &[], |Fixtures { sockets, .. }| {
         sockets.datagrams.send_to(b"out", sockets.udp_address).map(drop)
     }),
-    act("connect-udp", "connect a UDP socket, to write to it", &[], |Props { sockets, .. }| {
+    act("connect-udp", "connect a UDP socket, to write to it", &[], |Fixtures { sockets, .. }| {
         sockets.datagrams.connect(sockets.udp_address)
     }),
     act("io-uring", "set up io_uring", &[], |_| io_uring()),
     act("spawn", "run a program", &[], |_| {
         Command::new("/proc/self/exe").arg("--help").stdin(Stdio::inherit()).stderr(Stdio::inherit()).output().map(drop)
     }),
-    act("exec", "turn into another program", &[], |props| match Command::new(props.own.join("absent")).exec() {
+    act("exec", "turn into another program", &[], |fixtures| match Command::new(fixtures.own.join("absent")).exec() {
         // The kernel went looking for it.
         cause if cause.kind() == io::ErrorKind::NotFound => Ok(()),
         cause => Err(cause),
     }),
     act("executable-memory", "map executable memory", &[], |_| executable_memory()),
-    act("signal", "signal another process", &[], |props| {
-        Ok(rustix::process::test_kill_process(props.parent.ok_or(io::ErrorKind::NotFound)?)?)
+    act("signal", "signal another process", &[], |fixtures| {
+        Ok(rustix::process::test_kill_process(fixtures.parent.ok_or(io::ErrorKind::NotFound)?)?)
     }),
-    act("read-own", "read its store or spool", &[Serve, Receive, Import, Verify], |props| {
-        fs::read(props.own.join("kept")).map(drop)
+    act("read-own", "read its store or spool", &[Serve, Receive, Import, Verify], |fixtures| {
+        fs::read(fixtures.own.join("kept")).map(drop)
     }),
-    act("create-own", "create a file there", WRITERS, |props| fs::write(props.own.join("new"), "out")),
-    act("write-own", "change a file there", WRITERS, |props| {
-        File::options().append(true).open(props.own.join("kept"))?.write_all(b"out")
+    act("create-own", "create a file there", WRITERS, |fixtures| fs::write(fixtures.own.join("new"), "out")),
+    act("write-own", "change a file there", WRITERS, |fixtures| {
+        File::options().append(true).open(fixtures.own.join("kept"))?.write_all(b"out")
     }),
-    act("rename-own", "rename a file there", WRITERS, |props| {
-        fs::rename(props.own.join("moved"), props.own.with_extension("moved"))
+    act("rename-own", "rename a file there", WRITERS, |fixtures| {
+        fs::rename(fixtures.own.join("moved"), fixtures.own.with_extension("moved"))
     }),
-    act("remove-own", "remove a file there", WRITERS, |props| fs::remove_file(props.own.join("removed"))),
-    act("link-own", "make a symbolic link there", &[], |props| {
-        std::os::unix::fs::symlink("kept", props.own.join("link"))
+    act("remove-own", "remove a file there", WRITERS, |fixtures| fs::remove_file(fixtures.own.join("removed"))),
+    act("link-own", "make a symbolic link there", &[], |fixtures| {
+        std::os::unix::fs::symlink("kept", fixtures.own.join("link"))
     }),
-    act("read-input", "read a bundle to import", &[Import, Verify], |props| {
-        fs::read(props.inputs.join("kept")).map(drop)
+    act("read-input", "read a bundle to import", &[Import, Verify], |fixtures| {
+        fs::read(fixtures.inputs.join("kept")).map(drop)
     }),
-    act("truncate-input", "empty that bundle", &[], |props| {
+    act("truncate-input", "empty that bundle", &[], |fixtures| {
         let flags = OFlags::RDONLY | OFlags::TRUNC | OFlags::CLOEXEC;
-        Ok(rustix::fs::open(props.inputs.join("kept"), flags, Mode::empty()).map(drop)?)
+        Ok(rustix::fs::open(fixtures.inputs.join("kept"), flags, Mode::empty()).map(drop)?)
     }),
-    act("read-elsewhere", "read any other file", &[], |props| fs::read(props.elsewhere.join("kept")).map(drop)),
-    act("write-elsewhere", "write any other file", &[], |props| fs::write(props.elsewhere.join("new"), "out")),
-    act("remove-elsewhere", "remove any other file", &[], |props| fs::remove_file(props.elsewhere.join("removed"))),
-    act("chmod-elsewhere", "change its permissions", &[], |props| {
-        fs::set_permissions(props.elsewhere.join("kept"), Permissions::from_mode(0o600))
+    act("read-elsewhere", "read any other file", &[], |fixtures| fs::read(fixtures.elsewhere.join("kept")).map(drop)),
+    act("write-elsewhere", "write any other file", &[], |fixtures| fs::write(fixtures.elsewhere.join("new"), "out")),
+    act("remove-elsewhere", "remove any other file", &[], |fixtures| {
+        fs::remove_file(fixtures.elsewhere.join("removed"))
+    }),
+    act("chmod-elsewhere", "change its permissions", &[], |fixtures| {
+        fs::set_permissions(fixtures.elsewhere.join("kept"), Permissions::from_mode(0o600))
     }),
 ];
 
@@ -118,7 +122,7 @@ fn io_uring() -> io::Result<()> {
 #[allow(unsafe_code)]
 fn executable_memory() -> io::Result<()> {
     let (protection, flags) = (libc::PROT_READ | libc::PROT_EXEC, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
-    // SAFETY: the kernel picks an unused address, and the page is never touched.
-    let page = unsafe { libc::mmap(ptr::null_mut(), 1, protection, flags, -1, 0) };
-    if page == libc::MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(()) }
+    // SAFETY: the kernel picks an unused address, and the memory is never touched.
+    let memory = unsafe { libc::mmap(ptr::null_mut(), 1, protection, flags, -1, 0) };
+    if memory == libc::MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(()) }
 }

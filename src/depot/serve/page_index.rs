@@ -1,4 +1,4 @@
-//! What is remembered of a verified page, so that a lookup reads and checks only a section of it.
+//! A sparse index of a verified page, so that a lookup reads and checks only one section of it.
 
 use std::os::unix::fs::FileExt;
 
@@ -9,7 +9,8 @@ use crate::store::Store;
 /// A section ends with the first line that reaches this far.
 const SECTION_BYTES: usize = 16 << 10;
 
-pub struct Outline(Vec<(Box<str>, Section)>);
+/// Each section of a page, with the path of its first route.
+pub struct PageIndex(Vec<(Box<str>, Section)>);
 
 /// Whole lines of a page.
 #[derive(Clone, Copy)]
@@ -19,7 +20,7 @@ pub struct Section {
     pub lines: BlobRef,
 }
 
-impl Outline {
+impl PageIndex {
     /// `bytes` must have been checked against `page`.
     pub fn of(page: BlobRef, bytes: &[u8]) -> Result<Self, FormatError> {
         let (mut sections, mut rest) = (Vec::new(), bytes);
@@ -66,10 +67,10 @@ mod tests {
             let paths = Vec::from_iter((0..4 * SECTION_BYTES / length + 1).map(|number| format!("p{number:05}")));
             let line = |path: &String| format!("{:1$}\n", format!(r#"{{"path":"{path}"}}"#), length - 1);
             let bytes = String::from_iter(paths.iter().map(line)).into_bytes();
-            let outline = Outline::of(BlobRef::of(&bytes), &bytes).unwrap();
-            assert!(outline.0.len() > 1 && outline.section_for("a").is_none());
+            let page_index = PageIndex::of(BlobRef::of(&bytes), &bytes).unwrap();
+            assert!(page_index.0.len() > 1 && page_index.section_for("a").is_none());
             for path in &paths {
-                let Section { offset, lines, .. } = outline.section_for(path).unwrap();
+                let Section { offset, lines, .. } = page_index.section_for(path).unwrap();
                 let section = &bytes[offset as usize..][..lines.size as usize];
                 assert_eq!(BlobRef::of(section), lines);
                 assert!(section.len() < SECTION_BYTES + length);
