@@ -74,7 +74,7 @@ pub fn run(args: Args) -> Result<Status> {
         return watch(&mut sender, &args);
     }
     // A depot refuses a release that comes after a newer one.
-    files.sort_by_cached_key(|path| inputs::rank(path));
+    files.sort_by_cached_key(|path| inputs::sort_key(path));
     files.iter().try_fold(Status::Done, |status, path| Ok(status.worst(send(&mut sender, path, &args)?)))
 }
 
