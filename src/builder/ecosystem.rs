@@ -1,28 +1,32 @@
-//! What an ecosystem is: three steps, and the types between them.
+//! What an ecosystem is: three steps, and the types between them. `docs/adding-an-ecosystem.md` works through one.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 
 use super::fetch::{Fetcher, Request};
-use super::input::InputFile;
-use super::model::{Artifact, Checksum, Missing, Place, PublicUrl, Purl};
-use super::project::Project;
-use super::rehearse::{Install, Miss, Remedy};
-use super::site::Site;
+use super::model::fingerprint::Fingerprint;
+use super::model::{Artifact, Fetched, Handover, Install, Miss, Missing, Profile, Purl, Remedy};
+use super::project::{InputFile, Project, Secrets};
+use super::routes::RouteTable;
+use super::toolkit::repository_key::RepositoryKey;
 use crate::console::{Error, Result};
-use crate::format::BlobRef;
 
-/// A value of this type is what a project wants from one ecosystem.
+/// One kind of package, from its lock files to the routes that its clients ask for.
 ///
-/// Its JSON is the fingerprint by which `sealift.lock` goes stale, so it holds everything that
-/// [`Ecosystem::resolve`] depends on, in a fixed order, and nothing of this machine or any secret.
-pub trait Ecosystem: Serialize + Sized + 'static {
+/// A value of the type is what a project wants from the ecosystem. [`Ecosystem::read`] makes it,
+/// [`Ecosystem::resolve`] turns it into pins for `sealift.lock`, and [`Ecosystem::render`] turns those into routes.
+///
+/// Its [`Fingerprint`] decides when the pins are stale. That holds everything that resolving depends on, and nothing of
+/// this machine or any secret.
+pub trait Ecosystem: Serialize + Fingerprint + Rehearse + Sized + 'static {
     /// Its key in the manifest, and its name in `sealift.lock`.
     const NAME: &'static str;
 
-    /// Whether its inputs may have variables, and its pins the URLs that an index gave, which may repeat their values.
+    const PROFILE: &'static Profile;
+
+    /// Whether its inputs may have `${VARIABLES}`. An index may then repeat a value in the URLs that get pinned.
     const HAS_VARIABLES: bool = false;
 
     /// What rendering needs to know about one artifact. It is stored in `sealift.lock`.
@@ -35,13 +39,18 @@ pub trait Ecosystem: Serialize + Sized + 'static {
         false
     }
 
-    /// The same, by content, for a name that nobody claims.
+    /// Whether `init` should look inside a file whose name nobody claims. The path is from the project's folder.
+    fn may_be_lock(_path: &Path) -> bool {
+        false
+    }
+
+    /// Whether this text is that of one of its lock files. It is asked only about a name that nobody claims.
     fn claims_text(_text: &str) -> bool {
         false
     }
 
     /// What one of its lock files pins, for every platform. No network.
-    fn pins(_lock: &InputFile) -> Result<Vec<Purl>> {
+    fn pins(_lock: &InputFile, _secrets: &Secrets) -> Result<Vec<Purl>> {
         Ok(Vec::new())
     }
 
@@ -76,18 +85,18 @@ pub trait Ecosystem: Serialize + Sized + 'static {
     }
 
     /// **Render** routes and a piece of `setup.sh`, from the lock and the blobs alone. No network, clock or randomness.
-    fn render(shared: &Self::Shared, artifacts: &[Fetched<'_, Self::Facts>], site: &mut Site<'_>) -> Result<()>;
+    fn render(shared: &Self::Shared, artifacts: &[Fetched<'_, Self::Facts>], table: &mut RouteTable<'_>) -> Result<()>;
+}
 
-    /// How `rehearse` has the real client install one of its lock files.
+/// An ecosystem's part in `sealift rehearse`.
+pub trait Rehearse {
+    /// How the real client installs one of its lock files.
     fn install_lock(_project: &Project, lock: &InputFile) -> Result<Install> {
-        Ok(Install::of_lock(lock))
+        Ok(lock.install())
     }
 
     /// The same, for what its section of the manifest lists.
-    fn install_section(project: &Project) -> Result<Vec<Install>> {
-        let section = project.manifest.get::<IgnoredAny>(Self::NAME)?;
-        Ok(section.map(|_| Install::of_section(format!("[{}]", Self::NAME))).into_iter().collect())
-    }
+    fn install_section(project: &Project) -> Result<Vec<Install>>;
 
     /// The manifest lines that would carry something that a client missed, if that is this ecosystem's.
     fn remedy(_miss: &Miss) -> Option<Remedy> {
@@ -110,70 +119,11 @@ impl<E: Ecosystem> Default for Pinned<E> {
     }
 }
 
-/// An artifact whose bytes are in the store.
-pub struct Fetched<'a, Facts> {
-    pub artifact: &'a Artifact,
-    pub facts: &'a Facts,
-    pub blob: BlobRef,
-}
-
+/// What [`Ecosystem::resolve`] works with.
 pub struct Resolver<'a> {
     pub project: &'a Project,
     pub fetcher: &'a Fetcher<'a>,
+    pub repository_key: &'a RepositoryKey,
     /// What cannot be carried goes here, and resolving goes on, so that one run lists it all.
     pub missing: &'a mut Vec<Missing>,
-}
-
-/// Entries of one ecosystem's lock files that another ecosystem carries. The taker is read later, and drains its list.
-#[derive(Default)]
-pub struct Handover {
-    pub git: Vec<GitPin>,
-    pub pypi: Vec<PypiPin>,
-}
-
-/// One exact file of a Python package, already chosen for the target.
-#[derive(Clone, Debug, Serialize)]
-pub struct PypiPin {
-    pub name: String,
-    pub version: String,
-    pub url: PublicUrl,
-    pub checksum: Option<Checksum>,
-    pub place: Place,
-}
-
-/// A repository that a lock file names.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct GitPin {
-    /// As git takes it: no `git+`, query, fragment or password.
-    pub url: String,
-    /// The branch, tag or revision that the project asks for.
-    pub reference: Option<String>,
-    pub commit: Option<String>,
-    pub place: Place,
-}
-
-impl GitPin {
-    /// Tidies a URL as lock files write it. A credential in it is dropped: git has its own helpers for those.
-    pub fn new(url: &str, reference: Option<String>, commit: Option<String>, place: Place) -> Self {
-        let url = url.strip_prefix("git+").unwrap_or(url).split(['?', '#']).next().unwrap_or_default();
-        let url = match url::Url::parse(url) {
-            Ok(mut parsed)
-                if parsed.password().is_some() || (parsed.scheme() != "ssh" && !parsed.username().is_empty()) =>
-            {
-                let user = if parsed.scheme() == "ssh" { parsed.username().to_owned() } else { String::new() };
-                parsed
-                    .set_password(None)
-                    .and(parsed.set_username(&user))
-                    .map_or_else(|()| String::new(), |()| parsed.into())
-            }
-            _ => url.to_owned(),
-        };
-        Self { url, reference, commit, place }
-    }
-
-    /// The value of a purl's `vcs_url` qualifier, which is how `pins` shows a git entry.
-    pub fn vcs_url(&self) -> String {
-        let revision = self.commit.as_ref().or(self.reference.as_ref());
-        format!("git+{}{}", self.url, revision.map(|revision| format!("@{revision}")).unwrap_or_default())
-    }
 }

@@ -3,33 +3,20 @@
 //! ```text
 //! manifest ─read─▶ wants ─resolve─▶ sealift.lock ─fetch─▶ blobs ─render─▶ snapshot ─sign─▶ release ─pack─▶ bundles
 //! ```
+//!
+//! Each module uses only those before it in the table of `docs/architecture.md`.
 
 mod cli;
-mod commands;
 mod ecosystem;
 mod ecosystems;
-mod examples;
 mod fetch;
-mod fingerprint;
-mod folders;
-mod input;
-mod job;
-mod keys;
-mod license;
-mod lock;
-mod manifest;
 mod model;
-mod outbox;
-mod page;
-mod pinned;
 mod pipeline;
 mod project;
 mod rehearse;
-mod send;
-mod setup;
-mod site;
-mod tool;
+mod release;
+mod routes;
+mod sandbox;
+mod toolkit;
 
 pub use cli::main;
-
-use crate::parallel;

@@ -1,4 +1,4 @@
-//! One folder for each ecosystem. They share the builder's plain types, and never each other's insides.
+//! One folder for each ecosystem. They use the toolkit, and never each other.
 
 mod apt;
 mod cargo;
@@ -10,39 +10,41 @@ mod huggingface;
 mod maven;
 mod npm;
 mod oci;
+#[cfg(test)]
+mod policy_tests;
 mod pypi;
 
-use super::input::InputFile;
-use super::job::Kind;
-use crate::console::Result;
+use super::ecosystem::Ecosystem;
+use super::model::Profile;
 
-/// In the order in which they are read: one that hands entries over comes before their taker.
-pub const ALL: &[Kind] = &[
-    Kind::of::<conda::Conda>(),
-    Kind::of::<cargo::Cargo>(),
-    Kind::of::<npm::Npm>(),
-    Kind::of::<pypi::Pypi>(),
-    Kind::of::<go::Go>(),
-    Kind::of::<maven::Maven>(),
-    Kind::of::<apt::Apt>(),
-    Kind::of::<huggingface::HuggingFace>(),
-    Kind::of::<oci::Oci>(),
-    Kind::of::<git::Git>(),
-    Kind::of::<files::Files>(),
-];
-
-pub fn owner_by_name(name: &str) -> Option<&'static Kind> {
-    ALL.iter().find(|kind| (kind.claims_name)(name))
+/// Something that can be made for any ecosystem, so that ecosystems of different types fit in one list.
+pub trait ForEcosystem {
+    fn of<E: Ecosystem>() -> Self;
 }
 
-/// Whose lock file this is: by its name, and failing that by its content.
-pub fn owner(lock: &InputFile) -> Result<&'static Kind> {
-    if let Some(kind) = owner_by_name(&lock.name()) {
-        return Ok(kind);
+/// The one list of ecosystems, in the order in which they are read. One that hands entries over comes before their taker.
+pub fn all<T: ForEcosystem>() -> Vec<T> {
+    vec![
+        T::of::<conda::Conda>(),
+        T::of::<cargo::Cargo>(),
+        T::of::<npm::Npm>(),
+        T::of::<pypi::Pypi>(),
+        T::of::<go::Go>(),
+        T::of::<maven::Maven>(),
+        T::of::<apt::Apt>(),
+        T::of::<huggingface::HuggingFace>(),
+        T::of::<oci::Oci>(),
+        T::of::<git::Git>(),
+        T::of::<files::Files>(),
+    ]
+}
+
+pub fn profiles() -> Vec<&'static Profile> {
+    all()
+}
+
+impl ForEcosystem for &'static Profile {
+    fn of<E: Ecosystem>() -> Self {
+        E::PROFILE
     }
-    let text = lock.read()?;
-    ALL.iter().find(|kind| (kind.claims_text)(&text)).ok_or_else(|| {
-        lock.error(None, "it is not a lock file of any known format")
-            .hint("name the file that the project's own tool writes to pin versions, such as Cargo.lock")
-    })
 }

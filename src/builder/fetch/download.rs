@@ -12,7 +12,7 @@ use reqwest::{Response, StatusCode};
 use super::http::{Http, Request};
 use super::status::{Failure, refusal, shown};
 use super::{Arrived, Held, Wanted};
-use crate::builder::model::Summer;
+use crate::builder::model::MultiHasher;
 use crate::console::{Error, IoContext, Progress, Result};
 use crate::format::{Digest, limits};
 use crate::os::durable::{Pending, READ_ONLY, sync_if_needed};
@@ -28,7 +28,7 @@ struct Partial<'a> {
     download: &'a Download,
     progress: &'a Progress,
     file: File,
-    summer: Summer,
+    hasher: MultiHasher,
     /// Names the version whose start we have, which is all that protects a file without a pin.
     validator: Option<HeaderValue>,
     /// Whether it is put together from more than one response.
@@ -51,7 +51,7 @@ impl Download {
     pub async fn run(self, http: Arc<Http>, progress: Arc<Progress>) -> Result<Arrived> {
         let mut partial = Partial::open(&self, &progress)?;
         // An interrupted run may have finished it.
-        let mut is_whole = partial.summer.size() > 0 && partial.is_accepted();
+        let mut is_whole = partial.hasher.size() > 0 && partial.is_accepted();
         let mut backoff = http.backoff();
         while !is_whole {
             let furthest = partial.furthest;
@@ -65,7 +65,9 @@ impl Download {
                         backoff = http.backoff();
                     }
                     if let Err(error) = http.wait(failure, &mut backoff).await {
-                        drop((partial.summer.size() == 0).then(|| Pending::adopt(self.path.clone())));
+                        if partial.hasher.size() == 0 {
+                            discard(&self.path);
+                        }
                         return Err(error);
                     }
                 }
@@ -73,7 +75,7 @@ impl Download {
         }
         partial.file.set_permissions(Permissions::from_mode(READ_ONLY)).cannot("write", &self.path)?;
         sync_if_needed(&partial.file, &self.path)?;
-        Ok(Arrived { sums: partial.summer.finish(), held: Held::File(Pending::adopt(self.path.clone())) })
+        Ok(Arrived { sums: partial.hasher.finish(), held: Held::File(Pending::adopt(self.path.clone())) })
     }
 }
 
@@ -83,19 +85,19 @@ impl<'a> Partial<'a> {
         let open = || File::options().read(true).append(true).create(true).open(path);
         let file = open().or_else(|_| fs::set_permissions(path, Permissions::from_mode(0o644)).and_then(|()| open()));
         let file = file.cannot("create", path)?;
-        let mut summer = Summer::like(wanted.checksum.as_ref());
+        let mut hasher = MultiHasher::like(wanted.checksum.as_ref());
         if wanted.checksum.is_none() {
             file.set_len(0).cannot("write", path)?;
         } else if file.metadata().cannot("read", path)?.len() > 0 {
-            tokio::task::block_in_place(|| summer.read_all(&file, |_| Ok(()))).cannot("read", path)?;
+            tokio::task::block_in_place(|| hasher.read_all(&file, |_| Ok(()))).cannot("read", path)?;
         }
-        let furthest = summer.size();
+        let furthest = hasher.size();
         progress.advance(furthest);
         Ok(Self {
             download,
             progress,
             file,
-            summer,
+            hasher,
             validator: None,
             is_joined: false,
             furthest,
@@ -104,11 +106,11 @@ impl<'a> Partial<'a> {
     }
 
     fn is_accepted(&self) -> bool {
-        self.download.wanted.accepts(&self.summer.clone().finish())
+        self.download.wanted.accepts(&self.hasher.clone().finish())
     }
 
     fn restart(&mut self) -> Result<()> {
-        self.summer = Summer::like(self.download.wanted.checksum.as_ref());
+        self.hasher = MultiHasher::like(self.download.wanted.checksum.as_ref());
         self.is_joined = false;
         self.file.set_len(0).cannot("write", &self.download.path)
     }
@@ -116,8 +118,8 @@ impl<'a> Partial<'a> {
     /// Discards the file, and says what it was.
     fn mismatch(self) -> Error {
         let Download { request, wanted, path } = self.download;
-        drop(Pending::adopt(path.clone()));
-        let sums = self.summer.finish();
+        discard(path);
+        let sums = self.hasher.finish();
         let (pinned, found) =
             wanted.checksum.map(|pin| (pin.to_string(), sums.like(&pin).to_string())).unwrap_or_default();
         Error::refused(format!(
@@ -131,22 +133,22 @@ impl<'a> Partial<'a> {
         let Download { request, wanted, path } = self.download;
         let mut response = self.ask(http).await?;
         if let (false, Some(length)) = (self.is_counted, response.content_length()) {
-            self.progress.grow(self.summer.size().saturating_add(length));
+            self.progress.grow(self.hasher.size().saturating_add(length));
             self.is_counted = true;
         }
         let limit = wanted.size.unwrap_or(limits::BLOB_BYTES);
         while let Some(chunk) = response.chunk().await.map_err(|cause| http.interrupted(request.url(), cause))? {
-            if self.summer.size() + chunk.len() as u64 > limit {
+            if self.hasher.size() + chunk.len() as u64 > limit {
                 self.restart()?;
                 return Err(Error::refused(format!("{} is longer than its {limit} bytes", shown(request.url()))).into());
             }
             self.file.write_all(&chunk).cannot("write", path)?;
-            self.summer.update(&chunk);
-            self.progress.advance(self.summer.size().saturating_sub(self.furthest));
-            self.furthest = self.furthest.max(self.summer.size());
+            self.hasher.update(&chunk);
+            self.progress.advance(self.hasher.size().saturating_sub(self.furthest));
+            self.furthest = self.furthest.max(self.hasher.size());
         }
         // An upstream may answer a range with less than all the rest.
-        if content_range(&response).and_then(|(_, total)| total).is_some_and(|total| self.summer.size() < total) {
+        if content_range(&response).and_then(|(_, total)| total).is_some_and(|total| self.hasher.size() < total) {
             return Err(Failure::Passing(Error::failed(format!("{} sent only a part", shown(request.url()))), None));
         }
         Ok(())
@@ -155,7 +157,7 @@ impl<'a> Partial<'a> {
     /// Gets a response whose body goes at the end of the file.
     async fn ask(&mut self, http: &Http) -> Result<Response, Failure> {
         let Download { request, wanted, .. } = self.download;
-        let have = self.summer.size();
+        let have = self.hasher.size();
         let can_resume = have > 0 && (wanted.checksum.is_some() || self.validator.is_some());
         let mut response = None;
         if let (true, Ok(range)) = (can_resume, HeaderValue::try_from(format!("bytes={have}-"))) {
@@ -184,6 +186,11 @@ impl<'a> Partial<'a> {
         self.validator = strong_tag.or(response.headers().get(header::LAST_MODIFIED)).cloned();
         Ok(response)
     }
+}
+
+fn discard(path: &Path) {
+    // An error is already on its way to the user, and `gc` removes a file that stays.
+    drop(fs::remove_file(path));
 }
 
 /// Where a partial body starts, and the whole file's size.

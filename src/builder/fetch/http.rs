@@ -9,10 +9,11 @@ use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Response, StatusCode};
 use url::{Origin, Url};
 
+use super::Options;
 use super::bearer::{self, Tokens};
 use super::status::{Failure, MOST_REDIRECTS, credentials_hint, endless, redirect, refusal, shown};
-use super::{Options, Secrets};
 use crate::builder::model::PublicUrl;
+use crate::builder::project::Secrets;
 use crate::console::{Error, Result, units};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
@@ -98,9 +99,13 @@ impl Http {
         if let (None, Ok(public)) = (url.query(), PublicUrl::of(&url)) {
             url.set_query(self.secrets.query(&public).as_deref());
         }
+        tracing::debug!("asking for {}", shown(&request.url));
         url = self.secrets.reveal(&url)?;
         for _ in 0..=MOST_REDIRECTS {
             let response = self.send_authorized(&url, &request.headers).await?;
+            // Only the host is named, since a redirect may have a token in its path.
+            let host = url.origin().ascii_serialization();
+            tracing::debug!("{host} answered {} for {}", response.status(), shown(&request.url));
             match redirect(&url, &response)? {
                 Some(next) => url = next,
                 None => return Ok(response),

@@ -6,13 +6,14 @@ use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use super::{Arrived, Held, Hints, Wanted};
-use crate::builder::model::Summer;
-use crate::builder::parallel;
-use crate::builder::project::Project;
-use crate::console::{self, Error, IoContext, Progress, Result, units};
+use super::{Arrived, Held, Wanted};
+use crate::builder::model::MultiHasher;
+use crate::builder::project::folders::files_under;
+use crate::builder::project::{HashCache, Project};
+use crate::console::{Error, IoContext, Progress, Result, units};
 use crate::format::BlobRef;
 use crate::os::durable::{WriteBehind, sync_if_needed};
+use crate::parallel;
 use crate::store::Writer;
 
 /// How many files are staged before they are handed on.
@@ -22,44 +23,23 @@ const SMALL_FILE: u64 = 32 << 10;
 
 pub(super) struct Local<'a> {
     writer: &'a Writer,
-    hints: &'a Hints,
+    hash_cache: &'a HashCache,
     from: &'a [PathBuf],
     by_name: OnceLock<Result<HashMap<String, Vec<PathBuf>>>>,
 }
 
-/// The files under a folder, or the file itself, in order. Links are followed.
-pub fn files_under(top: &Path) -> Result<Vec<PathBuf>> {
-    if top.is_file() {
-        return Ok(vec![top.to_owned()]);
-    }
-    let mut files = Vec::new();
-    for entry in walkdir::WalkDir::new(top).follow_links(true) {
-        let entry = entry.map_err(|cause| Error::bad_input(format!("cannot list {}: {cause}", top.display())))?;
-        if entry.file_type().is_file() {
-            files.push(entry.into_path());
-        } else if !entry.file_type().is_dir() {
-            console::warn(format_args!(
-                "{} is left out, since it is neither a file nor a folder",
-                entry.path().display()
-            ));
-        }
-    }
-    files.sort_unstable();
-    Ok(files)
-}
-
 impl<'a> Local<'a> {
     pub fn new(writer: &'a Writer, project: &'a Project) -> Self {
-        Self { writer, hints: &project.hints, from: &project.from, by_name: OnceLock::new() }
+        Self { writer, hash_cache: &project.hash_cache, from: &project.from, by_name: OnceLock::new() }
     }
 
     pub fn in_store(&self, wanted: &Wanted) -> Option<BlobRef> {
-        self.writer.find_blob(self.hints.sha256_of(wanted.checksum.as_ref()?)?)
+        self.writer.find_blob(self.hash_cache.sha256_of(wanted.checksum.as_ref()?)?)
     }
 
     /// The same for each, asked in the order that suits the disk.
     pub fn each_in_store(&self, wanted: &[Wanted]) -> Vec<Option<BlobRef>> {
-        let digests: Vec<_> = wanted.iter().map(|one| self.hints.sha256_of(one.checksum.as_ref()?)).collect();
+        let digests: Vec<_> = wanted.iter().map(|one| self.hash_cache.sha256_of(one.checksum.as_ref()?)).collect();
         let present = self.writer.find_blobs(digests.iter().flatten().copied().collect());
         let find = |digest| Some(present[present.binary_search_by_key(&digest, |blob| blob.sha256).ok()?]);
         digests.into_iter().map(|digest| find(digest?)).collect()
@@ -100,10 +80,10 @@ impl<'a> Local<'a> {
         }
         let all_sums = absent.iter().any(|index| wanted[*index].checksum.is_some_and(|pin| pin.sha256().is_none()));
         let files: Vec<_> = by_name.values().flatten().collect();
-        let scanned = parallel::read(&files, |path| Ok((self.hints.scan(path, all_sums)?.sha256, *path)));
+        let scanned = parallel::read(&files, |path| Ok((self.hash_cache.scan(path, all_sums)?.sha256, *path)));
         let by_digest = scanned.into_iter().collect::<Result<HashMap<_, _>>>()?;
         self.copy_all(wanted, absent, &mut found, |one| {
-            let digest = one.checksum.and_then(|pin| self.hints.sha256_of(&pin));
+            let digest = one.checksum.and_then(|pin| self.hash_cache.sha256_of(&pin));
             digest.and_then(|digest| by_digest.get(&digest)).map(|path| (*path).clone()).into_iter().collect()
         })
         .map(drop)
@@ -142,18 +122,18 @@ impl<'a> Local<'a> {
             return Ok(None);
         };
         let Ok(source) = File::open(path) else { return Ok(None) };
-        let mut summer = Summer::like(wanted.checksum.as_ref());
+        let mut hasher = MultiHasher::like(wanted.checksum.as_ref());
         // Its size may have changed since, so only the reading tells.
         let mut start = Vec::with_capacity(size.min(SMALL_FILE) as usize + 1);
         (&source).take(SMALL_FILE + 1).read_to_end(&mut start).cannot("copy into the store", path)?;
         let held = if start.len() as u64 <= SMALL_FILE {
-            summer.update(&start);
+            hasher.update(&start);
             progress.advance(start.len() as u64);
             Held::Memory(start)
         } else {
             let (file, staged) = self.writer.stage()?;
             let mut output = WriteBehind::new(&staged);
-            let copied = summer.read_all(start.as_slice().chain(source), |chunk| {
+            let copied = hasher.read_all(start.as_slice().chain(source), |chunk| {
                 progress.advance(chunk.len() as u64);
                 output.write_all(chunk)
             });
@@ -161,7 +141,12 @@ impl<'a> Local<'a> {
             sync_if_needed(&staged, file.path())?;
             Held::File(file)
         };
-        let sums = summer.finish();
-        Ok(wanted.accepts(&sums).then_some(Arrived { held, sums }))
+        let sums = hasher.finish();
+        if !wanted.accepts(&sums) {
+            tracing::debug!("{} is passed over, since it has another checksum", path.display());
+            return Ok(None);
+        }
+        tracing::debug!("copied {} into the store", path.display());
+        Ok(Some(Arrived { held, sums }))
     }
 }

@@ -4,18 +4,16 @@
 //! downloads behind it run side by side.
 
 mod bearer;
-mod bounds;
+mod blobs;
 mod download;
-mod hidden;
-mod hints;
 mod http;
 mod local;
-mod secrets;
+mod sha1_cache;
 mod status;
-mod variables;
 
 use std::cell::OnceCell;
 use std::collections::HashMap;
+use std::fs::File;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,21 +21,17 @@ use std::time::Duration;
 use futures_util::{StreamExt, stream};
 use tokio::runtime::Runtime;
 
-pub use bounds::{Bounds, files_to_carry};
-pub use hints::Hints;
+pub use blobs::Blobs;
 pub use http::{Answer, Request};
-pub use local::files_under;
-pub use secrets::{Secrets, is_loopback};
-pub use variables::{Asker, Dialect, Filled};
 
 use self::download::Download;
 use self::http::Http;
 use self::local::Local;
 use super::model::{Artifact, Checksum, Sums};
-use super::project::Project;
+use super::project::{Project, Secrets};
 use crate::console::{Error, IoContext, Progress, Result, units};
-use crate::format::BlobRef;
-use crate::os::durable::Pending;
+use crate::format::{BlobRef, Hasher};
+use crate::os::durable::{self, Pending};
 use crate::store::{Batch, Writer};
 
 /// The folder of the store for unfinished downloads, which a later run resumes.
@@ -100,8 +94,12 @@ enum Held {
     Memory(Vec<u8>),
 }
 
+/// Finds files and index documents for the ecosystems, and is their only way to add to the store.
+///
+/// It looks on this machine before it asks an upstream, adds credentials, tries again after passing failures, and
+/// keeps a file only if it matches its pin.
 pub struct Fetcher<'a> {
-    pub writer: &'a Writer,
+    writer: &'a Writer,
     pub options: Options,
     project: &'a Project,
     local: Local<'a>,
@@ -116,6 +114,31 @@ impl<'a> Fetcher<'a> {
 
     pub fn secrets(&self) -> &Secrets {
         &self.project.secrets
+    }
+
+    pub fn blobs(&self) -> Blobs<'a> {
+        Blobs::of(self.writer)
+    }
+
+    /// Stores a document that has been fetched and checked.
+    pub fn keep_bytes(&self, bytes: &[u8]) -> Result<BlobRef> {
+        let (blob, mut batch) = (BlobRef::of(bytes), self.writer.batch());
+        batch.add_bytes(blob, bytes)?;
+        batch.commit()?;
+        Ok(blob)
+    }
+
+    /// Stores what `write` puts in a new file, such as the output of a native tool.
+    pub fn keep_written(&self, write: impl FnOnce(File) -> Result<()>) -> Result<BlobRef> {
+        let (pending, file) = self.writer.stage()?;
+        write(file)?;
+        let written = File::open(pending.path()).cannot("read", pending.path())?;
+        durable::sync_if_needed(&written, pending.path())?;
+        let blob = Hasher::read_all(written).cannot("read", pending.path())?;
+        let mut batch = self.writer.batch();
+        batch.add(blob, pending)?;
+        batch.commit()?;
+        Ok(blob)
     }
 
     fn network(&self) -> Result<&(Runtime, Arc<Http>)> {
@@ -136,18 +159,18 @@ impl<'a> Fetcher<'a> {
         self.documents([request.into()], |_, answer| answer).pop().unwrap_or(Ok(None))
     }
 
-    /// Asks for many at once. `digest` sees each, with its index, as it comes, so that they need not all fit in memory.
+    /// Asks for many at once. `read` sees each, with its index, as it comes, so that they need not all fit in memory.
     pub fn documents<T>(
         &self,
         requests: impl IntoIterator<Item = Request>,
-        mut digest: impl FnMut(usize, Result<Option<Answer>>) -> T,
+        mut read: impl FnMut(usize, Result<Option<Answer>>) -> T,
     ) -> Vec<T> {
         let requests: Vec<_> = requests.into_iter().collect();
         let mut results = Vec::with_capacity(requests.len());
         self.side_by_side(
             requests.into_iter().enumerate(),
             |http, request| async move { http.document(&request).await },
-            |index, answer| results.push((index, digest(index, answer))),
+            |index, answer| results.push((index, read(index, answer))),
         );
         results.sort_by_key(|(index, _)| *index);
         results.into_iter().map(|(_, result)| result).collect()
@@ -169,7 +192,12 @@ impl<'a> Fetcher<'a> {
         }
         let (runtime, http) = match self.network() {
             Ok(network) => network,
-            Err(error) => return tasks.for_each(|(index, _)| done(index, Err(error.clone()))),
+            Err(error) => {
+                for (index, _) in tasks {
+                    done(index, Err(error.clone()));
+                }
+                return;
+            }
         };
         let spawned = stream::iter(tasks).map(|(index, task)| {
             let running = runtime.spawn(work(http.clone(), task));
@@ -197,6 +225,9 @@ impl<'a> Fetcher<'a> {
         mut locate: impl FnMut(usize) -> Result<Request>,
     ) -> Result<Vec<Result<BlobRef>>> {
         let mut found: Vec<_> = self.local.each_in_store(wanted).into_iter().map(|blob| blob.map(Ok)).collect();
+        for (one, _) in wanted.iter().zip(&found).filter(|(_, blob)| blob.is_some()) {
+            tracing::debug!("{} is in the store", one.name);
+        }
         let mut batch = self.writer.batch();
         let absent = |found: &[Option<Result<BlobRef>>]| -> Vec<usize> {
             (0..wanted.len()).filter(|index| found[*index].is_none()).collect()
@@ -242,8 +273,10 @@ impl<'a> Fetcher<'a> {
                 },
             );
         }
-        kept.and(batch.commit())?;
-        self.project.hints.save();
+        // What has arrived is kept even if one file could not be stored.
+        let committed = batch.commit();
+        kept.and(committed)?;
+        self.project.hash_cache.save();
         for (twin, first) in twins {
             found[twin] = found[first].clone();
         }
@@ -254,7 +287,7 @@ impl<'a> Fetcher<'a> {
     }
 
     fn keep(&self, batch: &mut Batch<'_>, Arrived { held, sums }: Arrived) -> Result<BlobRef> {
-        self.project.hints.learn(&sums);
+        self.project.hash_cache.learn(&sums);
         match held {
             Held::File(file) => batch.add(sums.blob, file)?,
             Held::Memory(bytes) => batch.add_small(sums.blob, bytes)?,

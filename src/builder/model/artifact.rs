@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Checksum, PublicUrl, Purl};
-use crate::format::Time;
+use crate::format::{BlobRef, Time};
 
 /// A file and a line that asked for something.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,7 +31,10 @@ impl Serialize for Place {
     }
 }
 
-/// One file to carry: a line of `sealift.lock`. The order of the fields is the order of the lines.
+/// One file to carry, such as a wheel, a crate or an image's layer.
+///
+/// It is a line of `sealift.lock`, and says enough to find the file again and to know it by its checksum. A package
+/// may have many. The lock is sorted as text, so the order of these fields is the order of its lines.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Artifact {
     pub purl: Purl,
@@ -59,6 +62,11 @@ impl Artifact {
         Self { purl, name: name.into(), checksum, size: None, url: None, released: None, by, why: None }
     }
 
+    /// A file whose bytes have been seen, pinned by their SHA-256 and size.
+    pub fn of_blob(purl: Purl, name: impl Into<String>, blob: BlobRef, asked_at: &Place) -> Self {
+        Self { size: Some(blob.size), ..Self::new(purl, name, Checksum::Sha256(blob.sha256), asked_at) }
+    }
+
     /// Two artifacts with one identity are one line of the lock.
     pub fn identity(&self) -> impl Ord + '_ {
         (&self.purl, &self.name, &self.checksum, &self.url)
@@ -71,4 +79,11 @@ impl Artifact {
         self.released = self.released.or(other.released);
         self.why = self.why.take().zip(other.why.take()).map(|(ours, theirs)| ours.min(theirs));
     }
+}
+
+/// An artifact whose bytes are in the store.
+pub struct Fetched<'a, Facts> {
+    pub artifact: &'a Artifact,
+    pub facts: &'a Facts,
+    pub blob: BlobRef,
 }

@@ -56,20 +56,20 @@ text_type!(Checksum);
 
 /// Computes SHA-256, and the other checksums where they are asked for.
 #[derive(Clone, Default)]
-pub struct Summer {
+pub struct MultiHasher {
     sha256: Hasher,
     sha512: Option<sha2::Sha512>,
     sha1: Option<sha1::Sha1>,
 }
 
-/// What a [`Summer`] found.
+/// What a [`MultiHasher`] found.
 #[derive(Clone, Debug)]
 pub struct Sums {
     pub blob: BlobRef,
     pub others: Vec<Checksum>,
 }
 
-impl Summer {
+impl MultiHasher {
     pub fn all() -> Self {
         Self { sha256: Hasher::default(), sha512: Some(sha2::Sha512::new()), sha1: Some(sha1::Sha1::new()) }
     }
@@ -85,8 +85,12 @@ impl Summer {
 
     pub fn update(&mut self, bytes: &[u8]) {
         self.sha256.update(bytes);
-        self.sha512.iter_mut().for_each(|state| state.update(bytes));
-        self.sha1.iter_mut().for_each(|state| state.update(bytes));
+        if let Some(state) = &mut self.sha512 {
+            state.update(bytes);
+        }
+        if let Some(state) = &mut self.sha1 {
+            state.update(bytes);
+        }
     }
 
     /// Takes in everything that is left in a reader, and shows each chunk to `also`.
@@ -126,5 +130,18 @@ impl Sums {
     pub fn like(&self, pin: &Checksum) -> Checksum {
         let same_kind = |ours: &&Checksum| std::mem::discriminant(*ours) == std::mem::discriminant(pin);
         self.others.iter().find(same_kind).copied().unwrap_or(Checksum::Sha256(self.blob.sha256))
+    }
+}
+
+/// Any one digest of all that is left in a reader, for algorithms that pin nothing in `sealift.lock`.
+pub fn digest_of<Algorithm: sha2::Digest>(
+    mut reader: impl std::io::Read,
+) -> std::io::Result<sha2::digest::Output<Algorithm>> {
+    let (mut hasher, mut chunk) = (Algorithm::new(), vec![0; 64 << 10]);
+    loop {
+        match reader.read(&mut chunk)? {
+            0 => return Ok(hasher.finalize()),
+            length => hasher.update(&chunk[..length]),
+        }
     }
 }

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use serde::Serialize;
 
-use crate::console::{Error, Status, redact, units};
+use crate::console::{Error, Result, Status, redact, units};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Missing {

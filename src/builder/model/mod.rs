@@ -1,18 +1,32 @@
-//! The plain types that the builder and its ecosystems share.
+//! The plain types that the builder and its ecosystems share. None of them reads a file or opens a connection.
 
 mod artifact;
 mod checksum;
+pub mod fingerprint;
+mod handover;
+mod install;
+mod miss;
 mod missing;
 pub mod placeholder;
 mod platform;
 mod policy;
+mod profile;
 mod purl;
+mod suggest;
+pub mod time;
 mod url;
 
 pub use self::url::PublicUrl;
-pub use artifact::{Artifact, Place};
-pub use checksum::{Checksum, Summer, Sums};
+pub use artifact::{Artifact, Fetched, Place};
+pub use checksum::{Checksum, MultiHasher, Sums, digest_of};
+pub use handover::{GitPin, Handover, PypiPin, is_commit_id};
+pub use install::Install;
+pub use miss::{Miss, Remedy};
 pub use missing::Missing;
 pub use platform::{Arch, Os, Platform};
-pub use policy::{Policy, Rule};
+#[cfg(test)]
+pub use policy::Verdict;
+pub use policy::{Order, Policy, PurlType, Rule, VersionOrder, Versions};
+pub use profile::{Client, HostTraces, Profile, ProjectTraces, StandIn};
 pub use purl::Purl;
+pub use suggest::suggest;

@@ -10,27 +10,34 @@ use percent_encoding::percent_decode_str;
 use crate::console::{Error, Result};
 use crate::format::text_type;
 
-/// Types whose names `packageurl` puts in lower case, although their registries tell `JSONStream` from `jsonstream`.
-const CASED: [&str; 2] = ["golang", "npm"];
+/// The type whose rules leave a name as it is.
+const PLAIN: &str = "generic";
 
-/// Spells a purl of some type with `spell`, which is given the type whose rules to follow.
-fn keeping_case<E>(kind: &str, spell: impl FnOnce(&str) -> Result<String, E>) -> Result<String, E> {
-    match CASED.iter().find(|cased| cased.eq_ignore_ascii_case(kind)) {
-        Some(kind) => spell("generic").map(|text| text.replacen("generic", kind, 1)),
-        None => spell(kind),
-    }
-}
-
-/// In canonical spelling, so that equal text means an equal package.
+/// A package URL, such as `pkg:pypi/requests@2.31.0`.
+///
+/// It names a package in the lock, the policy, the SBOM and messages. It is in canonical spelling, so equal text means
+/// an equal package.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Purl(String);
 
 impl Purl {
-    /// Whatever precedes the last slash of `name` is its namespace. An empty version is none.
+    /// Whatever precedes the last slash of `name` is its namespace. An empty version is none. The name is folded as
+    /// the purl specification says for that type.
     pub fn new(kind: &str, name: &str, version: &str, qualifiers: &[(&str, &str)]) -> Result<Self> {
-        let compose = |kind: &str| {
+        Self::compose(kind, kind, name, version, qualifiers)
+    }
+
+    /// The same without folding, for a registry that tells `JSONStream` from `jsonstream` although the specification
+    /// does not.
+    pub fn keeping_case(kind: &str, name: &str, version: &str, qualifiers: &[(&str, &str)]) -> Result<Self> {
+        Self::compose(kind, PLAIN, name, version, qualifiers)
+    }
+
+    /// Spells a purl of one type by the rules of `rules`, which is a type too.
+    fn compose(kind: &str, rules: &str, name: &str, version: &str, qualifiers: &[(&str, &str)]) -> Result<Self> {
+        let spell = || {
             let (namespace, name) = name.rsplit_once('/').map_or((None, name), |(space, name)| (Some(space), name));
-            let mut purl = PackageUrl::new(kind, name)?;
+            let mut purl = PackageUrl::new(rules, name)?;
             if let Some(namespace) = namespace {
                 purl.with_namespace(namespace)?;
             }
@@ -40,11 +47,29 @@ impl Purl {
             for (key, value) in qualifiers {
                 purl.add_qualifier(*key, *value)?;
             }
-            Ok::<_, packageurl::Error>(purl.to_string())
+            Ok::<_, packageurl::Error>(purl.to_string().replacen(&format!(":{rules}/"), &format!(":{kind}/"), 1))
         };
         // Reading it back gives the spelling that `sealift.lock` will give.
-        let purl = keeping_case(kind, compose).map_err(|cause| cause.to_string()).and_then(|text| text.parse());
+        let purl = spell().map_err(|cause| cause.to_string()).and_then(|text| Self::read(&text, rules));
         purl.map_err(|cause| Error::bad_input(format!("`{name}` is not a usable {kind} package name: {cause}")))
+    }
+
+    /// Reads a purl that a person wrote, and folds its name as [`Purl::new`] does.
+    pub fn parse_and_fold(text: &str) -> Result<Self, String> {
+        Self::read(text, type_in(text))
+    }
+
+    fn read(text: &str, rules: &str) -> Result<Self, String> {
+        let kind = type_in(text);
+        // People write the `@` that starts a namespace as it is.
+        let escaped = text.trim().replacen(&format!("pkg:{kind}/@"), &format!("pkg:{kind}/%40"), 1);
+        match PackageUrl::from_str(&escaped.replacen(&format!(":{kind}/"), &format!(":{rules}/"), 1)) {
+            Ok(purl) => {
+                let (theirs, ours) = (format!(":{rules}/"), format!(":{}/", kind.to_ascii_lowercase()));
+                Ok(Self(if kind.is_empty() { purl.to_string() } else { purl.to_string().replacen(&theirs, &ours, 1) }))
+            }
+            Err(cause) => Err(format!("`{text}` is not a package URL like pkg:pypi/name@1.2: {cause}")),
+        }
     }
 
     /// What the files of one package have in common.
@@ -60,7 +85,7 @@ impl Purl {
 
     /// Its type, such as `pypi`.
     pub fn kind(&self) -> &str {
-        self.0.split([':', '/']).nth(1).unwrap_or_default()
+        type_in(&self.0)
     }
 
     /// Decoded, with its namespace.
@@ -74,18 +99,16 @@ impl Purl {
     }
 }
 
+fn type_in(text: &str) -> &str {
+    text.split([':', '/']).nth(1).unwrap_or_default()
+}
+
+/// Keeps the name's case, as a lock has it.
 impl FromStr for Purl {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        // People write an npm scope's `@` as it is.
-        let escaped = text.trim().replacen("pkg:npm/@", "pkg:npm/%40", 1);
-        let kind = escaped.split([':', '/']).nth(1).unwrap_or_default();
-        let spell = |rules: &str| PackageUrl::from_str(&escaped.replacen(kind, rules, 1)).map(|purl| purl.to_string());
-        match keeping_case(kind, spell) {
-            Ok(purl) => Ok(Self(purl)),
-            Err(cause) => Err(format!("`{text}` is not a package URL like pkg:pypi/name@1.2: {cause}")),
-        }
+        Self::read(text, PLAIN)
     }
 }
 

@@ -6,76 +6,15 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::stage::DEPOT_ADDRESS;
-use super::{host, real_path};
-use crate::builder::ecosystems;
-use crate::builder::input::InputFile;
-use crate::builder::model::Platform;
+use crate::builder::model::{Install, Platform};
+use crate::builder::pipeline::{AnyEcosystem, REHEARSE_KEY};
 use crate::builder::project::Project;
-use crate::builder::setup::quote;
+use crate::builder::sandbox::{host, real_path};
+use crate::builder::toolkit::shell::quote;
 use crate::console::Result;
 
-/// In the manifest.
-pub const KEY: &str = "rehearse";
 /// Starts the last line of a script that cannot be rehearsed here.
 pub(super) const UNFIT: &str = "sealift: not rehearsed: ";
-
-/// How an ecosystem's real client installs one input.
-pub struct Install {
-    /// What is installed, as the user knows it.
-    subject: String,
-    /// Without one, the script runs in an empty folder.
-    lock: Option<PathBuf>,
-    /// The programs to try, each with its script.
-    ways: Vec<(&'static str, String)>,
-    obstacle: Option<String>,
-    programs: Option<&'static str>,
-    needs_stand_in: bool,
-}
-
-impl Install {
-    /// Its scripts run in a copy of the lock's folder, with the lock's name in `$lock`.
-    pub fn of_lock(lock: &InputFile) -> Self {
-        let subject = lock.place(None).to_string();
-        Self { lock: Some(lock.path.clone()), subject, ..Self::of_section("") }
-    }
-
-    /// For what the manifest itself lists. `subject` is like `[npm] packages`.
-    pub fn of_section(subject: impl Into<String>) -> Self {
-        Self {
-            subject: subject.into(),
-            lock: None,
-            ways: Vec::new(),
-            obstacle: None,
-            programs: None,
-            needs_stand_in: false,
-        }
-    }
-
-    /// Adds a way to do it. The first whose client is on PATH is taken. A script that finds
-    /// this host unable to do it, as with a client of the wrong version, calls `unfit REASON`.
-    pub fn with(mut self, client: &'static str, script: impl Into<String>) -> Self {
-        self.ways.push((client, script.into()));
-        self
-    }
-
-    /// The client needs one of these files beside the lock.
-    pub fn beside(mut self, names: &[&str]) -> Self {
-        if self.lock.as_ref().is_some_and(|lock| !names.iter().any(|name| lock.with_file_name(name).exists())) {
-            self.obstacle = Some(format!("there is no {} beside it", names.join(" or ")));
-        }
-        self
-    }
-
-    /// It installs programs in this folder below the lock's, which the manifest's commands then have on their PATH.
-    pub fn programs_in(self, folder: &'static str) -> Self {
-        Self { programs: Some(folder), ..self }
-    }
-
-    /// The client always goes to the original addresses, so a run without stand-in is not tried.
-    pub fn needing_stand_in(self) -> Self {
-        Self { needs_stand_in: true, ..self }
-    }
-}
 
 /// One script of a check.
 #[derive(Clone)]
@@ -107,13 +46,17 @@ fn folder_of(file: &Path) -> Result<PathBuf> {
 }
 
 fn install_check(install: Install) -> Result<Check> {
-    let Install { subject, lock, ways, obstacle, programs, needs_stand_in } = install;
+    let Install { subject, lock, ways, beside, programs, needs_stand_in } = install;
+    let lacks_neighbour = lock
+        .as_ref()
+        .is_some_and(|lock| !beside.is_empty() && !beside.iter().any(|name| lock.with_file_name(name).exists()));
     let found = ways.iter().find(|(client, _)| host::find_program(client).is_some());
-    let obstacle = obstacle.or_else(|| match (found, ways.first()) {
+    let obstacle = match (found, ways.first()) {
+        _ if lacks_neighbour => Some(format!("there is no {} beside it", beside.join(" or "))),
         (Some(_), _) => None,
         (None, Some((client, _))) => Some(format!("`{client}` is not installed")),
         (None, None) => Some("no client is run for this; add a `[[rehearse]]` command".into()),
-    });
+    };
     let (client, script) = found.map_or((String::new(), ""), |(client, script)| (format!(" with {client}"), script));
     let name = lock.as_ref().and_then(|lock| lock.file_name()).unwrap_or_default().to_string_lossy();
     // No server runs on loopback during an install, so what is asked of it is a download too.
@@ -151,22 +94,24 @@ fn own_platform() -> Option<Platform> {
 }
 
 pub fn plan(project: &Project) -> Result<Vec<Check>> {
-    let owners =
-        project.locks.iter().map(|lock| Ok((ecosystems::owner(lock)?.name, lock))).collect::<Result<Vec<_>>>()?;
     let mut installs = Vec::new();
-    for kind in ecosystems::ALL {
-        for (_, lock) in owners.iter().filter(|(owner, _)| *owner == kind.name) {
-            installs.push(install_check((kind.install_lock)(project, lock)?)?);
+    for (ecosystem, locks) in AnyEcosystem::with_locks(project)? {
+        for lock in &locks {
+            installs.push(install_check((ecosystem.install_lock)(project, lock)?)?);
         }
-        installs.extend((kind.install_section)(project)?.into_iter().map(install_check).collect::<Result<Vec<_>>>()?);
+        for install in (ecosystem.install_section)(project)? {
+            installs.push(install_check(install)?);
+        }
     }
-    let entries: Vec<Spanned<Entry>> = project.manifest.get(KEY)?.unwrap_or_default();
+    let entries: Vec<Spanned<Entry>> = project.manifest.get(REHEARSE_KEY)?.unwrap_or_default();
     let commands = entries.iter().map(|entry| command_check(project, entry, &installs)).collect::<Result<Vec<_>>>()?;
     let mut checks: Vec<_> = installs.into_iter().chain(commands).collect();
 
     let own = own_platform();
     if own.is_none_or(|own| !project.platforms.contains(&own)) {
-        checks.iter_mut().for_each(|check| check.obstacle = Some("this host is none of the `platforms`".into()));
+        for check in &mut checks {
+            check.obstacle = Some("this host is none of the `platforms`".into());
+        }
     }
     checks.extend(project.platforms.iter().filter(|platform| Some(**platform) != own).map(|platform| Check {
         name: format!("platform {platform}"),

@@ -2,51 +2,35 @@
 
 use std::fs::{self, File, Metadata};
 use std::io::Read;
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use super::{Check, real_path};
+use super::Check;
 use crate::builder::ecosystems;
-use crate::builder::keys;
-use crate::builder::project::Project;
+use crate::builder::model::Profile;
+use crate::builder::pipeline::AnyEcosystem;
+use crate::builder::project::{Project, keys_folder};
+use crate::builder::sandbox::copy::tree;
+use crate::builder::sandbox::real_path;
 use crate::console::{self, IoContext, Result};
 
-/// Any of these in a folder marks it as an environment or a cache, as in `.venv` and cargo's `target`.
-const INSTALLED_MARKS: [&str; 3] = ["pyvenv.cfg", "CACHEDIR.TAG", "conda-meta"];
-const INSTALLED_NAMES: [&str; 3] = ["node_modules", ".pixi", "__pycache__"];
+/// Marks a folder as a cache, whichever program made it.
+const CACHE_MARK: &str = "CACHEDIR.TAG";
 const OPENSSH_KEY: &[u8] = b"-----BEGIN OPENSSH PRIVATE KEY-----";
-
-/// Copies the folders, files and links that `keeps` accepts. A link is not followed.
-pub fn tree(from: &Path, to: &Path, keeps: &dyn Fn(&Path, &Metadata) -> bool) -> Result<()> {
-    fs::create_dir_all(to).cannot("create", to)?;
-    for entry in fs::read_dir(from).cannot_use("list", from)? {
-        let entry = entry.cannot_use("list", from)?;
-        let (from, to) = (entry.path(), to.join(entry.file_name()));
-        match entry.metadata().cannot_use("read", &from)? {
-            found if !keeps(&from, &found) => {}
-            found if found.is_dir() => tree(&from, &to, keeps)?,
-            found if found.is_symlink() => {
-                fs::read_link(&from).and_then(|to_where| symlink(to_where, to)).cannot("copy", &from)?
-            }
-            found if found.is_file() => drop(fs::copy(&from, to).cannot("copy", &from)?),
-            _ => {}
-        }
-    }
-    Ok(())
-}
 
 fn is_signing_key(path: &Path, found: &Metadata) -> bool {
     let mut start = [0; OPENSSH_KEY.len()];
     found.is_file()
-        && (keys::is_private(path)
+        && (keys_folder::is_private(path)
             || (found.len() < 16 << 10
                 && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
                 && start == OPENSSH_KEY))
 }
 
-fn is_installed(path: &Path, found: &Metadata) -> bool {
-    INSTALLED_NAMES.iter().any(|name| path.ends_with(name))
-        || (found.is_dir() && INSTALLED_MARKS.iter().any(|mark| path.join(mark).exists()))
+fn is_installed(path: &Path, found: &Metadata, profiles: &[&Profile]) -> bool {
+    let traces = || profiles.iter().map(|profile| &profile.in_project);
+    let mut marks = traces().flat_map(|traces| traces.installed_marks).chain([&CACHE_MARK]);
+    traces().flat_map(|traces| traces.installed_folders).any(|name| path.ends_with(name))
+        || (found.is_dir() && marks.any(|mark| path.join(mark).exists()))
 }
 
 /// The folders of packages that the snapshot is filled from. A client must not find them except at the depot.
@@ -57,7 +41,8 @@ fn package_folders(project: &Project) -> Result<Vec<PathBuf>> {
     }
 
     let manifest = &project.manifest;
-    let sections = ecosystems::ALL.iter().filter_map(|kind| manifest.get::<Section>(kind.name).ok()?);
+    let sections =
+        AnyEcosystem::all().into_iter().filter_map(|ecosystem| manifest.get::<Section>(ecosystem.name).ok()?);
     let mut folders = project.from.clone();
     for pattern in sections.flat_map(|section| section.folders) {
         folders.extend(manifest.expand(&pattern)?.iter().map(|folder| manifest.dir().join(folder)));
@@ -77,12 +62,15 @@ impl ProjectCopy {
         let steps = checks.iter().filter(|check| check.obstacle.is_none()).flat_map(|check| &check.steps);
         let mut roots: Vec<_> = steps.filter_map(|step| step.dir.clone()).collect();
         let needed = roots.clone();
-        roots.extend(needed.first().map(|_| real_path(project.manifest.dir())).transpose()?);
+        if !needed.is_empty() {
+            roots.push(real_path(project.manifest.dir())?);
+        }
         roots.sort();
         roots.dedup_by(|later, first| later.starts_with(first));
         let holds_all = |dir: &&Path| roots.iter().all(|root| root.starts_with(dir));
         let top = roots.first().and_then(|root| root.ancestors().find(holds_all)).unwrap_or(Path::new("/"));
         let copy = Self { dir, top: top.into() };
+        let profiles = ecosystems::profiles();
         let left_out = [secret, &package_folders(project)?].concat();
         fs::create_dir_all(&copy.dir).cannot("create", &copy.dir)?;
         for root in &roots {
@@ -103,8 +91,8 @@ impl ProjectCopy {
                         || is_git_settings
                         || left_out.iter().any(|dir| dir == path)
                         || path.extension().is_some_and(|end| end == crate::bundle::EXTENSION)
-                        || (found.is_dir() && keys::is_private(&path.join("any")))
-                        || is_installed(path, found)
+                        || (found.is_dir() && keys_folder::is_private(&path.join("any")))
+                        || is_installed(path, found, &profiles)
                         || is_signing_key(path, found))
             };
             tree(root, &copy.dir.join(copy.place_of(root)), &keeps)

@@ -7,10 +7,11 @@ use std::process::Command;
 use std::time::SystemTime;
 
 use super::stage::DEPOT_ADDRESS;
-use super::{Scratch, host};
-use crate::builder::keys::Keys;
 use crate::builder::model::PublicUrl;
-use crate::builder::{outbox, tool};
+use crate::builder::release::keys::Keys;
+use crate::builder::release::outbox;
+use crate::builder::sandbox::{Scratch, host};
+use crate::builder::toolkit::tool;
 use crate::bundle::Pack;
 use crate::console::{Error, IoContext, Result};
 use crate::format::{BlobRef, Channel, Document, Release};
@@ -22,7 +23,7 @@ pub struct Crossing {
     pub(super) channel: Channel,
     pub(super) own_program: PathBuf,
     pub(super) depot_program: PathBuf,
-    /// Where clients that ignore a proxy will look for the original sites.
+    /// Where clients that ignore a proxy will look for the original hosts.
     pub(super) original_sockets: BTreeSet<SocketAddr>,
 }
 

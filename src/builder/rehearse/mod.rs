@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! snapshot ─crossing─▶ a depot's store ─┐
-//! project ────copy───▶ a clean copy ────┼─ for each check: stage (depot, resolver) ─▶ jail (client) ─▶ misses ─▶ remedy
+//! project ────copy───▶ a clean copy ────┼─ for each check: stage (depot, DNS) ─▶ jail (client) ─▶ misses ─▶ remedy
 //! this host ──host───▶ its programs ────┘
 //! ```
 //!
@@ -11,28 +11,25 @@
 mod check;
 mod copy;
 mod crossing;
-mod host;
-mod jail;
 mod remedy;
-mod resolver;
+mod run;
 pub mod stage;
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Serialize;
-use tempfile::TempDir;
 
-pub use check::{Check, Install, KEY, plan};
-pub use crossing::Crossing;
-pub use remedy::{Miss, Remedy, fix};
-
+pub use self::check::{Check, plan};
 use self::copy::ProjectCopy;
-use self::host::Host;
+pub use self::crossing::Crossing;
+pub use self::remedy::{fix, manifest_lines, remedy_for};
+use super::ecosystems;
+use super::model::Miss;
 use super::project::Project;
-use super::tool;
-use crate::console::{IoContext, Result};
+use super::sandbox::host::Host;
+use super::sandbox::real_path;
+use crate::console::Result;
 use crate::store::Store;
 
 #[derive(clap::Args)]
@@ -81,29 +78,6 @@ impl Verdict {
     }
 }
 
-/// A temporary folder that is removed even if a client has left parts of it read-only.
-pub struct Scratch(TempDir);
-
-impl Scratch {
-    pub fn new() -> Result<Self> {
-        tool::scratch().map(Self)
-    }
-
-    fn join(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
-    }
-}
-
-impl Drop for Scratch {
-    fn drop(&mut self) {
-        drop(Command::new("chmod").args(["-R", "u+rwX", "--"]).arg(self.0.path()).output());
-    }
-}
-
-fn real_path(path: &Path) -> Result<PathBuf> {
-    path.canonicalize().cannot_use("find", path)
-}
-
 /// What every check starts from.
 pub struct Rehearsal {
     options: Options,
@@ -120,12 +94,12 @@ impl Rehearsal {
         store: &Store,
         checks: &[Check],
     ) -> Result<Self> {
-        let named = options.hide.iter().map(PathBuf::as_path).chain([store.dir(), crossing.scratch.0.path()]);
+        let named = options.hide.iter().map(PathBuf::as_path).chain([store.dir(), crossing.scratch.path()]);
         let mut secret = named.map(real_path).collect::<Result<Vec<_>>>()?;
         secret.extend(std::env::home_dir().and_then(|home| home.canonicalize().ok()));
         let copy = ProjectCopy::make(project, checks, &secret, crossing.scratch.join("project"))?;
         secret.push(real_path(project.manifest.dir())?);
-        let host = Host::survey(secret, &options.share, crossing.scratch.join("etc"))?;
+        let host = Host::survey(secret, &options.share, &ecosystems::profiles(), crossing.scratch.join("etc"))?;
         Ok(Self { options, crossing, host, project: copy })
     }
 
@@ -135,12 +109,12 @@ impl Rehearsal {
             return Ok(Verdict::new(&check.name, Outcome::NotRehearsed, Some(obstacle.clone())));
         }
         if !self.options.stand_in && !check.steps.iter().any(|step| step.needs_stand_in) {
-            let plain = jail::run(self, check, false)?;
+            let plain = run::run(self, check, false)?;
             if plain.outcome != Outcome::Failed {
                 return Ok(plain);
             }
         }
-        let mut verdict = jail::run(self, check, true)?;
+        let mut verdict = run::run(self, check, true)?;
         if verdict.outcome == Outcome::Passed && !self.options.stand_in {
             verdict.reason = Some("only with `serve --stand-in`".into());
         }

@@ -4,87 +4,56 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use serde::{Deserialize, Serialize};
 use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Table, Value};
 
-use crate::builder::ecosystems;
-use crate::builder::manifest::Manifest;
-use crate::builder::model::PublicUrl;
+use crate::builder::model::{Miss, Remedy};
+use crate::builder::pipeline::AnyEcosystem;
+use crate::builder::project::Manifest;
+use crate::builder::sandbox::real_path;
 use crate::console::{IoContext, Result};
 use crate::os::durable;
 
-/// As `sealift-depot misses` reports it. Package code chose this text.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Miss {
-    /// Below the channel.
-    pub path: Option<String>,
-    /// The original URL, if it was asked for by that.
-    pub url: Option<String>,
-    /// Unless it was GET or HEAD.
-    pub method: Option<String>,
+pub fn remedy_for(miss: &Miss) -> Option<Remedy> {
+    // The log marks a text that it cut short with a space.
+    if miss.method.is_some() || miss.wanted().contains(' ') {
+        return None;
+    }
+    AnyEcosystem::all().iter().find_map(|ecosystem| (ecosystem.remedy)(miss))
 }
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Remedy {
-    /// An item of `[section] packages`.
-    Package { section: &'static str, spec: String },
-    /// A `[[section]]` with these keys.
-    Entry { section: &'static str, fields: Vec<(&'static str, String)> },
+/// A manifest with these remedies alone.
+pub fn manifest_lines(remedies: &BTreeSet<Remedy>) -> String {
+    let mut document = DocumentMut::new();
+    for remedy in remedies {
+        add(remedy, &mut document);
+    }
+    document.to_string()
 }
 
-impl Miss {
-    pub fn wanted(&self) -> String {
-        self.method.iter().chain(self.url.as_ref().or(self.path.as_ref())).cloned().collect::<Vec<_>>().join(" ")
-    }
-
-    pub fn remedy(&self) -> Option<Remedy> {
-        // The log marks a text that it cut short with a space.
-        let is_whole_read = self.method.is_none() && !self.wanted().contains(' ');
-        ecosystems::ALL.iter().filter(|_| is_whole_read).find_map(|kind| (kind.remedy)(self))
-    }
-}
-
-impl Remedy {
-    /// A `[[file]]`.
-    pub fn file(url: &str) -> Option<Self> {
-        Some(Self::Entry { section: "file", fields: vec![("url", url.parse::<PublicUrl>().ok()?.to_string())] })
-    }
-
-    /// A manifest with these alone.
-    pub fn lines(remedies: &BTreeSet<Self>) -> String {
-        let mut document = DocumentMut::new();
-        for remedy in remedies {
-            remedy.add_to(&mut document);
+/// Gives whether the remedy was new, or nothing if its section has another shape.
+fn add(remedy: &Remedy, document: &mut DocumentMut) -> Option<bool> {
+    match remedy {
+        Remedy::Package { section, spec } => {
+            let section = document.entry(section).or_insert(Table::new().into()).as_table_like_mut()?;
+            let packages = section.entry("packages").or_insert(Array::new().into()).as_array_mut()?;
+            let is_new = packages.iter().all(|listed| listed.as_str() != Some(spec));
+            if is_new {
+                push_like_the_rest(packages, spec.into());
+            }
+            Some(is_new)
         }
-        document.to_string()
-    }
-
-    /// Gives whether it was new, or nothing if the section has another shape.
-    fn add_to(&self, document: &mut DocumentMut) -> Option<bool> {
-        match self {
-            Self::Package { section, spec } => {
-                let section = document.entry(section).or_insert(Table::new().into()).as_table_like_mut()?;
-                let packages = section.entry("packages").or_insert(Array::new().into()).as_array_mut()?;
-                let is_new = packages.iter().all(|listed| listed.as_str() != Some(spec));
-                if is_new {
-                    push_like_the_rest(packages, spec.into());
-                }
-                Some(is_new)
+        Remedy::Entry { section, fields } => {
+            let entries = document.entry(section).or_insert(ArrayOfTables::new().into());
+            let mut listed = (0..).map_while(|index| entries.get(index));
+            let is_new = !listed
+                .any(|entry| fields.iter().all(|(key, value)| entry.get(key).and_then(Item::as_str) == Some(value)));
+            let entry = InlineTable::from_iter(fields.iter().cloned());
+            match entries {
+                _ if !is_new => {}
+                Item::ArrayOfTables(tables) => tables.push(entry.into_table()),
+                inline => push_like_the_rest(inline.as_array_mut()?, entry.into()),
             }
-            Self::Entry { section, fields } => {
-                let entries = document.entry(section).or_insert(ArrayOfTables::new().into());
-                let mut listed = (0..).map_while(|index| entries.get(index));
-                let is_new = !listed.any(|entry| {
-                    fields.iter().all(|(key, value)| entry.get(key).and_then(Item::as_str) == Some(value))
-                });
-                let entry = InlineTable::from_iter(fields.iter().cloned());
-                match entries {
-                    _ if !is_new => {}
-                    Item::ArrayOfTables(tables) => tables.push(entry.into_table()),
-                    inline => push_like_the_rest(inline.as_array_mut()?, entry.into()),
-                }
-                Some(is_new)
-            }
+            Some(is_new)
         }
     }
 }
@@ -107,12 +76,15 @@ pub fn fix(manifest: &Manifest, remedies: &BTreeSet<Remedy>) -> Result<usize> {
     let file = &manifest.file;
     let mut document: DocumentMut =
         file.read()?.parse().map_err(|cause: toml_edit::TomlError| file.error(None, cause.message()))?;
-    let added = remedies.iter().map(|remedy| remedy.add_to(&mut document)).collect::<Option<Vec<_>>>();
-    let added =
-        added.ok_or_else(|| file.error(None, "it has changed its shape").hint("add the lines above by hand"))?;
-    let added = added.into_iter().filter(|is_new| *is_new).count();
+    let mut added = 0;
+    for remedy in remedies {
+        match add(remedy, &mut document) {
+            Some(is_new) => added += usize::from(is_new),
+            None => return Err(file.error(None, "it has changed its shape").hint("add the lines above by hand")),
+        }
+    }
     if added > 0 {
-        let path = super::real_path(&file.path)?;
+        let path = real_path(&file.path)?;
         let mode = fs::metadata(&path).cannot("read", &path)?.permissions().mode();
         let had_crlf = fs::read(&path).cannot("read", &path)?.windows(2).any(|pair| pair == b"\r\n");
         let text = document.to_string().replace('\n', if had_crlf { "\r\n" } else { "\n" });

@@ -1,4 +1,4 @@
-//! The first process in a check's network namespace. It starts the depot and a resolver there, and then the jail,
+//! The first process in a check's network namespace. It starts the depot and a name server there, and then the jail,
 //! which can reach those two and see neither.
 
 use std::ffi::OsString;
@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::{host, resolver};
-use crate::builder::tool;
+use crate::builder::sandbox::{dns, host, jail};
+use crate::builder::toolkit::tool;
 use crate::console::{self, Error, Result, Status};
 use crate::format::Channel;
 
@@ -101,9 +101,7 @@ impl Stage {
 
     fn run_jail(&self) -> std::io::Result<Ending> {
         let output = File::options().append(true).create(true).open(OUTPUT)?;
-        let mut jail = Command::new("unshare");
-        jail.args(["--mount", "--ipc", "--pid", "--fork", "--kill-child", "sh", "-c", include_str!("jail.sh"), "jail"]);
-        let mut jail = jail.args(&self.jail).stdout(output.try_clone()?).stderr(output).spawn()?;
+        let mut jail = jail::command(&self.jail).stdout(output.try_clone()?).stderr(output).spawn()?;
         let start = Instant::now();
         while start.elapsed().as_secs_f64() < self.seconds {
             match jail.try_wait()? {
@@ -128,7 +126,7 @@ pub fn run(stage: Stage) -> Result<Status> {
     }
     let names = UdpSocket::bind((DEPOT_ADDRESS, 53)).map_err(broke)?;
     let answer = (!stage.stand_in.is_empty()).then_some(DEPOT_ADDRESS);
-    std::thread::Builder::new().spawn(move || resolver::answer_forever(&names, answer)).map_err(broke)?;
+    std::thread::Builder::new().spawn(move || dns::answer_forever(&names, answer)).map_err(broke)?;
     let setup = stage.wait_for_setup(&mut stage.start_depot().map_err(broke)?)?;
     let ending = fs::write("skeleton/rehearsal/setup.sh", setup)
         .and_then(|()| fs::write("resolv.conf", format!("nameserver {DEPOT_ADDRESS}\n")))

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{BufReader, Read};
+use std::io::BufReader;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -12,13 +12,14 @@ use toml::Spanned;
 
 use super::package::{Package, Pin, blob_of};
 use crate::builder::ecosystem::Resolver;
-use crate::builder::folders::{self, Listing};
-use crate::builder::input::InputFile;
 use crate::builder::model::{Missing, Place};
-use crate::builder::project::Project;
-use crate::builder::{parallel, tool};
+use crate::builder::project::folders::{self, Listing};
+use crate::builder::project::{InputFile, Project};
+use crate::builder::toolkit::archive::{self, Compression};
+use crate::builder::toolkit::tool;
 use crate::console::{Error, IoContext, Result};
 use crate::format::{BlobRef, Digest};
+use crate::parallel;
 
 /// Several times the largest archive's `Packages`, unpacked.
 const INDEX_BYTES: u64 = 256 << 20;
@@ -26,11 +27,11 @@ const INDEX_BYTES: u64 = 256 << 20;
 #[derive(Serialize)]
 pub struct Folder {
     /// By path from the manifest's folder.
-    debs: Vec<(String, BlobRef)>,
-    place: Place,
+    pub(super) debs: Vec<(String, BlobRef)>,
+    pub(super) place: Place,
     /// What else is there, among which may be indexes.
     #[serde(skip)]
-    others: Vec<PathBuf>,
+    pub(super) others: Vec<PathBuf>,
 }
 
 pub fn scan(project: &Project, patterns: &[Spanned<String>]) -> Result<Vec<Folder>> {
@@ -42,11 +43,8 @@ pub fn scan(project: &Project, patterns: &[Spanned<String>]) -> Result<Vec<Folde
             let error = Error::bad_input(format!("{} holds no .deb file", named.display())).context(place);
             return Err(error.hint("`apt-get download NAME`, run in a folder, fills it"));
         }
-        let debs = parallel::read(&debs, |path| {
-            Ok((path.to_string_lossy().into(), project.hints.scan(&dir.join(path), false)?))
-        });
-        let others = others.iter().map(|path| dir.join(path)).collect();
-        Ok(Folder { debs: debs.into_iter().collect::<Result<_>>()?, place, others })
+        let debs = folders::hash(project, &debs, &place)?.into_iter().map(|file| (file.path, file.blob)).collect();
+        Ok(Folder { debs, place, others: others.iter().map(|path| dir.join(path)).collect() })
     };
     folders::list(&project.manifest, patterns)?.into_iter().map(scan).collect()
 }
@@ -66,11 +64,10 @@ impl Folder {
         let mut indexed = HashMap::new();
         for path in self.named(&["Packages", "Packages.gz"]) {
             let file = File::open(path).cannot_use("read", path)?;
-            let text: Box<dyn Read> =
-                if path.ends_with("Packages") { Box::new(file) } else { Box::new(flate2::read::GzDecoder::new(file)) };
+            let compression = if path.ends_with("Packages") { Compression::None } else { Compression::Gzip };
+            let text = archive::unpack(file, compression, INDEX_BYTES).cannot("read", path)?;
             // A file that a damaged index leaves out is opened instead.
-            let paragraphs =
-                Deb822::iter_paragraphs_from_reader(BufReader::new(text.take(INDEX_BYTES))).map_while(Result::ok);
+            let paragraphs = Deb822::iter_paragraphs_from_reader(BufReader::new(text)).map_while(Result::ok);
             indexed.extend(paragraphs.filter_map(|one| Some((blob_of(&one)?.sha256, Package::of(&one).ok()?))));
         }
         Ok(indexed)

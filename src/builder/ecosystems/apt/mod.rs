@@ -1,29 +1,30 @@
 //! Debian packages, solved and verified by apt, and served as one repository that sealift signs.
 
+mod fingerprint;
 mod folders;
 mod index;
-mod openpgp;
 mod package;
+mod profile;
 mod rehearse;
 mod render;
 mod select;
 mod solver;
 mod sources;
+mod version;
 mod wants;
 
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use self::openpgp::Seal;
 use self::package::Package;
 pub use self::wants::Apt;
-use crate::builder::ecosystem::{Ecosystem, Fetched, Handover, Pinned, Resolver};
-use crate::builder::input::InputFile;
-use crate::builder::model::{Artifact, Purl};
-use crate::builder::project::Project;
-use crate::builder::rehearse::Install;
-use crate::builder::site::Site;
+use crate::builder::ecosystem::{Ecosystem, Pinned, Resolver};
+use crate::builder::model::{Artifact, Fetched, Handover, Profile, Purl};
+use crate::builder::project::{InputFile, Project, Secrets};
+use crate::builder::routes::RouteTable;
+use crate::builder::toolkit::openpgp::TextSignature;
+use crate::builder::toolkit::repository_key;
 use crate::console::Result;
 use crate::format::Digest;
 
@@ -38,11 +39,13 @@ pub struct Shared {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     sources: Option<Digest>,
     /// Over the `Release` text. It is in the lock so that anyone can rebuild the snapshot without the key.
-    seal: Option<Seal>,
+    #[serde(rename = "seal")]
+    signature: Option<TextSignature>,
 }
 
 impl Ecosystem for Apt {
     const NAME: &'static str = "apt";
+    const PROFILE: &'static Profile = &profile::PROFILE;
     type Facts = Package;
     type Shared = Shared;
 
@@ -50,7 +53,7 @@ impl Ecosystem for Apt {
         matches!(name, "apt.txt" | "apt-packages.txt" | "aptfile")
     }
 
-    fn pins(lock: &InputFile) -> Result<Vec<Purl>> {
+    fn pins(lock: &InputFile, _secrets: &Secrets) -> Result<Vec<Purl>> {
         wants::read_list(lock)?.iter().filter_map(wants::Spec::pin).collect()
     }
 
@@ -73,21 +76,21 @@ impl Ecosystem for Apt {
         architectures.dedup();
         let listed = artifacts.iter().map(|(artifact, package)| (artifact, package));
         let release = index::Index::new(index::ORIGIN, &architectures, listed).release;
-        let seal = match previous.shared.seal {
-            Some(earlier) if earlier.in_release(&release).is_some() => earlier,
+        let signature = match previous.shared.signature {
+            Some(earlier) if earlier.clearsigned(&release).is_some() => earlier,
             earlier => {
-                let seal = Seal::sign(&release, resolver.fetcher.writer)?;
-                if earlier.is_some_and(|earlier| !earlier.has_key_of(&seal)) {
+                let signature = resolver.repository_key.sign(&release)?;
+                if earlier.is_some_and(|earlier| !earlier.has_key_of(&signature)) {
                     warnings.push(format!(
                         "apt: this store's `{}` is not the key that signed the earlier lock, so a sandbox that is \
                          already set up must run setup.sh again",
-                        openpgp::KEY_FILE
+                        repository_key::KEY_FILE
                     ));
                 }
-                seal
+                signature
             }
         };
-        Ok(Pinned { shared: Shared { architectures, sources, seal: Some(seal) }, artifacts, warnings })
+        Ok(Pinned { shared: Shared { architectures, sources, signature: Some(signature) }, artifacts, warnings })
     }
 
     fn caches(&self, _artifact: &Artifact, package: &Package) -> Vec<PathBuf> {
@@ -95,15 +98,7 @@ impl Ecosystem for Apt {
         own.chain([PathBuf::from(ARCHIVES).join(package.file_name().replace(':', "%3a"))]).collect()
     }
 
-    fn render(shared: &Shared, artifacts: &[Fetched<'_, Package>], site: &mut Site<'_>) -> Result<()> {
-        render::render(shared, artifacts, site)
-    }
-
-    fn install_lock(project: &Project, lock: &InputFile) -> Result<Install> {
-        rehearse::install_lock(project, lock)
-    }
-
-    fn install_section(project: &Project) -> Result<Vec<Install>> {
-        rehearse::install_section(project)
+    fn render(shared: &Shared, artifacts: &[Fetched<'_, Package>], table: &mut RouteTable<'_>) -> Result<()> {
+        render::render(shared, artifacts, table)
     }
 }

@@ -71,7 +71,7 @@ impl Package {
         let vendor = vendor.and_then(|origin| origin.split_whitespace().next()).filter(|word| is_word(word));
         let name = format!("{}/{}", vendor.unwrap_or("local").to_lowercase(), self.name);
         let purl = Purl::new("deb", &name, &self.version, &[("arch", &self.architecture)])?;
-        Ok(Artifact { size: Some(blob.size), ..Artifact::new(purl, file_name, Checksum::Sha256(blob.sha256), place) })
+        Ok(Artifact::of_blob(purl, file_name, blob, place))
     }
 
     /// Suites can hold another version of a package for each machine, even of one that suits them all.
@@ -107,7 +107,9 @@ pub fn merge(pins: impl Iterator<Item = Pin>) -> Vec<Pin> {
                     known.indexes.append(&mut package.indexes);
                 }
             }
-            None => drop(merged.insert(artifact.checksum, (artifact, package))),
+            None => {
+                merged.insert(artifact.checksum, (artifact, package));
+            }
         }
     }
     merged.into_values().collect()

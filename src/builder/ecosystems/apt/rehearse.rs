@@ -1,10 +1,11 @@
 //! apt's part in a rehearsal. It downloads for a system with nothing installed, and installs nothing.
 
+use super::Apt;
 use super::wants::Section;
-use crate::builder::input::InputFile;
-use crate::builder::project::Project;
-use crate::builder::rehearse::Install;
-use crate::builder::setup::quote;
+use crate::builder::ecosystem::Rehearse;
+use crate::builder::model::Install;
+use crate::builder::project::{InputFile, Project};
+use crate::builder::toolkit::shell;
 use crate::console::Result;
 
 /// Each of the script's arguments alone, since a list's packages may conflict.
@@ -19,14 +20,16 @@ apt() {
 apt update
 for package; do apt install --download-only --no-install-recommends -- "${package%%/*}"; done"#;
 
-pub fn install_lock(_project: &Project, lock: &InputFile) -> Result<Install> {
-    let words = "set -f\nset -- $(sed 's/#.*//' \"./$lock\" | tr -d '\\r')";
-    Ok(Install::of_lock(lock).with("apt-get", format!("{words}\n{DOWNLOAD}")))
-}
+impl Rehearse for Apt {
+    fn install_lock(_project: &Project, lock: &InputFile) -> Result<Install> {
+        let words = "set -f\nset -- $(sed 's/#.*//' \"./$lock\" | tr -d '\\r')";
+        Ok(lock.install().with("apt-get", format!("{words}\n{DOWNLOAD}")))
+    }
 
-pub fn install_section(project: &Project) -> Result<Vec<Install>> {
-    let Section { packages, .. } = project.manifest.get("apt")?.unwrap_or_default();
-    let words = packages.iter().map(|package| quote(package.get_ref())).collect::<Vec<_>>().join(" ");
-    let install = Install::of_section("[apt] packages").with("apt-get", format!("set -- {words}\n{DOWNLOAD}"));
-    Ok((!words.is_empty()).then_some(install).into_iter().collect())
+    fn install_section(project: &Project) -> Result<Vec<Install>> {
+        let Section { packages, .. } = project.manifest.get("apt")?.unwrap_or_default();
+        let words = shell::words(&packages);
+        let install = Install::of_section("[apt] packages").with("apt-get", format!("set -- {words}\n{DOWNLOAD}"));
+        Ok((!words.is_empty()).then_some(install).into_iter().collect())
+    }
 }

@@ -91,7 +91,10 @@ impl Selection {
             self.missing.push(Missing::new(&only.text, [&only.place], reason));
             return Vec::new();
         }
-        let solvable: Vec<_> = specs.chunks(1).flat_map(|one| self.add_list(solver, query, one)).collect();
+        let mut solvable = Vec::new();
+        for one in specs.chunks(1) {
+            solvable.extend(self.add_list(solver, query, one));
+        }
         if solvable.len() == specs.len() {
             let file = &first.place.file;
             self.warnings

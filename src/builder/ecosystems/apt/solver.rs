@@ -1,10 +1,10 @@
 //! apt in a private folder, where it reads none of this machine's settings and changes nothing of it.
 
 use std::collections::{BTreeSet, HashMap};
+use std::fs;
 use std::io::BufReader;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
-use std::{env, fs};
 
 use deb822_fast::Deb822;
 use percent_encoding::percent_decode_str;
@@ -16,7 +16,8 @@ use super::package::{Package, Pin, blob_of, is_word};
 use super::wants::{Apt, Base};
 use crate::builder::ecosystem::Resolver;
 use crate::builder::model::{Checksum, Place, PublicUrl};
-use crate::builder::tool;
+use crate::builder::project::netrc_path;
+use crate::builder::toolkit::tool;
 use crate::console::{Error, IoContext, Result};
 
 /// apt runs the program that a source's scheme names, even one with `../` in it, so only these are to be found.
@@ -109,8 +110,7 @@ impl<'a> Solver<'a> {
         let all: Vec<String> = all.into_iter().map(Into::into).collect();
 
         let top = solver.dir.path().display().to_string();
-        let netrc = env::var_os("NETRC").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".netrc")));
-        let netrc = netrc.and_then(|path| fs::read(path).ok()).unwrap_or_default();
+        let netrc = netrc_path().and_then(|path| fs::read(path).ok()).unwrap_or_default();
         solver.write("etc/apt/auth.conf", netrc)?;
         solver.write("apt.conf", format!("Dir \"{top}/\";{SETTINGS}"))?;
         solver.write("status", "")?;

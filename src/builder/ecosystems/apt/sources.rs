@@ -2,15 +2,14 @@
 
 use serde::Serialize;
 
-use crate::builder::input::InputFile;
-use crate::builder::project::Project;
+use crate::builder::project::{InputFile, Project};
 use crate::console::{IoContext, Result};
 use crate::format::Digest;
 
 #[derive(Serialize)]
 pub struct Sources {
     /// Its words, without comments and credentials.
-    public: String,
+    pub(super) public: String,
     /// For apt: with credentials, and with absolute paths to keys.
     #[serde(skip)]
     pub text: String,

@@ -10,9 +10,8 @@ use toml::Spanned;
 use super::folders::{self, Folder};
 use super::package::{ANY_MACHINE, is_word};
 use super::sources::Sources;
-use crate::builder::input::InputFile;
 use crate::builder::model::{Arch, Os, Place, Purl};
-use crate::builder::project::Project;
+use crate::builder::project::{InputFile, Project};
 use crate::console::{Error, Result};
 use crate::format::Digest;
 
@@ -57,7 +56,7 @@ pub struct Spec {
 /// What an image has installed.
 #[derive(Serialize)]
 pub struct Base {
-    digest: Digest,
+    pub(super) digest: Digest,
     pub architecture: String,
     pub place: Place,
     #[serde(skip)]

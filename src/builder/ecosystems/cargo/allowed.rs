@@ -10,6 +10,7 @@ use super::Crate;
 use super::registry::{Registry, is_crate_name};
 use super::upstream::Upstreams;
 use crate::builder::ecosystem::Resolver;
+use crate::builder::toolkit::random;
 use crate::console::{Error, Result};
 use crate::format::{Digest, limits};
 
@@ -62,10 +63,8 @@ impl Allowed<'_> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map_err(cannot_serve)?;
         let address = listener.local_addr().map_err(cannot_serve)?;
         // Other users of this machine must not read a private index through it.
-        let mut seed = [0; 32];
-        rustix::rand::getrandom(&mut seed, rustix::rand::GetRandomFlags::empty())
-            .map_err(|cause| cannot_serve(cause.into()))?;
-        let (secret, is_done, mut fault) = (format!("/{}/", Digest::of(&seed)), AtomicBool::new(false), None);
+        let secret = format!("/{}/", Digest::of(&random::seed()?));
+        let (is_done, mut fault) = (AtomicBool::new(false), None);
         let solved = std::thread::scope(|scope| {
             let solving = scope.spawn(|| {
                 let solved = solve(&format!("sparse+http://{address}{secret}"));
@@ -78,10 +77,13 @@ impl Allowed<'_> {
                 let path = asked_path(&stream).unwrap_or_default();
                 let body = match path.strip_prefix(&secret).and_then(|path| path.rsplit('/').next()) {
                     Some("config.json") => br#"{"dl":"http://unused.invalid"}"#.into(),
-                    Some(name) if is_crate_name(name) => self.index_file(name).unwrap_or_else(|error| {
-                        fault = Some(error.context(name));
-                        Vec::new()
-                    }),
+                    Some(name) if is_crate_name(name) => match self.index_file(name) {
+                        Ok(lines) => lines,
+                        Err(error) => {
+                            fault = Some(error.context(name));
+                            Vec::new()
+                        }
+                    },
                     _ => Vec::new(),
                 };
                 let status = if body.is_empty() { "404 Not Found" } else { "200 OK" };

@@ -9,10 +9,8 @@ use toml::Spanned;
 use super::Crate;
 use super::lockfile::Locked;
 use super::registry::{Registry, is_crate_name};
-use crate::builder::fetch::files_to_carry;
 use crate::builder::model::Checksum;
-use crate::builder::parallel;
-use crate::builder::project::Project;
+use crate::builder::project::{Project, folders};
 use crate::console::{Error, Result};
 
 #[derive(Default, Serialize)]
@@ -52,19 +50,15 @@ impl Folders {
         let mut found = BTreeMap::new();
         for pattern in patterns {
             let place = manifest.place(pattern);
-            let tops = manifest
-                .expand(pattern)?
-                .into_iter()
-                .map(|top| files_to_carry(manifest.dir(), &manifest.dir().join(top)));
-            let files = tops.collect::<Result<Vec<_>>>()?.concat();
-            let crates: Vec<_> = files.into_iter().filter_map(|path| Some((identify(&path)?, path))).collect();
+            let files = folders::files_of(manifest, pattern)?;
+            let (ids, crates): (Vec<_>, Vec<_>) =
+                files.into_iter().filter_map(|path| Some((identify(&path)?, path))).unzip();
             if crates.is_empty() {
                 let error = Error::bad_input(format!("`{}` holds no .crate file", pattern.get_ref())).context(place);
                 return Err(error.hint("`cargo fetch` leaves such files under `registry/cache` in cargo's home"));
             }
-            let blobs = parallel::read(&crates, |(_, path)| project.hints.scan(path, false));
-            for ((id, path), blob) in crates.into_iter().zip(blobs) {
-                let (id, checksum) = (id?, Checksum::Sha256(blob?.sha256));
+            for (id, file) in ids.into_iter().zip(folders::hash(project, &crates, &place)?) {
+                let (id, checksum, path) = (id?, Checksum::Sha256(file.blob.sha256), manifest.dir().join(file.path));
                 let (first, other, _) = found.entry(id).or_insert_with(|| (checksum, path.clone(), place.clone()));
                 if *first != checksum {
                     let clash = format!("{} and {} are one version, but differ", other.display(), path.display());

@@ -7,12 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::Crate;
 use super::registry::Registry;
+use crate::builder::toolkit::archive::{Archive, Compression};
 use crate::console::{Error, Result};
 use crate::format::Digest;
 
 /// As much as cargo itself unpacks of one crate.
 const UNPACKED_BYTES: u64 = 512 << 20;
-const MANIFEST_BYTES: u64 = 16 << 20;
 
 #[derive(Deserialize)]
 struct Manifest {
@@ -105,15 +105,10 @@ struct Dependency {
 }
 
 fn read_manifest(archive: impl Read) -> io::Result<Option<String>> {
-    let mut archive = tar::Archive::new(flate2::read::GzDecoder::new(archive).take(UNPACKED_BYTES));
-    for entry in archive.entries()? {
-        let entry = entry?;
-        let path = entry.path_bytes();
-        if path.splitn(2, |b| *b == b'/').nth(1).is_some_and(|name| name.eq_ignore_ascii_case(b"Cargo.toml")) {
-            return io::read_to_string(entry.take(MANIFEST_BYTES)).map(Some);
-        }
-    }
-    Ok(None)
+    let is_manifest =
+        |path: &str| path.split_once('/').is_some_and(|(_, name)| name.eq_ignore_ascii_case("Cargo.toml"));
+    let bytes = Archive::tar(archive, Compression::Gzip, UNPACKED_BYTES)?.find(is_manifest)?;
+    bytes.map(|bytes| String::from_utf8(bytes).map_err(io::Error::other)).transpose()
 }
 
 pub fn derive(id: &Crate, cksum: Digest, archive: impl Read) -> Result<Line> {

@@ -8,10 +8,8 @@ use url::Url;
 
 use super::Crate;
 use super::registry::{Registry, is_crate_name};
-use crate::builder::ecosystem::GitPin;
-use crate::builder::fetch::Secrets;
-use crate::builder::input::{InputFile, Lines};
-use crate::builder::model::{Checksum, Place};
+use crate::builder::model::{Checksum, GitPin, Place};
+use crate::builder::project::{InputFile, Lines, Secrets};
 use crate::console::{Error, Result};
 
 const NEWEST_VERSION: u64 = 4;

@@ -1,9 +1,11 @@
 //! Rust crates, served as a sparse registry.
 
 mod allowed;
+mod fingerprint;
 mod folders;
 mod index;
 mod lockfile;
+mod profile;
 mod registry;
 mod rehearse;
 mod render;
@@ -23,13 +25,11 @@ use self::lockfile::Locked;
 use self::registry::Registry;
 use self::solve::Spec;
 use self::upstream::Upstreams;
-use crate::builder::ecosystem::{Ecosystem, Fetched, Handover, Pinned, Resolver};
+use crate::builder::ecosystem::{Ecosystem, Pinned, Resolver};
 use crate::builder::fetch::{Fetcher, Request};
-use crate::builder::input::InputFile;
-use crate::builder::model::{Artifact, Place, Purl};
-use crate::builder::project::Project;
-use crate::builder::rehearse::{Install, Miss, Remedy};
-use crate::builder::site::Site;
+use crate::builder::model::{Artifact, Fetched, Handover, Place, Profile, Purl};
+use crate::builder::project::{InputFile, Project, Secrets};
+use crate::builder::routes::RouteTable;
 use crate::console::Result;
 
 #[derive(Default, Deserialize)]
@@ -82,6 +82,7 @@ impl Crate {
 
 impl Ecosystem for Cargo {
     const NAME: &'static str = "cargo";
+    const PROFILE: &'static Profile = &profile::PROFILE;
     type Facts = Crate;
     type Shared = Solved;
 
@@ -95,7 +96,7 @@ impl Ecosystem for Cargo {
             || text.contains("\nsource = \"sparse+")
     }
 
-    fn pins(lock: &InputFile) -> Result<Vec<Purl>> {
+    fn pins(lock: &InputFile, _secrets: &Secrets) -> Result<Vec<Purl>> {
         let lockfile::Contents { crates, git } = lockfile::read(lock, None)?;
         let from_git =
             git.iter().map(|(name, version, pin)| Purl::new("cargo", name, version, &[("vcs_url", &pin.vcs_url())]));
@@ -138,20 +139,7 @@ impl Ecosystem for Cargo {
             .map_err(|error| error.hint("`cargo fetch --locked` in the project fills the cache that a build reads"))
     }
 
-    fn render(_solved: &Solved, artifacts: &[Fetched<'_, Crate>], site: &mut Site<'_>) -> Result<()> {
-        render::render(artifacts, site)
-    }
-
-    fn install_lock(_project: &Project, lock: &InputFile) -> Result<Install> {
-        Ok(rehearse::install_lock(lock))
-    }
-
-    fn install_section(project: &Project) -> Result<Vec<Install>> {
-        let Section { packages, .. } = project.manifest.get(Self::NAME)?.unwrap_or_default();
-        Ok(rehearse::install_specs(packages.iter().map(Spanned::get_ref)).into_iter().collect())
-    }
-
-    fn remedy(miss: &Miss) -> Option<Remedy> {
-        rehearse::remedy(miss)
+    fn render(_solved: &Solved, artifacts: &[Fetched<'_, Crate>], table: &mut RouteTable<'_>) -> Result<()> {
+        render::render(artifacts, table)
     }
 }

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use tame_index::{CRATES_IO_HTTP_INDEX, CRATES_IO_INDEX};
 use url::Url;
 
-use crate::builder::fetch::Secrets;
 use crate::builder::model::PublicUrl;
+use crate::builder::project::Secrets;
 use crate::console::{Error, Result};
 use crate::format::Digest;
 
@@ -26,7 +26,9 @@ impl Registry {
         let mut url = Url::parse(address)
             .map_err(|cause| Error::bad_input(format!("a registry's address is not a URL: {cause}")))?;
         if let Ok(public) = PublicUrl::of(&url) {
-            secrets.map(|secrets| secrets.admit(address)).transpose()?;
+            if let Some(secrets) = secrets {
+                secrets.admit(address)?;
+            }
             url = public.as_url().clone();
         } else if url.password().is_some() {
             url.set_password(None).map_err(|()| Error::bad_input("a registry's address has a password but no host"))?;

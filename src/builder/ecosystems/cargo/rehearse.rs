@@ -1,27 +1,37 @@
 //! Cargo's part in a rehearsal.
 
 use super::registry::{index_path, is_crate_name};
-use super::solve::Spec;
-use crate::builder::input::InputFile;
-use crate::builder::rehearse::{Install, Miss, Remedy};
-use crate::builder::setup::quote;
+use super::{Cargo, Section};
+use crate::builder::ecosystem::{Ecosystem, Rehearse};
+use crate::builder::model::{Install, Miss, Remedy};
+use crate::builder::project::{InputFile, Project};
+use crate::builder::toolkit::shell::{self, quote};
+use crate::console::Result;
 
-/// Checking runs the build scripts, which are what downloads things.
-pub fn install_lock(lock: &InputFile) -> Install {
-    let script = "[ \"$lock\" = Cargo.lock ] || cp -- \"$lock\" Cargo.lock\ncargo fetch --locked\ncargo check --locked --workspace";
-    Install::of_lock(lock).beside(&["Cargo.toml"]).with("cargo", script)
-}
+impl Rehearse for Cargo {
+    /// Checking runs the build scripts, which are what downloads things.
+    fn install_lock(_project: &Project, lock: &InputFile) -> Result<Install> {
+        let script = shell::with_lock_named("Cargo.lock", "cargo fetch --locked\ncargo check --locked --workspace");
+        Ok(lock.install().beside(&["Cargo.toml"]).with("cargo", script))
+    }
 
-/// Each spec alone, as it was solved. One with no library is only fetched.
-pub fn install_specs<'a>(specs: impl Iterator<Item = &'a Spec>) -> Option<Install> {
-    let check =
-        |spec: &Spec| format!("printf %s {} >Cargo.toml\nrm -f Cargo.lock\ncargo check\n", quote(&spec.project()));
-    let script: String = specs.map(check).collect();
-    (!script.is_empty()).then(|| Install::of_section("[cargo] packages").with("cargo", format!(": >none.rs\n{script}")))
-}
+    /// Each spec alone, as it was solved. One with no library is only fetched.
+    fn install_section(project: &Project) -> Result<Vec<Install>> {
+        let Section { packages, .. } = project.manifest.get(Self::NAME)?.unwrap_or_default();
+        if packages.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut script = String::from(": >none.rs\n");
+        for spec in packages {
+            script +=
+                &format!("printf %s {} >Cargo.toml\nrm -f Cargo.lock\ncargo check\n", quote(&spec.get_ref().project()));
+        }
+        Ok(vec![Install::of_section("[cargo] packages").with("cargo", script)])
+    }
 
-pub fn remedy(miss: &Miss) -> Option<Remedy> {
-    let path = miss.path.as_ref()?.strip_prefix("cargo/")?;
-    let name = path.rsplit('/').next().filter(|name| is_crate_name(name) && index_path(name) == path)?;
-    Some(Remedy::Package { section: "cargo", spec: name.into() })
+    fn remedy(miss: &Miss) -> Option<Remedy> {
+        let path = miss.path.as_ref()?.strip_prefix("cargo/")?;
+        let name = path.rsplit('/').next().filter(|name| is_crate_name(name) && index_path(name) == path)?;
+        Some(Remedy::Package { section: Self::NAME, spec: name.into() })
+    }
 }

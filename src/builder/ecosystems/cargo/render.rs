@@ -4,17 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::registry::{Registry, index_path};
 use super::{Crate, index};
-use crate::builder::ecosystem::Fetched;
-use crate::builder::parallel;
-use crate::builder::setup::quote;
-use crate::builder::site::{BINARY, JSON, Site, TEXT, Template};
+use crate::builder::model::Fetched;
+use crate::builder::routes::{BINARY, JSON, RouteTable, TEXT, Template};
+use crate::builder::toolkit::shell::quote;
 use crate::console::Result;
-use crate::format::{Datum, encode_line};
+use crate::format::encode_line;
+use crate::parallel;
 
-pub fn render(crates: &[Fetched<'_, Crate>], site: &mut Site<'_>) -> Result<()> {
-    let store = site.store;
+pub fn render(crates: &[Fetched<'_, Crate>], table: &mut RouteTable<'_>) -> Result<()> {
+    let blobs = table.blobs;
     let lines = parallel::map(crates, |file| {
-        index::derive(file.facts, file.blob.sha256, store.open_blob(file.blob)?).map_err(|error| {
+        index::derive(file.facts, file.blob.sha256, blobs.open(file.blob)?).map_err(|error| {
             error.context(&file.artifact.purl).hint("pin another version of it, or take it out of `folders`")
         })
     });
@@ -22,13 +22,12 @@ pub fn render(crates: &[Fetched<'_, Crate>], site: &mut Site<'_>) -> Result<()> 
     for (file, line) in crates.iter().zip(lines) {
         let (Crate { name, version, registry }, line) = (file.facts, line?);
         let prefix = registry.prefix();
-        let route = site.artifact(&format!("{prefix}crates/{name}/{version}/download"), BINARY, file)?;
-        route.about.extend(line.license.clone().map(|license| ("license".into(), Datum::Text(license))));
+        table.artifact(&format!("{prefix}crates/{name}/{version}/download"), BINARY, file, line.license.as_deref())?;
         let versions = files.entry(format!("{prefix}{}", index_path(name))).or_default();
         versions.insert((semver::Version::parse(version).ok(), version), encode_line(&line));
     }
     for (path, versions) in files {
-        site.document(&path, TEXT, versions.into_values().flatten().collect::<Vec<_>>())?;
+        table.document(&path, TEXT, versions.into_values().flatten().collect::<Vec<_>>())?;
     }
 
     // The default registry is always there, so that asking it for a crate is a plain miss.
@@ -38,17 +37,16 @@ pub fn render(crates: &[Fetched<'_, Crate>], site: &mut Site<'_>) -> Result<()> 
         let prefix = registry.prefix();
         let mut config = Template::from(r#"{"dl":""#);
         config.url_of(&prefix).push("crates\"}\n");
-        site.document(&format!("{prefix}config.json"), JSON, config)?;
-        registry.sparse_url().map_or(Ok(()), |url| site.origin(&url, &prefix))?;
+        table.document(&format!("{prefix}config.json"), JSON, config)?;
+        if let Some(url) = registry.sparse_url() {
+            table.origin(&url, &prefix)?;
+        }
     }
-    site.setup(setup(&registries));
+    table.setup_by_calling(include_str!("setup.sh"), "sealift_cargo", &setup_arguments(&registries));
     Ok(())
 }
 
-fn setup(registries: &BTreeSet<&Registry>) -> String {
+fn setup_arguments(registries: &BTreeSet<&Registry>) -> String {
     let others = registries.iter().filter_map(|registry| Some((registry.label()?, registry.url()?)));
-    let words: String = others
-        .map(|(label, url)| format!(" {} {}", quote(&label), quote(&toml::Value::from(url).to_string())))
-        .collect();
-    format!("{}\nsealift_cargo{words}\nunset -f sealift_cargo\n", include_str!("setup.sh"))
+    others.map(|(label, url)| format!(" {} {}", quote(&label), quote(&toml::Value::from(url).to_string()))).collect()
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::registry::Registry;
-use crate::builder::input::InputFile;
+use crate::builder::project::InputFile;
 use crate::console::Result;
 
 #[derive(Default, Deserialize)]

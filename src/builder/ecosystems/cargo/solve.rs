@@ -10,9 +10,9 @@ use super::registry::{Registry, is_crate_name};
 use super::upstream::Upstreams;
 use super::{Crate, lockfile};
 use crate::builder::ecosystem::Resolver;
-use crate::builder::input::InputFile;
 use crate::builder::model::Checksum;
-use crate::builder::tool;
+use crate::builder::project::InputFile;
+use crate::builder::toolkit::tool;
 use crate::console::{Error, IoContext, Result};
 use crate::format::text_type;
 

@@ -13,12 +13,14 @@ use url::Url;
 use super::Crate;
 use super::registry::{Registry, index_folder, index_path};
 use super::settings::{Settings, cargo_home};
-use crate::builder::fetch::{Fetcher, Request, Secrets};
+use crate::builder::fetch::{Fetcher, Request};
 use crate::builder::model::{Checksum, PublicUrl};
-use crate::builder::project::Project;
-use crate::builder::tool;
+use crate::builder::project::{Project, Secrets};
+use crate::builder::toolkit::tool;
 use crate::console::{Error, Result};
 use crate::format::Time;
+
+const TOKEN_SOURCE: &str = "cargo's credentials";
 
 pub struct Upstreams {
     /// The manifest's stand-in for the default registry.
@@ -67,14 +69,13 @@ impl Published {
 
 impl Upstreams {
     pub fn new(project: &Project, chosen: Option<Registry>) -> Self {
-        let (cache_folders, settings, templates) = Default::default();
         Self {
             chosen,
             dir: project.manifest.dir().into(),
             secrets: project.secrets.clone(),
-            cache_folders,
-            settings,
-            templates,
+            cache_folders: OnceCell::new(),
+            settings: OnceCell::new(),
+            templates: RefCell::default(),
         }
     }
 
@@ -95,7 +96,7 @@ impl Upstreams {
         };
         let token = settings.token(&registry);
         if let (Some(index), Some(token)) = (registry.sparse_url(), token) {
-            self.secrets.authorize(&index, token.into());
+            self.secrets.authorize(&index, token.into(), TOKEN_SOURCE);
         }
         Ok((registry, token))
     }
@@ -114,7 +115,7 @@ impl Upstreams {
         let IndexConfig { dl, auth_required } = serde_json::from_slice(&config)
             .map_err(|cause| Error::failed(format!("its registry's config.json is malformed: {cause}")))?;
         if let (true, Some(token), Ok(downloads)) = (auth_required, token, dl.parse::<PublicUrl>()) {
-            self.secrets.authorize(&downloads.root(), token.into());
+            self.secrets.authorize(&downloads.root(), token.into(), TOKEN_SOURCE);
         }
         Ok(if dl.contains('{') { dl } else { format!("{}/{{crate}}/{{version}}/download", dl.trim_end_matches('/')) })
     }
@@ -148,7 +149,9 @@ impl Upstreams {
             });
             match index {
                 Ok(index) => asked.push((Request::from(&index.below(&index_path(&name))), (registry, name))),
-                Err(error) => drop(files.insert((registry, name), Err(error))),
+                Err(error) => {
+                    files.insert((registry, name), Err(error));
+                }
             }
         }
         let (requests, keys): (Vec<_>, Vec<_>) = asked.into_iter().unzip();

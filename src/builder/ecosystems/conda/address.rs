@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use url::Url;
 
-use crate::builder::fetch::{Request, Secrets};
+use crate::builder::fetch::Request;
 use crate::builder::model::{Arch, Os, Platform, PublicUrl, Purl, placeholder};
+use crate::builder::project::Secrets;
 use crate::console::{self, Error, Result, replace_encoded};
 
 /// The subdir of packages that suit every platform.

@@ -1,20 +1,19 @@
 //! Reads `info/index.json` out of a package.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read};
-use std::path::Path;
+use std::io::{self, Read};
+use std::ops::ControlFlow;
 
 use super::address::FileName;
 use super::package::Fields;
+use crate::builder::toolkit::archive::{Archive, Compression};
 use crate::console::{Error, Result};
 
-const INDEX_BYTES: u64 = 4 << 20;
-/// How far the index is looked for. A few kilobytes of bzip2 can unpack for hours.
+/// How far the index is looked for.
 const SEARCHED_BYTES: u64 = 16 << 30;
 
 pub fn index(file: File, name: &FileName<'_>) -> Result<Fields> {
-    let file = BufReader::new(file);
-    let found = if name.kind == "conda" { in_zip(file) } else { in_tar(bzip2::bufread::MultiBzDecoder::new(file)) };
+    let found = if name.kind == "conda" { in_zip(file) } else { in_tar(file, Compression::Bzip2) };
     let fields = found.map_err(|cause| {
         Error::bad_input(format!("it is not a conda package: {cause}")).hint("get a whole copy of it, or leave it out")
     })?;
@@ -26,27 +25,18 @@ pub fn index(file: File, name: &FileName<'_>) -> Result<Fields> {
     Ok(fields)
 }
 
-fn in_zip(file: BufReader<File>) -> io::Result<Fields> {
-    let mut zip = zip::ZipArchive::new(file)?;
-    for index in 0..zip.len() {
-        let member = zip.by_index(index)?;
-        if member.name_raw().starts_with(b"info-") && member.name_raw().ends_with(b".tar.zst") {
-            return in_tar(zstd::Decoder::new(member)?);
-        }
-    }
-    Err(io::Error::other("it has no info archive"))
+fn in_zip(file: File) -> io::Result<Fields> {
+    let mut fields = None;
+    let is_info = |path: &str| path.starts_with("info-") && path.ends_with(".tar.zst");
+    Archive::zip(file, SEARCHED_BYTES)?.visit(is_info, |member| {
+        fields = Some(in_tar(member.content, Compression::Zstd)?);
+        Ok(ControlFlow::Break(()))
+    })?;
+    fields.ok_or_else(|| io::Error::other("it has no info archive"))
 }
 
-fn in_tar(tar: impl Read) -> io::Result<Fields> {
-    // Raw, since `tar` buffers long names without a cap. The wanted name is short.
-    for entry in tar::Archive::new(tar.take(SEARCHED_BYTES)).entries()?.raw(true) {
-        let entry = entry?;
-        let path = entry.path()?;
-        if entry.header().entry_type().is_file()
-            && path.strip_prefix(".").unwrap_or(&path) == Path::new("info/index.json")
-        {
-            return Ok(serde_json::from_reader(BufReader::new(entry.take(INDEX_BYTES)))?);
-        }
-    }
-    Err(io::Error::other("it has no info/index.json"))
+fn in_tar(tar: impl Read, compression: Compression) -> io::Result<Fields> {
+    let is_index = |path: &str| path.split('/').filter(|part| !["", "."].contains(part)).eq(["info", "index.json"]);
+    let bytes = Archive::tar(tar, compression, SEARCHED_BYTES)?.find(is_index)?;
+    Ok(serde_json::from_slice(&bytes.ok_or_else(|| io::Error::other("it has no info/index.json"))?)?)
 }

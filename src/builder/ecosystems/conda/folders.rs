@@ -13,12 +13,12 @@ use super::channels::Source;
 use super::package::{Package, Pin, Record};
 use super::repodata::Repodata;
 use crate::builder::ecosystem::Resolver;
-use crate::builder::folders::{self, Listing};
 use crate::builder::model::{Artifact, Checksum, Missing, Place};
-use crate::builder::parallel;
 use crate::builder::project::Project;
+use crate::builder::project::folders::{self, Listing};
 use crate::console::{Error, IoContext, Result};
 use crate::format::BlobRef;
+use crate::parallel;
 
 const INDEX: &str = "repodata.json";
 
@@ -26,38 +26,37 @@ const INDEX: &str = "repodata.json";
 #[derive(Serialize)]
 pub struct Folder {
     /// From the manifest's folder.
-    path: PathBuf,
-    channel: Source,
-    files: Vec<(String, BlobRef)>,
+    pub(super) path: PathBuf,
+    pub(super) channel: Source,
+    pub(super) files: Vec<(String, BlobRef)>,
     /// A channel changes its records without changing its files.
-    index: Option<BlobRef>,
-    place: Place,
+    pub(super) index: Option<BlobRef>,
+    pub(super) place: Place,
 }
 
 pub fn scan(project: &Project, patterns: &[Spanned<String>]) -> Result<Vec<Folder>> {
     let manifest = &project.manifest;
     let mut scanned = Vec::new();
     for Listing { named, files, place } in folders::list(manifest, patterns)? {
-        let mut by_folder: BTreeMap<PathBuf, Vec<String>> = BTreeMap::new();
+        let mut by_folder: BTreeMap<PathBuf, Vec<PathBuf>> = BTreeMap::new();
         for file in files {
-            let name = file.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            let name = file.to_string_lossy();
             if name.ends_with(".conda") || name.ends_with(".tar.bz2") {
-                by_folder.entry(file.parent().unwrap_or(&named).into()).or_default().push(name);
+                by_folder.entry(file.parent().unwrap_or(&named).into()).or_default().push(file);
             }
         }
         if by_folder.is_empty() {
             let error = Error::bad_input(format!("{} holds no .conda or .tar.bz2 file", named.display()));
             return Err(error.context(place).hint("name a channel's tree, or a folder of packages"));
         }
-        for (path, names) in by_folder {
-            let on_disk = |name: &str| manifest.dir().join(&path).join(name);
-            let scan = |name: &str| project.hints.scan(&on_disk(name), false);
-            let files = parallel::read(&names, |name| Ok((name.clone(), scan(name)?)));
-            let index = on_disk(INDEX).is_file().then(|| scan(INDEX)).transpose()?;
+        for (path, files) in by_folder {
+            let files =
+                folders::hash(project, &files, &place)?.iter().map(|file| (file.name().into(), file.blob)).collect();
+            let index = manifest.dir().join(&path).join(INDEX);
+            let index = if index.is_file() { Some(project.hash_cache.scan(&index, false)?) } else { None };
             // A folder with an index is a subdir, and its parent is a channel.
             let channel = path.parent().filter(|_| index.is_some()).unwrap_or(&named);
             let channel = Source::Folder(channel.to_string_lossy().into());
-            let files = files.into_iter().collect::<Result<_>>()?;
             scanned.push(Folder { path, channel, files, index, place: place.clone() });
         }
     }
@@ -74,8 +73,7 @@ impl Folder {
             Error::bad_input("it does not say which platform it is for").hint("put it in an indexed channel's tree")
         })?;
         let purl = name.purl(&self.channel.usual_name(), subdir)?;
-        let artifact = Artifact::new(purl, file, Checksum::Sha256(blob.sha256), &self.place);
-        let artifact = Artifact { size: Some(blob.size), released: record.built(), ..artifact };
+        let artifact = Artifact { released: record.built(), ..Artifact::of_blob(purl, file, blob, &self.place) };
         let (channel, path) = (self.channel.clone(), Some(path.to_string_lossy().into()));
         Ok((artifact, Package { channel, subdir: subdir.into(), record, solved: false, path }))
     }
@@ -92,14 +90,23 @@ pub fn packages(folders: &[Folder], previous: &[Pin], resolver: &mut Resolver<'_
         };
         let path = dir.join(&folder.path).join(INDEX);
         let index = folder.index.map(|_| Repodata::parse(&fs::read(&path).cannot_use("read", &path)?)).transpose();
-        let index = index.map_err(|reason| fault(INDEX, reason)).ok().flatten().unwrap_or_default();
+        let index = match index {
+            Ok(index) => index.unwrap_or_default(),
+            Err(reason) => {
+                fault(INDEX, reason);
+                Repodata::default()
+            }
+        };
         let read = parallel::map(&folder.files, |(file, blob)| {
             let listed = index.record(file).filter(|record| record.sha256().is_none_or(|it| it == blob.sha256));
             let earlier = || earlier.get(&(file, Checksum::Sha256(blob.sha256))).map(|record| (*record).clone());
             folder.pin(file, *blob, listed.or_else(earlier), dir)
         });
         for ((file, _), pin) in folder.files.iter().zip(read) {
-            pins.extend(pin.map_err(|reason| fault(file, reason)));
+            match pin {
+                Ok(pin) => pins.push(pin),
+                Err(reason) => fault(file, reason),
+            }
         }
     }
     pins

@@ -3,10 +3,12 @@
 mod address;
 mod archive;
 mod channels;
+mod fingerprint;
 mod folders;
 mod lockfile;
 mod package;
 mod pin;
+mod profile;
 mod rehearse;
 mod render;
 mod repodata;
@@ -23,13 +25,11 @@ use self::channels::Channel;
 use self::package::Package;
 use self::repodata::{Indexes, Upstreams};
 pub use self::wants::Conda;
-use crate::builder::ecosystem::{Ecosystem, Fetched, Handover, Pinned, Resolver};
+use crate::builder::ecosystem::{Ecosystem, Pinned, Resolver};
 use crate::builder::fetch::{Fetcher, Request};
-use crate::builder::input::InputFile;
-use crate::builder::model::{Artifact, Purl};
-use crate::builder::project::Project;
-use crate::builder::rehearse::Install;
-use crate::builder::site::Site;
+use crate::builder::model::{Artifact, Fetched, Handover, Profile, Purl};
+use crate::builder::project::{InputFile, Project, Secrets};
+use crate::builder::routes::RouteTable;
 use crate::console::{Error, Result};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -42,6 +42,7 @@ pub struct Shared {
 
 impl Ecosystem for Conda {
     const NAME: &'static str = "conda";
+    const PROFILE: &'static Profile = &profile::PROFILE;
     type Facts = Package;
     type Shared = Shared;
 
@@ -59,8 +60,8 @@ impl Ecosystem for Conda {
         lockfile::Format::of(text).is_some()
     }
 
-    fn pins(lock: &InputFile) -> Result<Vec<Purl>> {
-        lockfile::pins(lock)
+    fn pins(lock: &InputFile, secrets: &Secrets) -> Result<Vec<Purl>> {
+        lockfile::pins(lock, secrets)
     }
 
     fn read(project: &Project, locks: &[InputFile], handover: &mut Handover) -> Result<Option<Self>> {
@@ -101,15 +102,7 @@ impl Ecosystem for Conda {
         Upstreams::new(fetcher, &self.tokens, &self.indexes).request(url, &address)
     }
 
-    fn render(shared: &Shared, artifacts: &[Fetched<'_, Package>], site: &mut Site<'_>) -> Result<()> {
-        render::render(shared, artifacts, site)
-    }
-
-    fn install_lock(project: &Project, lock: &InputFile) -> Result<Install> {
-        rehearse::install_lock(project, lock)
-    }
-
-    fn install_section(project: &Project) -> Result<Vec<Install>> {
-        rehearse::install_section(project)
+    fn render(shared: &Shared, artifacts: &[Fetched<'_, Package>], table: &mut RouteTable<'_>) -> Result<()> {
+        render::render(shared, artifacts, table)
     }
 }

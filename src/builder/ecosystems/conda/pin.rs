@@ -3,18 +3,20 @@
 use std::collections::{BTreeMap, HashMap};
 use std::env;
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use md5::{Digest as _, Md5};
+use md5::Md5;
 
 use super::address::{Address, FileName};
 use super::channels::Source;
 use super::package::{Package, Pin, Record, Row};
 use super::repodata::Upstreams;
 use crate::builder::ecosystem::Resolver;
-use crate::builder::fetch::{Wanted, files_to_carry, files_under};
-use crate::builder::model::{Artifact, Checksum, Missing, PublicUrl, Summer};
-use crate::console::{Error, IoContext, Result};
+use crate::builder::fetch::Wanted;
+use crate::builder::model::{Artifact, Checksum, Missing, PublicUrl, digest_of};
+use crate::builder::project::folders::{files_to_carry, files_under};
+use crate::builder::toolkit::pin::{self, WrongCopy};
+use crate::console::{Error, Result};
 use crate::format::{Digest, hex};
 
 /// Where conda and mamba are usually installed, from the home folder.
@@ -31,16 +33,6 @@ pub fn cached(url: &PublicUrl) -> Vec<PathBuf> {
     let nested = format!("{}/{}/{}", url.as_url().scheme(), url.host().replace(':', "_"), url.path());
     let folders = named.chain(roots.map(|root| root.join("pkgs")));
     folders.flat_map(|folder| [folder.join(url.file_name()), folder.join(&nested)]).collect()
-}
-
-fn md5_of(path: &Path) -> Result<String> {
-    let mut md5 = Md5::new();
-    let update = |chunk: &[u8]| {
-        md5.update(chunk);
-        Ok(())
-    };
-    File::open(path).and_then(|file| Summer::default().read_all(file, update)).cannot("read", path)?;
-    Ok(hex(&md5.finalize()))
 }
 
 /// Everything that asks for one file.
@@ -99,10 +91,19 @@ impl Asked {
     fn local(&self, from: &[PathBuf]) -> Vec<PathBuf> {
         let Row { address, url, .. } = &self.rows[0];
         let named = from.iter().filter(|path| path.ends_with(&address.file)).cloned();
-        match &self.md5 {
-            Some(md5) => named.chain(cached(url)).filter(|path| md5_of(path).is_ok_and(|it| it == *md5)).collect(),
-            None => named.collect(),
+        if self.md5.is_some() { named.chain(cached(url)).collect() } else { named.collect() }
+    }
+
+    fn check_md5(&self, file: File) -> Result<()> {
+        let Some(pinned) = &self.md5 else { return Ok(()) };
+        let found = hex(&digest_of::<Md5>(file).map_err(|cause| Error::failed(format!("cannot read it: {cause}")))?);
+        if found != *pinned {
+            return Err(Error::refused(format!(
+                "it does not match its digest: md5 {pinned} is pinned, but it has {found}"
+            ))
+            .hint("the channel's file has changed, or was tampered with; find out why before you lock it anew"));
         }
+        Ok(())
     }
 
     fn finish(self, address: Address, sha256: Digest) -> Result<Pin> {
@@ -124,6 +125,35 @@ impl Asked {
     }
 }
 
+/// Gathers what the rows and an earlier pin say about one file, and asks its channel's index for the rest.
+fn complete(
+    address: &Address,
+    rows: Vec<Row>,
+    earlier: &HashMap<&PublicUrl, &Pin>,
+    needs_dates: bool,
+    upstreams: &Upstreams<'_>,
+    warnings: &mut Vec<String>,
+) -> Result<Asked> {
+    let mut asked = Asked::new(rows)?;
+    if let Some(pin) = earlier.get(&asked.rows[0].url) {
+        asked.recall(pin);
+    }
+    if asked.sha256.is_none() || !asked.knows_dependencies() || (needs_dates && asked.record.built().is_none()) {
+        let index = upstreams.index(&address.channel, &address.subdir);
+        match index.as_ref().ok().and_then(|index| index.as_ref()?.record(&address.file)) {
+            Some(record) => asked.learn(&record).map_err(|error| error.context("its channel lists another file"))?,
+            None if asked.knows_dependencies() => {}
+            None => warnings.push(format!(
+                "some packages from {} are served with the dependencies that they were built with, without \
+                 the channel's corrections: {}",
+                address.channel,
+                index.map_or_else(|error| format!("its index: {error}"), |_| "its index lacks them".into()),
+            )),
+        }
+    }
+    Ok(asked)
+}
+
 pub fn pin(
     rows: Vec<Row>,
     previous: &[Pin],
@@ -132,31 +162,15 @@ pub fn pin(
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Pin>> {
     let mut by_address: BTreeMap<Address, Vec<Row>> = BTreeMap::new();
-    rows.into_iter().for_each(|row| by_address.entry(row.address.clone()).or_default().push(row));
+    for row in rows {
+        by_address.entry(row.address.clone()).or_default().push(row);
+    }
     let earlier: HashMap<_, _> = previous.iter().filter_map(|pin| Some((pin.0.url.as_ref()?, pin))).collect();
     let needs_dates = resolver.project.policy.released_before.is_some();
     let (mut pins, mut unpinned) = (Vec::new(), Vec::new());
     for (address, rows) in by_address {
         let places: Vec<_> = rows.iter().map(|row| row.place.clone()).collect();
-        let complete = Asked::new(rows).and_then(|mut asked| {
-            earlier.get(&asked.rows[0].url).into_iter().for_each(|pin| asked.recall(pin));
-            if asked.sha256.is_none() || !asked.knows_dependencies() || (needs_dates && asked.record.built().is_none())
-            {
-                let index = upstreams.index(&address.channel, &address.subdir);
-                match index.as_ref().ok().and_then(|index| index.as_ref()?.record(&address.file)) {
-                    Some(record) => asked.learn(&record).map_err(|it| it.context("its channel lists another file"))?,
-                    None if asked.knows_dependencies() => {}
-                    None => warnings.push(format!(
-                        "some packages from {} are served with the dependencies that they were built with, without \
-                         the channel's corrections: {}",
-                        address.channel,
-                        index.map_or_else(|error| format!("its index: {error}"), |_| "its index lacks them".into()),
-                    )),
-                }
-            }
-            Ok(asked)
-        });
-        match complete {
+        match complete(&address, rows, &earlier, needs_dates, upstreams, warnings) {
             Ok(asked) => match asked.sha256.filter(|_| !asked.must_check_md5) {
                 Some(sha256) => pins.push(asked.finish(address, sha256)?),
                 None => unpinned.push((address, asked)),
@@ -179,28 +193,22 @@ fn hash(unpinned: Vec<(Address, Asked)>, upstreams: &Upstreams<'_>, resolver: &m
         if are_checked { files_under(top) } else { files_to_carry(resolver.project.manifest.dir(), top) }
     };
     let from = resolver.project.from.iter().map(list).collect::<Result<Vec<_>>>()?.concat();
-    let want = |asked: &Asked| Wanted {
-        checksum: asked.sha256.map(Checksum::Sha256),
-        local: asked.local(&from),
-        ..Wanted::default()
-    };
-    let wanted: Vec<_> = unpinned.iter().map(|(_, asked)| want(asked)).collect();
-    let fetcher = upstreams.fetcher;
-    let obtained = fetcher.obtain(&wanted, |index| {
-        let (address, asked) = &unpinned[index];
-        upstreams.request(&asked.rows[0].url, address)
-    })?;
+    let outcomes = pin::fetch_checked(
+        upstreams.fetcher,
+        unpinned,
+        |(_, asked)| Wanted {
+            checksum: asked.sha256.map(Checksum::Sha256),
+            local: asked.local(&from),
+            ..Wanted::default()
+        },
+        |(address, asked)| upstreams.request(&asked.rows[0].url, address),
+        |(_, asked), file| asked.check_md5(file),
+        WrongCopy::IsAnotherFile,
+    )?;
     let mut pins = Vec::new();
-    for ((address, asked), outcome) in unpinned.into_iter().zip(obtained) {
-        let checked = outcome.and_then(|blob| match (&asked.md5, md5_of(&fetcher.writer.blob_path(blob.sha256))?) {
-            (Some(pinned), found) if *pinned != found => {
-                Err(Error::refused(format!("it does not match its digest: md5 {pinned} is pinned, but it has {found}"))
-                    .hint("the channel's file has changed, or was tampered with; find out why before you lock it anew"))
-            }
-            _ => Ok(blob.sha256),
-        });
-        match checked {
-            Ok(sha256) => pins.push(asked.finish(address, sha256)?),
+    for ((address, asked), outcome) in outcomes {
+        match outcome {
+            Ok(blob) => pins.push(asked.finish(address, blob.sha256)?),
             Err(reason) => {
                 resolver.missing.push(Missing::new(address.url(), asked.rows.iter().map(|row| &row.place), reason));
             }

@@ -7,13 +7,13 @@ use super::address::{FileName, NOARCH};
 use super::channels::Channel;
 use super::package::{Fields, Package, Record};
 use super::{Shared, archive, repodata};
-use crate::builder::ecosystem::Fetched;
-use crate::builder::parallel;
-use crate::builder::setup::quote;
-use crate::builder::site::{BINARY, JSON, Site, TEXT, Template};
+use crate::builder::fetch::Blobs;
+use crate::builder::model::Fetched;
+use crate::builder::routes::{BINARY, JSON, RouteTable, TEXT, Template};
+use crate::builder::toolkit::shell::quote;
 use crate::console::{Error, Result};
-use crate::format::{Datum, Headers};
-use crate::store::Store;
+use crate::format::Headers;
+use crate::parallel;
 
 /// Other forms of an index, and extras, that clients try before the plain one.
 const PROBES: [&str; 6] = [
@@ -25,10 +25,10 @@ const PROBES: [&str; 6] = [
     "/notices.json",
 ];
 
-fn record(file: &Fetched<'_, Package>, store: &Store) -> Result<Fields> {
+fn record(file: &Fetched<'_, Package>, blobs: Blobs<'_>) -> Result<Fields> {
     let mut fields = match &file.facts.record {
         Record::Whole(_) => Fields::new(),
-        Record::Patch(_) => archive::index(store.open_blob(file.blob)?, &FileName::parse(&file.artifact.name)?)?,
+        Record::Patch(_) => archive::index(blobs.open(file.blob)?, &FileName::parse(&file.artifact.name)?)?,
     };
     fields.extend(file.facts.record.fields().clone());
     // A client would follow these away from the depot.
@@ -39,14 +39,16 @@ fn record(file: &Fetched<'_, Package>, store: &Store) -> Result<Fields> {
     Ok(fields)
 }
 
-pub fn render(shared: &Shared, packages: &[Fetched<'_, Package>], site: &mut Site<'_>) -> Result<()> {
-    let store = site.store;
-    let records = parallel::map(packages, |file| record(file, store).map_err(|it| it.context(&file.artifact.purl)));
+pub fn render(shared: &Shared, packages: &[Fetched<'_, Package>], table: &mut RouteTable<'_>) -> Result<()> {
+    let blobs = table.blobs;
+    let records = parallel::map(packages, |file| record(file, blobs).map_err(|it| it.context(&file.artifact.purl)));
     let mut indexes: BTreeMap<(&str, &str), Vec<(&str, Fields)>> = BTreeMap::new();
     for Channel { name, source } in &shared.channels {
         let subdirs = shared.subdirs.iter().map(String::as_str).chain([NOARCH]);
         indexes.extend(subdirs.map(|subdir| ((name.as_str(), subdir), Vec::new())));
-        source.url().map_or(Ok(()), |url| site.origin(url, &format!("conda/{name}/")))?;
+        if let Some(url) = source.url() {
+            table.origin(url, &format!("conda/{name}/"))?;
+        }
     }
     let mut has_pip = false;
     for (file, record) in packages.iter().zip(records) {
@@ -55,18 +57,22 @@ pub fn render(shared: &Shared, packages: &[Fetched<'_, Package>], site: &mut Sit
             Error::bad_input(format!("the lock does not list the channel of {}", file.artifact.purl))
                 .hint("restore it from version control, or run `sealift lock --upgrade`")
         })?;
-        let route = site.artifact(&format!("conda/{}/{subdir}/{}", channel.name, file.artifact.name), BINARY, file)?;
         let text = |key| record.get(key).and_then(|value| value.as_str());
-        route.about.extend(text("license").map(|license| ("license".into(), Datum::Text(license.into()))));
+        table.artifact(
+            &format!("conda/{}/{subdir}/{}", channel.name, file.artifact.name),
+            BINARY,
+            file,
+            text("license"),
+        )?;
         has_pip |= text("name") == Some("pip");
         indexes.entry((&channel.name, subdir)).or_default().push((&file.artifact.name, record));
     }
     for ((name, subdir), records) in indexes {
-        site.document(&format!("conda/{name}/{subdir}/repodata.json"), JSON, repodata::write(subdir, records))?;
+        table.document(&format!("conda/{name}/{subdir}/repodata.json"), JSON, repodata::write(subdir, records))?;
     }
-    site.document("conda/urls.sed", TEXT, rewriter(&shared.channels))?;
-    site.misses("conda/", Headers::default(), &PROBES)?;
-    site.setup(setup(&shared.channels, has_pip));
+    table.document("conda/urls.sed", TEXT, rewriter(&shared.channels))?;
+    table.misses("conda/", Headers::default(), &PROBES)?;
+    table.setup_by_calling(include_str!("setup.sh"), "sealift_conda", &setup_arguments(&shared.channels, has_pip));
     Ok(())
 }
 
@@ -88,12 +94,12 @@ fn rewriter(channels: &[Channel]) -> Template {
     script
 }
 
-fn setup(channels: &[Channel], has_pip: bool) -> String {
+fn setup_arguments(channels: &[Channel], has_pip: bool) -> String {
     let pair = |Channel { name, source }: &Channel| {
         // JSON's spelling of a string is also YAML's and TOML's.
         let url = source.url().map(|url| serde_json::Value::from(url.to_string().trim_end_matches('/')).to_string());
         format!(" {} {}", quote(name), quote(&url.unwrap_or_default()))
     };
     let pairs: String = channels.iter().map(pair).collect();
-    format!("{}\nsealift_conda {has_pip}{pairs}\nunset -f sealift_conda\n", include_str!("setup.sh"))
+    format!(" {has_pip}{pairs}")
 }

@@ -12,6 +12,7 @@ use super::address::{Address, FileName, IN_INDEX, Tokens};
 use super::package::{Fields, Record};
 use crate::builder::fetch::{Fetcher, Request};
 use crate::builder::model::{PublicUrl, placeholder};
+use crate::builder::toolkit::archive::{self, Compression};
 use crate::console::{Error, Result};
 use crate::format::encode_line;
 
@@ -117,5 +118,6 @@ impl<'a> Upstreams<'a> {
 
 fn unpack(packed: &[u8]) -> Option<Vec<u8>> {
     let mut bytes = Vec::new();
-    zstd::Decoder::new(packed).ok()?.take(UNPACKED_BYTES).read_to_end(&mut bytes).ok().map(|_| bytes)
+    archive::unpack(packed, Compression::Zstd, UNPACKED_BYTES).ok()?.read_to_end(&mut bytes).ok()?;
+    Some(bytes)
 }

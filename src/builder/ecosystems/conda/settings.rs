@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde::Deserialize;
 
-use crate::builder::tool;
+use crate::builder::toolkit::tool;
 use crate::console::{Error, Result};
 
 #[derive(Default, Deserialize)]

@@ -20,7 +20,7 @@ use super::repodata::{self, Repodata, Upstreams};
 use super::wants::{Loose, Spec};
 use crate::builder::model::{Missing, Policy, PublicUrl};
 use crate::builder::project::Project;
-use crate::builder::tool;
+use crate::builder::toolkit::tool;
 use crate::console::{Error, IoContext, Result};
 
 /// What the solver may pick besides `folders`, in the order in which it is tried.

@@ -12,10 +12,8 @@ use super::lockfile::{self, Entry, Omission};
 use super::package::Row;
 use super::repodata::Indexes;
 use super::settings::Settings;
-use crate::builder::ecosystem::Handover;
-use crate::builder::input::InputFile;
-use crate::builder::model::{Place, PublicUrl};
-use crate::builder::project::Project;
+use crate::builder::model::{Handover, Place, PublicUrl};
+use crate::builder::project::{InputFile, Project};
 use crate::console::{Error, Result};
 
 #[derive(Default, Deserialize)]
@@ -31,7 +29,7 @@ pub struct Section {
 /// What a package can require of the machine.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum System {
+pub enum System {
     Archspec,
     Cuda,
     Glibc,
@@ -61,12 +59,12 @@ pub struct Loose {
     pub specs: Vec<Spec>,
     pub place: Place,
     /// With none, micromamba is asked for its own.
-    channels: Vec<Wanted>,
-    system: BTreeMap<System, String>,
+    pub(super) channels: Vec<WantedChannel>,
+    pub(super) system: BTreeMap<System, String>,
 }
 
 #[derive(Clone, Serialize)]
-enum Wanted {
+pub enum WantedChannel {
     Url(PublicUrl),
     /// Wherever micromamba would look for it.
     Name(String),
@@ -76,6 +74,19 @@ enum Wanted {
 pub struct Spec {
     pub text: String,
     pub place: Place,
+}
+
+impl System {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Archspec => "archspec",
+            Self::Cuda => "cuda",
+            Self::Glibc => "glibc",
+            Self::Linux => "linux",
+            Self::Osx => "osx",
+            Self::Win => "win",
+        }
+    }
 }
 
 impl Spec {
@@ -98,14 +109,14 @@ impl Spec {
 
 impl Loose {
     pub fn channel_urls(&self, project: &Project) -> Result<Vec<PublicUrl>> {
-        let has_names = self.channels.is_empty() || self.channels.iter().any(|it| matches!(it, Wanted::Name(_)));
+        let has_names = self.channels.is_empty() || self.channels.iter().any(|it| matches!(it, WantedChannel::Name(_)));
         let settings = if has_names { Settings::of_micromamba()? } else { Settings::default() };
-        let own = settings.channels.iter().filter(|_| self.channels.is_empty()).cloned().map(Wanted::Name);
+        let own = settings.channels.iter().filter(|_| self.channels.is_empty()).cloned().map(WantedChannel::Name);
         let mut urls = Vec::new();
         for wanted in self.channels.iter().cloned().chain(own) {
             match wanted {
-                Wanted::Url(url) => urls.push(url),
-                Wanted::Name(name) => {
+                WantedChannel::Url(url) => urls.push(url),
+                WantedChannel::Name(name) => {
                     for text in settings.urls(&name) {
                         let url = Tokens::default().admit(&text, &project.secrets);
                         urls.push(url.map_err(|error| error.context("a channel in micromamba's settings"))?.below(""));
@@ -125,14 +136,14 @@ impl Loose {
     pub fn virtual_packages(&self, subdir: &str) -> [(&'static str, &str); 6] {
         let processor = if subdir.ends_with("-64") { "x86_64" } else { "aarch64" };
         let defaults = [
-            (System::Archspec, "archspec", processor),
-            (System::Cuda, "cuda", ""),
-            (System::Glibc, "glibc", "2.28"),
-            (System::Linux, "linux", "4.18"),
-            (System::Osx, "osx", "13.0"),
-            (System::Win, "win", "10.0"),
+            (System::Archspec, processor),
+            (System::Cuda, ""),
+            (System::Glibc, "2.28"),
+            (System::Linux, "4.18"),
+            (System::Osx, "13.0"),
+            (System::Win, "10.0"),
         ];
-        defaults.map(|(key, name, default)| (name, self.system.get(&key).map_or(default, String::as_str)))
+        defaults.map(|(key, default)| (key.name(), self.system.get(&key).map_or(default, String::as_str)))
     }
 }
 
@@ -157,19 +168,19 @@ impl Conda {
     }
 }
 
-fn channels(section: &Section, project: &Project, tokens: &mut Tokens) -> Result<Vec<Wanted>> {
+fn channels(section: &Section, project: &Project, tokens: &mut Tokens) -> Result<Vec<WantedChannel>> {
     let url = |text: &Spanned<String>, tokens: &mut Tokens| {
         let url = tokens.admit(text.get_ref(), &project.secrets);
         url.map(|url| url.below("")).map_err(|error| error.context(project.manifest.place(text)))
     };
     let upstream = section.upstream.as_ref().map(|text| url(text, tokens)).transpose()?;
     if section.channels.is_empty() {
-        return Ok(upstream.map(Wanted::Url).into_iter().collect());
+        return Ok(upstream.map(WantedChannel::Url).into_iter().collect());
     }
     let wanted = section.channels.iter().map(|text| match (text.get_ref().trim().trim_end_matches('/'), &upstream) {
-        (name, _) if !name.split('/').all(is_word) => url(text, tokens).map(Wanted::Url),
-        (name, Some(upstream)) => Ok(Wanted::Url(tokens.take_out(&upstream.below(name).below("")))),
-        (name, None) => Ok(Wanted::Name(name.into())),
+        (name, _) if !name.split('/').all(is_word) => url(text, tokens).map(WantedChannel::Url),
+        (name, Some(upstream)) => Ok(WantedChannel::Url(tokens.take_out(&upstream.below(name).below("")))),
+        (name, None) => Ok(WantedChannel::Name(name.into())),
     });
     wanted.collect()
 }

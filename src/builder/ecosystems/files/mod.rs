@@ -1,19 +1,22 @@
 //! `[[file]]`: plain files, by URL or from the project's folder.
 
+mod fingerprint;
+mod profile;
+mod rehearse;
+
 use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
-use crate::builder::ecosystem::{Ecosystem, Fetched, Handover, Pinned, Resolver};
-use crate::builder::fetch::{Bounds, Wanted, files_under};
-use crate::builder::input::InputFile;
-use crate::builder::model::{Artifact, Checksum, Missing, Place, PublicUrl, Purl};
-use crate::builder::parallel;
-use crate::builder::project::Project;
-use crate::builder::rehearse::{Install, Miss, Remedy};
-use crate::builder::site::{BINARY, Site};
+use crate::builder::ecosystem::{Ecosystem, Pinned, Resolver};
+use crate::builder::fetch::Wanted;
+use crate::builder::model::{Artifact, Checksum, Fetched, Handover, Missing, Place, Profile, PublicUrl, Purl};
+use crate::builder::project::folders::{self, LocalFile, files_under};
+use crate::builder::project::{Bounds, InputFile, Project};
+use crate::builder::routes::{BINARY, RouteTable};
+use crate::builder::toolkit::pin;
 use crate::console::{Error, Result};
 use crate::format::{BlobRef, Digest};
 
@@ -72,12 +75,7 @@ fn local_files(project: &Project, pattern: &Spanned<String>, pin: Option<Checksu
     let mut paths = Vec::new();
     for named in manifest.expand(pattern)? {
         let top = manifest.dir().join(&named);
-        let found = files_under(&top)?;
-        paths.extend(
-            found
-                .iter()
-                .map(|file| named.join(file.strip_prefix(&top).unwrap_or(file)).components().collect::<PathBuf>()),
-        );
+        paths.extend(folders::rebase(&files_under(&top)?, &top, &named));
     }
     // The lock cannot pin itself.
     let lock = manifest.lock_path();
@@ -88,22 +86,19 @@ fn local_files(project: &Project, pattern: &Spanned<String>, pin: Option<Checksu
         return Err(Error::bad_input(format!("`{}` {problem}", pattern.get_ref())).context(place));
     }
     let bounds = Bounds::new(manifest.dir(), pattern.get_ref())?;
-    let read = parallel::read(&paths, |path| {
-        let on_disk = manifest.dir().join(path);
-        bounds.check(&on_disk)?;
-        let blob = project.hints.scan(&on_disk, false)?;
+    for path in &paths {
+        bounds.check(&manifest.dir().join(path)).map_err(|error| error.context(&place))?;
+    }
+    let mut locals = Vec::new();
+    for LocalFile { path, blob } in folders::hash(project, &paths, &place)? {
         if let Some(pin) = pin.filter(|pin| pin.sha256() != Some(blob.sha256)) {
-            let found = blob.sha256;
-            return Err(Error::refused(format!(
-                "{} does not match its digest: {pin} is pinned, but it has sha256:{found}",
-                path.display()
-            )));
+            let problem =
+                format!("{path} does not match its digest: {pin} is pinned, but it has sha256:{}", blob.sha256);
+            return Err(Error::refused(problem).context(place));
         }
-        let path =
-            path.to_str().ok_or_else(|| Error::bad_input(format!("the name {} is not UTF-8", path.display())))?;
-        Ok(Local { path: path.into(), blob, place: place.clone() })
-    });
-    read.into_iter().collect::<Result<_>>().map_err(|error| error.context(place))
+        locals.push(Local { path, blob, place: place.clone() });
+    }
+    Ok(locals)
 }
 
 impl Remote {
@@ -119,6 +114,7 @@ impl Remote {
 
 impl Ecosystem for Files {
     const NAME: &'static str = "file";
+    const PROFILE: &'static Profile = &profile::PROFILE;
     type Facts = Facts;
     type Shared = ();
 
@@ -151,11 +147,12 @@ impl Ecosystem for Files {
         }
         // The query is no part of the path that is served, or of what the fetcher is asked for.
         let mut queries = HashMap::new();
-        if let Some(twin) = files.remote.iter().find(|one| *queries.entry(&one.url).or_insert(&one.facts) != &one.facts)
-        {
-            return Err(Error::bad_input(format!("{} is named twice, with different queries", twin.url))
-                .context(&twin.place)
-                .hint("download one of them, and carry it by `path`"));
+        for Remote { url, facts, place, .. } in &files.remote {
+            if queries.insert(url, facts).is_some_and(|earlier| earlier != facts) {
+                return Err(Error::bad_input(format!("{url} is named twice, with different queries"))
+                    .context(place)
+                    .hint("download one of them, and carry it by `path`"));
+            }
         }
         Ok(Some(files))
     }
@@ -173,10 +170,9 @@ impl Ecosystem for Files {
                 (None, None) => unpinned.push(remote),
             }
         }
-        let obtained = resolver
-            .fetcher
-            .obtain(&vec![Wanted::default(); unpinned.len()], |index| Ok((&unpinned[index].url).into()))?;
-        for (remote, outcome) in unpinned.into_iter().zip(obtained) {
+        for (remote, outcome) in
+            pin::fetch(resolver.fetcher, unpinned, |_| Wanted::default(), |one| Ok((&one.url).into()))?
+        {
             match outcome {
                 Ok(blob) => pinned.artifacts.push(remote.artifact(Checksum::Sha256(blob.sha256), Some(blob.size))?),
                 Err(reason) => resolver.missing.push(Missing::new(&remote.url, [&remote.place], reason)),
@@ -184,16 +180,8 @@ impl Ecosystem for Files {
         }
         for Local { path, blob, place } in &self.local {
             let name = path.rsplit('/').next().unwrap_or(path);
-            let artifact = Artifact::new(
-                Purl::new("generic", &served_as(path), "", &[])?,
-                name,
-                Checksum::Sha256(blob.sha256),
-                place,
-            );
-            pinned.artifacts.push((
-                Artifact { size: Some(blob.size), ..artifact },
-                Facts { path: Some(path.clone()), query: None },
-            ));
+            let artifact = Artifact::of_blob(Purl::new("generic", &served_as(path), "", &[])?, name, *blob, place);
+            pinned.artifacts.push((artifact, Facts { path: Some(path.clone()), query: None }));
         }
         Ok(pinned)
     }
@@ -202,27 +190,14 @@ impl Ecosystem for Files {
         facts.path.iter().map(|path| self.dir.join(path)).collect()
     }
 
-    /// Import has checked each file, and there is nothing to install.
-    fn install_section(_project: &Project) -> Result<Vec<Install>> {
-        Ok(Vec::new())
-    }
-
-    fn remedy(miss: &Miss) -> Option<Remedy> {
-        let Some(path) = &miss.path else { return Remedy::file(miss.url.as_ref()?) };
-        let address = path.strip_prefix("files/").filter(|address| !address.starts_with("local/"))?;
-        Remedy::file(miss.url.as_ref().unwrap_or(&format!("https://{address}")))
-    }
-
-    fn render((): &(), artifacts: &[Fetched<'_, Facts>], site: &mut Site<'_>) -> Result<()> {
+    fn render((): &(), artifacts: &[Fetched<'_, Facts>], table: &mut RouteTable<'_>) -> Result<()> {
         for file in artifacts {
-            match (&file.artifact.url, &file.facts.path) {
-                (Some(url), _) => site.file_at(url, file)?,
-                (None, path) => site.artifact(
-                    &format!("files/{}", served_as(path.as_ref().unwrap_or(&file.artifact.name))),
-                    BINARY,
-                    file,
-                )?,
-            };
+            if let Some(url) = &file.artifact.url {
+                table.file_at(url, file, None)?;
+            } else {
+                let path = served_as(file.facts.path.as_ref().unwrap_or(&file.artifact.name));
+                table.artifact(&format!("files/{path}"), BINARY, file, None)?;
+            }
         }
         Ok(())
     }

@@ -2,8 +2,8 @@
 
 use percent_encoding::percent_decode_str;
 
-use crate::builder::fetch::Secrets;
 use crate::builder::model::{PublicUrl, Purl};
+use crate::builder::project::Secrets;
 use crate::console::{Error, Result};
 
 /// The address of a repository on another machine. Git cannot take it for an option or a helper program.

@@ -6,8 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::address::Address;
 use super::scratch::Scratch;
-use crate::builder::ecosystem::GitPin;
-use crate::builder::model::Place;
+use crate::builder::model::{GitPin, Place};
 use crate::console::Result;
 
 /// With any of these scripts, npm installs a git dependency's own development dependencies to prepare it.

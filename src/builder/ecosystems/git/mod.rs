@@ -5,7 +5,9 @@
 
 mod address;
 mod contents;
+mod fingerprint;
 mod pack;
+mod profile;
 mod rehearse;
 mod render;
 mod resolve;
@@ -20,13 +22,11 @@ use toml::Spanned;
 
 use self::address::Address;
 use self::contents::Contents;
-use crate::builder::ecosystem::{Ecosystem, Fetched, GitPin, Handover, Pinned, Resolver};
+use crate::builder::ecosystem::{Ecosystem, Pinned, Resolver};
 use crate::builder::fetch::{Fetcher, Request};
-use crate::builder::input::InputFile;
-use crate::builder::model::{Artifact, Place, Purl};
-use crate::builder::project::Project;
-use crate::builder::rehearse::{Install, Miss, Remedy};
-use crate::builder::site::Site;
+use crate::builder::model::{Artifact, Fetched, GitPin, Handover, Place, Profile, Purl};
+use crate::builder::project::{InputFile, Project};
+use crate::builder::routes::RouteTable;
 use crate::console::{Error, Result};
 use crate::format::Time;
 
@@ -113,6 +113,7 @@ impl fmt::Display for Want {
 
 impl Ecosystem for Git {
     const NAME: &'static str = "git";
+    const PROFILE: &'static Profile = &profile::PROFILE;
     type Facts = Repository;
     type Shared = ();
 
@@ -155,15 +156,7 @@ impl Ecosystem for Git {
             .hint("to pack anew, run `sealift lock --upgrade`, which also moves every pin that no lock file holds"))
     }
 
-    fn render((): &(), packs: &[Fetched<'_, Repository>], site: &mut Site<'_>) -> Result<()> {
-        render::render(packs, site)
-    }
-
-    fn install_section(project: &Project) -> Result<Vec<Install>> {
-        rehearse::install_section(project)
-    }
-
-    fn remedy(miss: &Miss) -> Option<Remedy> {
-        rehearse::remedy(miss)
+    fn render((): &(), packs: &[Fetched<'_, Repository>], table: &mut RouteTable<'_>) -> Result<()> {
+        render::render(packs, table)
     }
 }

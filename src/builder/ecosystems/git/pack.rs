@@ -2,13 +2,12 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
 
 use super::upstream::{BRANCHES, TAGS, Upstream};
 use super::{Pin, Repository};
-use crate::console::{IoContext, Result};
-use crate::format::{BlobRef, Hasher};
-use crate::store::Writer;
+use crate::builder::fetch::Fetcher;
+use crate::console::Result;
+use crate::format::BlobRef;
 
 /// Where pins compete for a ref or for `HEAD`, one that follows the default branch wins, then one
 /// that no lock holds, then the longest history.
@@ -56,11 +55,6 @@ pub fn displaced(repository: &Repository) -> impl Iterator<Item = (&str, &Pin)> 
     named.filter(|(name, pin)| repository.refs.get(*name) != Some(&pin.commit))
 }
 
-pub fn store(repository: &Repository, upstream: &Upstream, writer: &Writer) -> Result<BlobRef> {
-    let (pending, file) = writer.stage()?;
-    upstream.scratch.write_pack(repository.refs.values(), file)?;
-    let blob = File::open(pending.path()).and_then(Hasher::read_all).cannot("read", pending.path())?;
-    let mut batch = writer.batch();
-    batch.add(blob, pending)?;
-    batch.commit().map(|()| blob)
+pub fn store(repository: &Repository, upstream: &Upstream, fetcher: &Fetcher<'_>) -> Result<BlobRef> {
+    fetcher.keep_written(|file| upstream.scratch.write_pack(repository.refs.values(), file))
 }

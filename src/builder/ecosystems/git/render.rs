@@ -6,9 +6,9 @@ use std::fs;
 use super::address::Address;
 use super::scratch::Scratch;
 use super::{Pin, Repository};
-use crate::builder::ecosystem::Fetched;
-use crate::builder::setup::quote;
-use crate::builder::site::{BINARY, Site, TEXT};
+use crate::builder::model::Fetched;
+use crate::builder::routes::{BINARY, RouteTable, TEXT};
+use crate::builder::toolkit::shell::quote;
 use crate::console::{Error, IoContext, Result};
 use crate::format::Headers;
 
@@ -43,35 +43,35 @@ fn list_refs(scratch: &Scratch, refs: &BTreeMap<String, String>) -> Result<Strin
     Ok(listing)
 }
 
-fn serve(pack: &Fetched<'_, Repository>, site: &mut Site<'_>) -> Result<()> {
+fn serve(pack: &Fetched<'_, Repository>, table: &mut RouteTable<'_>) -> Result<()> {
     let (repository, scratch) = (pack.facts, Scratch::new()?);
     let examine = |file| {
         let (pack_name, index) = scratch.add_pack(file)?;
         check(&scratch, repository)?;
         Ok((pack_name, index, list_refs(&scratch, &repository.refs)?))
     };
-    let (pack_name, index, refs) = examine(site.store.open_blob(pack.blob)?).map_err(|cause: Error| {
+    let (pack_name, index, refs) = examine(table.blobs.open(pack.blob)?).map_err(|cause: Error| {
         let error = Error::refused("its pack is not exactly the history of its pinned commits").detail(&cause);
         let error = cause.details().iter().fold(error, Error::detail);
         error.hint("find out who changed the lock; `sealift lock --upgrade` packs the repository anew")
     })?;
     let documents = [
-        ("HEAD".into(), site.content(TEXT, format!("ref: {}\n", repository.head))?),
-        ("info/refs".into(), site.content(TEXT, refs)?),
-        ("objects/info/packs".into(), site.content(TEXT, format!("P {pack_name}.pack\n\n"))?),
-        (format!("objects/pack/{pack_name}.idx"), site.content(BINARY, fs::read(&index).cannot("read", &index)?)?),
+        ("HEAD".into(), table.content(TEXT, format!("ref: {}\n", repository.head))?),
+        ("info/refs".into(), table.content(TEXT, refs)?),
+        ("objects/info/packs".into(), table.content(TEXT, format!("P {pack_name}.pack\n\n"))?),
+        (format!("objects/pack/{pack_name}.idx"), table.content(BINARY, fs::read(&index).cannot("read", &index)?)?),
     ];
     // Servers answer with or without `.git`, and people rely on that.
     for suffix in ["", ".git"] {
         let prefix = format!("git/{}{suffix}/", repository.address()?.name());
-        site.artifact(&format!("{prefix}objects/pack/{pack_name}.pack"), BINARY, pack)?;
+        table.artifact(&format!("{prefix}objects/pack/{pack_name}.pack"), BINARY, pack, None)?;
         for (path, content) in &documents {
-            site.route(&format!("{prefix}{path}"), content.clone())?;
+            table.route(&format!("{prefix}{path}"), content.clone())?;
         }
         // Git asks for loose objects and alternates before it turns to packs.
-        site.misses(&format!("{prefix}objects/"), Headers::default(), &[""])?;
+        table.misses(&format!("{prefix}objects/"), Headers::default(), &[""])?;
         for pin in &repository.pins {
-            Address::parse(&pin.want.url)?.web_url(suffix).map_or(Ok(()), |url| site.origin(&url, &prefix))?;
+            Address::parse(&pin.want.url)?.web_url(suffix).map_or(Ok(()), |url| table.origin(&url, &prefix))?;
         }
     }
     Ok(())
@@ -92,16 +92,16 @@ fn rewrites(pin: &Pin) -> Result<Vec<[String; 3]>> {
     Ok(rewrites)
 }
 
-pub fn render(packs: &[Fetched<'_, Repository>], site: &mut Site<'_>) -> Result<()> {
+pub fn render(packs: &[Fetched<'_, Repository>], table: &mut RouteTable<'_>) -> Result<()> {
     let mut rules = BTreeSet::new();
     for pack in packs {
-        serve(pack, site).map_err(|error| error.context(&pack.artifact.purl))?;
+        serve(pack, table).map_err(|error| error.context(&pack.artifact.purl))?;
         for pin in &pack.facts.pins {
             rules.extend(rewrites(pin)?);
         }
     }
     let words: String =
         rules.iter().map(|rule| format!(" \\\n    {}", rule.each_ref().map(|word| quote(word)).join(" "))).collect();
-    site.setup(format!("{}\nsealift_git{words}\nunset -f sealift_git\n", include_str!("setup.sh")));
+    table.setup_by_calling(include_str!("setup.sh"), "sealift_git", &words);
     Ok(())
 }

@@ -50,7 +50,7 @@ impl Work {
             _ => {
                 let upstream = self.upstream(fetcher)?;
                 let repository = pack::arrange(pins, upstream)?;
-                let blob = pack::store(&repository, upstream, fetcher.writer)?;
+                let blob = pack::store(&repository, upstream, fetcher)?;
                 (Checksum::Sha256(blob.sha256), Some(blob.size), repository)
             }
         };

@@ -12,7 +12,7 @@ use std::time::Duration;
 use tempfile::TempDir;
 
 use super::address::Address;
-use crate::builder::tool;
+use crate::builder::toolkit::tool;
 use crate::console::{Error, IoContext, Result, units};
 
 /// Enough to list two million files.

@@ -37,8 +37,8 @@ impl Upstream {
                 .hint("run `sealift lock` without `--offline` first"));
         }
         let (scratch, timeout) = (Scratch::new()?, fetcher.options.timeout);
-        if let Some(blob) = earlier.and_then(|(pack, _)| fetcher.writer.find_blob(pack.checksum.sha256()?)) {
-            scratch.add_pack(fetcher.writer.open_blob(blob)?)?;
+        if let Some(blob) = earlier.and_then(|(pack, _)| fetcher.blobs().find(pack.checksum.sha256()?)) {
+            scratch.add_pack(fetcher.blobs().open(blob)?)?;
         }
         console::note(format_args!("fetching {}", address.url()));
         let real = &address.revealed(fetcher.secrets())?;

@@ -1,5 +1,8 @@
 //! Go modules, from go.sum, served as a module proxy.
 
+mod fingerprint;
+mod profile;
+mod rehearse;
 mod render;
 mod resolve;
 mod sum;
@@ -12,13 +15,11 @@ use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
 use self::upstream::Upstreams;
-use crate::builder::ecosystem::{Ecosystem, Fetched, Handover, Pinned, Resolver};
+use crate::builder::ecosystem::{Ecosystem, Pinned, Resolver};
 use crate::builder::fetch::{Fetcher, Request};
-use crate::builder::input::InputFile;
-use crate::builder::model::{Artifact, Place, PublicUrl, Purl};
-use crate::builder::project::Project;
-use crate::builder::rehearse::Install;
-use crate::builder::site::Site;
+use crate::builder::model::{Artifact, Fetched, Handover, Place, Profile, PublicUrl, Purl};
+use crate::builder::project::{InputFile, Project, Secrets};
+use crate::builder::routes::RouteTable;
 use crate::console::Result;
 
 #[derive(Default, Deserialize)]
@@ -59,9 +60,14 @@ pub struct Proxies {
 
 /// Proxies and caches write a capital as `!` and its small letter.
 fn escape(text: &str) -> String {
-    text.chars()
-        .flat_map(|c| c.is_ascii_uppercase().then_some('!').into_iter().chain([c.to_ascii_lowercase()]))
-        .collect()
+    let mut escaped = String::new();
+    for c in text.chars() {
+        if c.is_ascii_uppercase() {
+            escaped.push('!');
+        }
+        escaped.push(c.to_ascii_lowercase());
+    }
+    escaped
 }
 
 impl Part {
@@ -75,7 +81,7 @@ impl Part {
 
 impl ModuleFile {
     fn purl(&self) -> Result<Purl> {
-        Purl::new("golang", &self.module, &self.version, &[])
+        Purl::keeping_case("golang", &self.module, &self.version, &[])
     }
 
     fn name(&self) -> String {
@@ -97,6 +103,7 @@ impl fmt::Display for ModuleFile {
 
 impl Ecosystem for Go {
     const NAME: &'static str = "go";
+    const PROFILE: &'static Profile = &profile::PROFILE;
     type Facts = ModuleFile;
     type Shared = Proxies;
 
@@ -108,7 +115,7 @@ impl Ecosystem for Go {
         text.trim_start().lines().next().is_some_and(|line| sum::parse_line(line).is_ok())
     }
 
-    fn pins(lock: &InputFile) -> Result<Vec<Purl>> {
+    fn pins(lock: &InputFile, _secrets: &Secrets) -> Result<Vec<Purl>> {
         sum::read(lock)?.iter().map(|(file, _)| file.purl()).collect()
     }
 
@@ -131,16 +138,7 @@ impl Ecosystem for Go {
         self.upstreams.request(file, file.part.extension(), fetcher)
     }
 
-    fn render(shared: &Proxies, files: &[Fetched<'_, ModuleFile>], site: &mut Site<'_>) -> Result<()> {
-        render::render(&shared.proxies, files, site)
-    }
-
-    fn install_lock(_project: &Project, lock: &InputFile) -> Result<Install> {
-        Ok(Install::of_lock(lock).beside(&["go.mod", "go.work"]).with("go", "go mod download"))
-    }
-
-    /// It names only an upstream.
-    fn install_section(_project: &Project) -> Result<Vec<Install>> {
-        Ok(Vec::new())
+    fn render(shared: &Proxies, files: &[Fetched<'_, ModuleFile>], table: &mut RouteTable<'_>) -> Result<()> {
+        render::render(&shared.proxies, files, table)
     }
 }

@@ -1,6 +1,7 @@
 //! go.sum hashes what is inside a file, so each must be fetched and checked before its bytes can be pinned.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
 
 use serde::Deserialize;
 
@@ -8,57 +9,39 @@ use super::upstream::Upstreams;
 use super::{Go, ModuleFile, Part, Proxies, sum};
 use crate::builder::ecosystem::{Pinned, Resolver};
 use crate::builder::fetch::{Fetcher, Wanted};
-use crate::builder::model::{Artifact, Checksum, Missing, Place};
-use crate::builder::parallel;
+use crate::builder::model::{Artifact, Checksum, Missing, Place, time};
+use crate::builder::toolkit::pin::{self, WrongCopy};
 use crate::console::{Error, Result};
-use crate::format::{BlobRef, Time};
-use crate::store::Store;
+use crate::format::{BlobRef, Hasher, Time};
 
-fn verify(file: &ModuleFile, blob: BlobRef, store: &Store) -> Result<BlobRef> {
+fn check(file: &ModuleFile, content: File) -> Result<()> {
     let found = match file.part {
-        Part::Mod => sum::h1(vec![("go.mod".into(), blob.sha256)]),
-        Part::Zip => sum::hash_zip(store.open_blob(blob)?)?,
+        Part::Mod => sum::h1(vec![("go.mod".into(), Hasher::read_all(content).map_err(Error::failed)?.sha256)]),
+        Part::Zip => sum::hash_zip(content)?,
     };
     if found != file.h1 {
-        let name = file.name();
-        return Err(Error::refused(format!(
-            "{name} does not match its hash: {} is pinned, but it has {found}",
-            file.h1
-        ))
-        .hint("the module has changed, or was tampered with; find out why before you pin it anew"));
+        let problem = format!("{} does not match its hash: {} is pinned, but it has {found}", file.name(), file.h1);
+        return Err(Error::refused(problem)
+            .hint("the module has changed, or was tampered with; find out why before you pin it anew"));
     }
-    Ok(blob)
+    Ok(())
 }
 
 /// Tries each copy on this machine in turn, and then the proxy.
 fn obtain<'a>(
-    mut open: Vec<&'a ModuleFile>,
+    files: Vec<&'a ModuleFile>,
     upstreams: &Upstreams,
     fetcher: &Fetcher<'_>,
 ) -> Result<BTreeMap<&'a ModuleFile, Result<BlobRef>>> {
-    let store: &Store = fetcher.writer;
-    let mut outcomes = BTreeMap::new();
-    for round in 0.. {
-        if open.is_empty() {
-            break;
-        }
-        let copy = |file: &ModuleFile| upstreams.local(&file.path(file.part.extension())).into_iter().nth(round);
-        let wanted = open.iter().map(|file| Wanted { local: Vec::from_iter(copy(file)), ..Wanted::default() });
-        let wanted: Vec<_> = wanted.collect();
-        let blobs = fetcher.obtain(&wanted, |at| upstreams.request(open[at], open[at].part.extension(), fetcher))?;
-        let arrived: Vec<_> = open.drain(..).zip(blobs).collect();
-        let checked = parallel::map(&arrived, |(file, blob)| verify(file, blob.clone()?, store));
-        for (((file, blob), wanted), outcome) in arrived.into_iter().zip(wanted).zip(checked) {
-            let copy = wanted.local.first();
-            open.extend((outcome.is_err() && copy.is_some()).then_some(file));
-            // A wrong copy says more than an upstream that cannot be asked.
-            if blob.is_ok() || !outcomes.contains_key(file) {
-                let name_copy = |error| copy.iter().fold(error, |error: Error, path| error.detail(path.display()));
-                outcomes.insert(file, outcome.map_err(name_copy));
-            }
-        }
-    }
-    Ok(outcomes)
+    let outcomes = pin::fetch_checked(
+        fetcher,
+        files,
+        |file| Wanted { local: upstreams.local(&file.path(file.part.extension())), ..Wanted::default() },
+        |file| upstreams.request(file, file.part.extension(), fetcher),
+        |file, content| check(file, content),
+        WrongCopy::IsDamaged,
+    )?;
+    Ok(outcomes.into_iter().collect())
 }
 
 fn time_in(info: &[u8]) -> Option<Time> {
@@ -68,8 +51,7 @@ fn time_in(info: &[u8]) -> Option<Time> {
         time: String,
     }
 
-    let time: jiff::Timestamp = serde_json::from_slice::<Info>(info).ok()?.time.parse().ok()?;
-    time.as_second().try_into().ok().map(Time::from_unix)
+    time::from_rfc3339(&serde_json::from_slice::<Info>(info).ok()?.time)
 }
 
 /// A date that cannot be had stays unknown, which the policy reports.
@@ -79,9 +61,11 @@ fn add_dates(artifacts: &mut [(Artifact, ModuleFile)], upstreams: &Upstreams, fe
         undated.entry(file.path("info")).or_default().push((&mut artifact.released, &*file));
     }
     let (mut asked, mut requests) = (Vec::new(), Vec::new());
-    for (path, mut files) in undated {
+    for (path, files) in undated {
         if let Some(time) = upstreams.local(&path).iter().find_map(|copy| time_in(&std::fs::read(copy).ok()?)) {
-            files.iter_mut().for_each(|(released, _)| **released = Some(time));
+            for (released, _) in files {
+                *released = Some(time);
+            }
         } else if let Ok(request) = upstreams.request(files[0].1, "info", fetcher) {
             requests.push(request);
             asked.push(files);
@@ -89,7 +73,9 @@ fn add_dates(artifacts: &mut [(Artifact, ModuleFile)], upstreams: &Upstreams, fe
     }
     fetcher.documents(requests, |index, answer| {
         let time = answer.ok().flatten().and_then(|answer| time_in(&answer.body));
-        asked[index].iter_mut().for_each(|(released, _)| **released = time);
+        for (released, _) in &mut asked[index] {
+            **released = time;
+        }
     });
 }
 
@@ -101,11 +87,11 @@ pub fn resolve(go: &Go, resolver: &mut Resolver<'_>, previous: Pinned<Go>) -> Re
         places.entry(file).or_default().insert(place);
     }
     // What the policy denies is not even fetched.
-    places.retain(|file, places| {
-        let Some(reason) = file.purl().ok().and_then(|purl| policy.refusal(&purl, None)) else { return true };
-        resolver.missing.push(Missing::new(file, places.iter(), reason));
-        false
-    });
+    let denied: Vec<_> =
+        places.keys().filter_map(|file| Some((*file, policy.refusal(&file.purl().ok()?, None)?))).collect();
+    for (file, reason) in denied {
+        resolver.missing.push(Missing::new(file, places.remove(file).unwrap_or_default(), reason));
+    }
     let open = places.keys().copied().filter(|file| !earlier.contains_key(file)).collect();
     let mut obtained = obtain(open, &go.upstreams, resolver.fetcher)?;
 

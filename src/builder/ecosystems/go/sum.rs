@@ -1,19 +1,21 @@
 //! go.sum, and the `h1:` hash that it pins files with.
 
 use std::fs::File;
-use std::io::{BufReader, Read};
+use std::io;
+use std::ops::ControlFlow;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use super::{ModuleFile, Part};
-use crate::builder::input::InputFile;
 use crate::builder::model::Place;
-use crate::console::{Error, Result, units};
+use crate::builder::project::InputFile;
+use crate::builder::toolkit::archive::{Archive, Member};
+use crate::console::{Error, Result};
 use crate::format::{Digest, Hasher};
 
 /// Go's own limit on a module's unpacked size.
-const MODULE_BYTES: u64 = 500 << 20;
+pub const MODULE_BYTES: u64 = 500 << 20;
 
 /// Both become parts of paths, so they are held to Go's rules.
 fn is_module(path: &str, version: &str) -> bool {
@@ -59,18 +61,14 @@ pub fn unreadable(cause: impl std::fmt::Display) -> Error {
 }
 
 pub fn hash_zip(file: File) -> Result<String> {
-    let mut archive = zip::ZipArchive::new(BufReader::new(file)).map_err(unreadable)?;
-    let (mut files, mut room) = (Vec::new(), MODULE_BYTES);
-    for index in 0..archive.len() {
-        let entry = archive.by_index(index).map_err(unreadable)?;
-        let name = String::from_utf8_lossy(entry.name_raw()).into_owned();
-        if name.contains('\n') {
-            return Err(unreadable("a name in it has a line break"));
+    let mut files = Vec::new();
+    let hash = |Member { path, content }: Member<'_>| {
+        if path.contains('\n') {
+            return Err(io::Error::other("a name in it has a line break"));
         }
-        let blob = Hasher::read_all(entry.take(room + 1)).map_err(unreadable)?;
-        let too_large = || unreadable(format_args!("it unpacks to over {}", units::bytes(MODULE_BYTES)));
-        room = room.checked_sub(blob.size).ok_or_else(too_large)?;
-        files.push((name, blob.sha256));
-    }
+        files.push((path, Hasher::read_all(content)?.sha256));
+        Ok(ControlFlow::Continue(()))
+    };
+    Archive::zip(file, MODULE_BYTES).and_then(|zip| zip.visit(|_| true, hash)).map_err(unreadable)?;
     Ok(h1(files))
 }

@@ -9,10 +9,10 @@ use serde::Deserialize;
 use url::Url;
 
 use super::ModuleFile;
-use crate::builder::fetch::{Fetcher, Request, Secrets};
+use crate::builder::fetch::{Fetcher, Request};
 use crate::builder::model::PublicUrl;
-use crate::builder::project::Project;
-use crate::builder::tool;
+use crate::builder::project::{Project, Secrets};
+use crate::builder::toolkit::{tool, upstreams};
 use crate::console::{Error, Result};
 
 pub struct Upstreams {
@@ -101,17 +101,10 @@ impl Upstreams {
             return Err(Error::failed("it is not in Go's cache, and GOPRIVATE or GONOPROXY keeps it from proxies")
                 .hint(fill_the_cache));
         }
-        let proxies = self.proxies();
-        let (last, others) = proxies.split_last().ok_or_else(|| {
+        upstreams::first_with(&self.proxies(), &file.path("mod"), &file.path(extension), fetcher)?.ok_or_else(|| {
             Error::failed("it is not in Go's cache, and no module proxy is known")
                 .hint("set `upstream` under [go], or install Go, whose GOPROXY is then used")
                 .hint(fill_the_cache)
-        })?;
-        for proxy in others {
-            if fetcher.document(&proxy.below(&file.path("mod")))?.is_some() {
-                return Ok((&proxy.below(&file.path(extension))).into());
-            }
-        }
-        Ok((&last.below(&file.path(extension))).into())
+        })
     }
 }

@@ -11,16 +11,17 @@ use url::Url;
 use super::entry::{Repo, RepoId};
 use super::git::ObjectId;
 use crate::builder::fetch::{Answer, Fetcher};
-use crate::builder::license;
 use crate::builder::model::PublicUrl;
+use crate::builder::model::time::from_rfc3339;
+use crate::builder::toolkit::license;
 use crate::console::{Error, Result};
 use crate::format::Time;
 
 pub const ACCESS_HINT: &str = "a private or gated repository needs a token that may read it (`hf auth login`, or \
-                               HF_TOKEN), and a gated one also that its terms are accepted on its page";
+                               HF_TOKEN), and a gated one also that its terms are accepted on its web page";
 const NAME_HINT: &str = "check `repo` and `revision`, and that a data set has `kind = \"dataset\"`";
 /// The Hub lists a thousand files on each.
-const MOST_PAGES: usize = 5000;
+const MOST_PARTS: usize = 5000;
 
 /// What a hub says of one commit.
 #[derive(Clone, Serialize, Deserialize)]
@@ -75,7 +76,7 @@ impl Commit {
 }
 
 fn time(value: &Value) -> Option<Time> {
-    Some(Time::from_unix(value.as_str()?.parse::<jiff::Timestamp>().ok()?.as_second().try_into().ok()?))
+    from_rfc3339(value.as_str()?)
 }
 
 fn next_link(headers: &HeaderMap) -> Option<&str> {
@@ -109,17 +110,17 @@ impl Api<'_> {
             .hint("check `upstream` and HF_ENDPOINT")
     }
 
-    /// Shows each page of a listing to `is_enough`, until that says so or the pages end.
-    fn pages<T: DeserializeOwned>(&self, first: Url, mut is_enough: impl FnMut(Vec<T>) -> bool) -> Result<()> {
+    /// A long listing comes in parts. Shows each to `is_enough`, until that says so or the parts end.
+    fn each_part<T: DeserializeOwned>(&self, first: Url, mut is_enough: impl FnMut(Vec<T>) -> bool) -> Result<()> {
         let (mut url, mut seen) = (first, HashSet::new());
-        while seen.len() < MOST_PAGES && seen.insert(url.clone()) {
+        while seen.len() < MOST_PARTS && seen.insert(url.clone()) {
             let (rows, answer) = self.get(&url)?;
             let (false, Some(link)) = (is_enough(rows), next_link(&answer.headers)) else { return Ok(()) };
             let next = answer.url.join(link).map_err(|cause| self.unreadable(cause))?;
             // A mirror may pass on the Hub's own links, of which only the cursor matters.
             if next.origin() == answer.url.origin() { url = next } else { url.set_query(next.query()) }
         }
-        Err(self.unreadable(format_args!("its pages go round in a circle, or are more than {MOST_PAGES}")))
+        Err(self.unreadable(format_args!("its pages go round in a circle, or are more than {MOST_PARTS}")))
     }
 
     pub fn commit(&self, revision: &str) -> Result<Commit> {
@@ -146,7 +147,7 @@ impl Api<'_> {
     /// The newest commit from before a time in the history of another.
     pub fn commit_before(&self, head: &ObjectId, cut_off: Time) -> Result<Option<Commit>> {
         let mut found = None;
-        self.pages(self.url("commits", head.as_str()), |rows: Vec<Value>| {
+        self.each_part(self.url("commits", head.as_str()), |rows: Vec<Value>| {
             found = rows.into_iter().find(|row| time(&row["date"]).is_some_and(|time| time < cut_off));
             found.is_some()
         })?;
@@ -159,7 +160,7 @@ impl Api<'_> {
         let mut url = self.url("tree", commit.as_str());
         url.set_query(Some("recursive=true&expand=false"));
         let mut files = Vec::new();
-        self.pages(url, |rows| {
+        self.each_part(url, |rows| {
             files.extend(rows.into_iter().filter_map(|row| if let Row::File(file) = row { Some(file) } else { None }));
             false
         })?;

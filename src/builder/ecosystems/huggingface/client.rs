@@ -10,9 +10,8 @@ use serde::Deserialize;
 use super::api::{Commit, Lfs, Listed};
 use super::entry::{Repo, Selection};
 use super::git::ObjectId;
-use crate::builder::fetch::Secrets;
-use crate::builder::input::InputFile;
 use crate::builder::model::PublicUrl;
+use crate::builder::project::{InputFile, Secrets};
 use crate::console::{self, Error, Result};
 
 pub const THE_HUB: &str = "https://huggingface.co/";
@@ -53,13 +52,16 @@ impl Client {
             let default = || env::home_dir().unwrap_or_default().join(".cache");
             path_variable(&["XDG_CACHE_HOME"]).unwrap_or_else(default).join("huggingface")
         });
-        let token = variable(&["HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"]).or_else(|| {
-            let path = path_variable(&["HF_TOKEN_PATH"]).unwrap_or_else(|| home.join("token"));
-            let read = path.exists().then(|| InputFile::named(&path).read())?;
-            read.map_err(|error| console::warn(format_args!("{error}; its token is not used"))).ok()
-        });
+        let mut token = variable(&["HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"]);
+        let token_file = path_variable(&["HF_TOKEN_PATH"]).unwrap_or_else(|| home.join("token"));
+        if token.is_none() && token_file.exists() {
+            match InputFile::named(&token_file).read() {
+                Ok(text) => token = Some(text),
+                Err(error) => console::warn(format_args!("{error}; its token is not used")),
+            }
+        }
         if let Some(token) = token.filter(|token| !token.trim().is_empty()) {
-            secrets.authorize(&endpoint, format!("Bearer {}", token.trim()));
+            secrets.authorize(&endpoint, format!("Bearer {}", token.trim()), "the Hub client's token");
         }
         let cache = path_variable(&["HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"]).unwrap_or_else(|| home.join("hub"));
         Ok(Self { endpoint, cache })

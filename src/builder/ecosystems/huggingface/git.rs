@@ -4,6 +4,7 @@ use std::fmt;
 use std::io::{self, Read};
 use std::str::FromStr;
 
+use crate::builder::model::digest_of;
 use crate::format::{hex, text_type};
 
 /// In lower-case hexadecimal: SHA-1, or SHA-256 in a repository of the newer kind.
@@ -19,17 +20,12 @@ impl ObjectId {
     pub fn names(&self, size: u64, content: impl Read) -> io::Result<bool> {
         let header = format!("blob {size}\0");
         let object = header.as_bytes().chain(content.take(size.saturating_add(1)));
-        Ok(self.0 == if self.0.len() == 40 { hash::<sha1::Sha1>(object) } else { hash::<sha2::Sha256>(object) }?)
-    }
-}
-
-fn hash<Hasher: sha2::Digest>(mut object: impl Read) -> io::Result<String> {
-    let (mut hasher, mut chunk) = (Hasher::new(), vec![0; 64 << 10]);
-    loop {
-        match object.read(&mut chunk)? {
-            0 => return Ok(hex(&hasher.finalize())),
-            length => hasher.update(&chunk[..length]),
-        }
+        Ok(self.0
+            == if self.0.len() == 40 {
+                hex(&digest_of::<sha1::Sha1>(object)?)
+            } else {
+                hex(&digest_of::<sha2::Sha256>(object)?)
+            })
     }
 }
 

@@ -3,7 +3,9 @@
 mod api;
 mod client;
 mod entry;
+mod fingerprint;
 mod git;
+mod profile;
 mod rehearse;
 mod render;
 mod resolve;
@@ -16,13 +18,11 @@ use self::api::Commit;
 use self::client::Client;
 use self::entry::{Repo, Selection};
 use self::git::ObjectId;
-use crate::builder::ecosystem::{Ecosystem, Fetched, Handover, Pinned, Resolver};
+use crate::builder::ecosystem::{Ecosystem, Pinned, Resolver};
 use crate::builder::fetch::{Fetcher, Request};
-use crate::builder::input::InputFile;
-use crate::builder::model::{Artifact, Missing, Place};
-use crate::builder::project::Project;
-use crate::builder::rehearse::{Install, Miss, Remedy};
-use crate::builder::site::Site;
+use crate::builder::model::{Artifact, Fetched, Handover, Missing, Place, Profile};
+use crate::builder::project::{InputFile, Project};
+use crate::builder::routes::RouteTable;
 use crate::console::Result;
 
 #[derive(Serialize)]
@@ -71,6 +71,7 @@ impl Pin {
 
 impl Ecosystem for HuggingFace {
     const NAME: &'static str = entry::SECTION;
+    const PROFILE: &'static Profile = &profile::PROFILE;
     type Facts = File;
     type Shared = Pins;
 
@@ -109,15 +110,7 @@ impl Ecosystem for HuggingFace {
         Ok((&self.client.file_url(&file.repo, &file.commit, &file.path)).into())
     }
 
-    fn render(pins: &Pins, artifacts: &[Fetched<'_, File>], site: &mut Site<'_>) -> Result<()> {
-        render::render(&pins.entries, artifacts, site)
-    }
-
-    fn install_section(project: &Project) -> Result<Vec<Install>> {
-        rehearse::install_section(project)
-    }
-
-    fn remedy(miss: &Miss) -> Option<Remedy> {
-        rehearse::remedy(miss)
+    fn render(pins: &Pins, artifacts: &[Fetched<'_, File>], table: &mut RouteTable<'_>) -> Result<()> {
+        render::render(&pins.entries, artifacts, table)
     }
 }

@@ -1,35 +1,39 @@
 //! The Hub's part in a rehearsal.
 
+use super::HuggingFace;
 use super::entry::{self, SECTION, Selection, main_upstream};
+use crate::builder::ecosystem::Rehearse;
+use crate::builder::model::{Install, Miss, Remedy};
 use crate::builder::project::Project;
-use crate::builder::rehearse::{Install, Miss, Remedy};
-use crate::builder::setup::quote;
+use crate::builder::toolkit::shell::quote;
 use crate::console::Result;
 
-pub fn install_section(project: &Project) -> Result<Vec<Install>> {
-    let selections: Vec<_> = entry::read(project)?.into_iter().map(|(selection, _)| selection).collect();
-    let main = main_upstream(selections.iter());
-    let install = |selection: &Selection| {
-        let (repo, kind) = (&selection.repo, selection.repo.kind.name());
-        let install = Install::of_section(format!("{kind} {selection}"));
-        let (id, revision) = (quote(&repo.id.to_string()), quote(selection.revision()));
-        let script = format!("hf download {id} --repo-type {kind} --revision {revision}");
-        // `setup.sh` points the client at one hub.
-        if repo.upstream.as_ref() == main { install.with("hf", script) } else { install }
-    };
-    Ok(selections.iter().map(install).collect())
-}
+impl Rehearse for HuggingFace {
+    fn install_section(project: &Project) -> Result<Vec<Install>> {
+        let selections: Vec<_> = entry::read(project)?.into_iter().map(|(selection, _)| selection).collect();
+        let main = main_upstream(selections.iter());
+        let install = |selection: &Selection| {
+            let (repo, kind) = (&selection.repo, selection.repo.kind.name());
+            let install = Install::of_section(format!("{kind} {selection}"));
+            let (id, revision) = (quote(&repo.id.to_string()), quote(selection.revision()));
+            let script = format!("hf download {id} --repo-type {kind} --revision {revision}");
+            // `setup.sh` points the client at one hub.
+            if repo.upstream.as_ref() == main { install.with("hf", script) } else { install }
+        };
+        Ok(selections.iter().map(install).collect())
+    }
 
-pub fn remedy(miss: &Miss) -> Option<Remedy> {
-    let parts: Vec<_> = miss.path.as_ref()?.strip_prefix("hf/")?.split('/').collect();
-    let (owner, name, is_dataset) = match parts[..] {
-        ["api", "models", owner, name, ..] | [owner, name, "resolve", ..] if owner != "datasets" => {
-            (owner, name, false)
-        }
-        ["api", "datasets", owner, name, ..] | ["datasets", owner, name, "resolve", ..] => (owner, name, true),
-        _ => return None,
-    };
-    let fields =
-        [("repo", format!("{owner}/{name}"))].into_iter().chain(is_dataset.then(|| ("kind", "dataset".into())));
-    Some(Remedy::Entry { section: SECTION, fields: fields.collect() })
+    fn remedy(miss: &Miss) -> Option<Remedy> {
+        let parts: Vec<_> = miss.path.as_ref()?.strip_prefix("hf/")?.split('/').collect();
+        let (owner, name, is_dataset) = match parts[..] {
+            ["api", "models", owner, name, ..] | [owner, name, "resolve", ..] if owner != "datasets" => {
+                (owner, name, false)
+            }
+            ["api", "datasets", owner, name, ..] | ["datasets", owner, name, "resolve", ..] => (owner, name, true),
+            _ => return None,
+        };
+        let fields =
+            [("repo", format!("{owner}/{name}"))].into_iter().chain(is_dataset.then(|| ("kind", "dataset".into())));
+        Some(Remedy::Entry { section: SECTION, fields: fields.collect() })
+    }
 }

@@ -9,11 +9,10 @@ use super::client::THE_HUB;
 use super::entry::{MAIN, Repo, main_upstream};
 use super::git::ObjectId;
 use super::{File, Pin};
-use crate::builder::ecosystem::Fetched;
-use crate::builder::model::PublicUrl;
-use crate::builder::site::{BINARY, JSON, Site};
+use crate::builder::model::{Fetched, PublicUrl};
+use crate::builder::routes::{BINARY, JSON, RouteTable};
 use crate::console::{Error, Result};
-use crate::format::{Datum, Digest, Headers, encode_line};
+use crate::format::{Digest, Headers, encode_line};
 
 const PREFIX: &str = "hf/";
 
@@ -41,7 +40,7 @@ struct Carried<'a> {
     is_whole: bool,
 }
 
-pub fn render(pins: &[Pin], files: &[Fetched<'_, File>], site: &mut Site<'_>) -> Result<()> {
+pub fn render(pins: &[Pin], files: &[Fetched<'_, File>], table: &mut RouteTable<'_>) -> Result<()> {
     let mut repos: BTreeMap<&Repo, BTreeMap<&ObjectId, Carried<'_>>> = BTreeMap::new();
     for Pin { selection, commit, whole, .. } in pins {
         let new = || Carried { commit, names: [commit.id.as_str()].into(), files: BTreeMap::new(), is_whole: false };
@@ -59,21 +58,21 @@ pub fn render(pins: &[Pin], files: &[Fetched<'_, File>], site: &mut Site<'_>) ->
     }
 
     let first = main_upstream(pins.iter().map(|pin| &pin.selection));
-    site.origin(&THE_HUB.parse().map_err(Error::failed)?, PREFIX)?;
+    table.origin(&THE_HUB.parse().map_err(Error::failed)?, PREFIX)?;
     for (repo, mut commits) in repos {
         let prefix = repo.upstream.as_ref().filter(|url| Some(*url) != first).map_or(PREFIX.into(), own_prefix);
         if prefix != PREFIX {
-            site.warn(format_args!(
+            table.warn(format_args!(
                 "{} is from a further hub: clients need HF_ENDPOINT=${{SEALIFT_URL}}{}",
                 repo.id,
                 prefix.trim_end_matches('/')
             ));
         }
-        repo.upstream.iter().try_for_each(|url| site.origin(url, &prefix))?;
-        site.misses(&prefix, absent("RepoNotFound", "repository")?, &["api/agent-harnesses"])?;
+        repo.upstream.iter().try_for_each(|url| table.origin(url, &prefix))?;
+        table.misses(&prefix, absent("RepoNotFound", "repository")?, &["api/agent-harnesses"])?;
         let (api, resolve) = (format!("{prefix}{}", repo.api_path()), format!("{prefix}{}", repo.files_path()));
         for below in [&api, &resolve] {
-            site.misses(&format!("{below}/"), absent("RevisionNotFound", "revision")?, &[])?;
+            table.misses(&format!("{below}/"), absent("RevisionNotFound", "revision")?, &[])?;
         }
         // Code that names no revision gets the one commit that the manifest pins by its id.
         let is_alone = commits.len() == 1;
@@ -81,11 +80,11 @@ pub fn render(pins: &[Pin], files: &[Fetched<'_, File>], site: &mut Site<'_>) ->
             if is_alone && carried.names.iter().all(|name| id.as_str().starts_with(name)) {
                 carried.names.insert(MAIN);
             }
-            carried.render_api(repo, &api, site)?;
-            carried.render_files(&resolve, site)?;
+            carried.render_api(repo, &api, table)?;
+            carried.render_files(&resolve, table)?;
         }
     }
-    site.setup(include_str!("setup.sh"));
+    table.setup(include_str!("setup.sh"));
     Ok(())
 }
 
@@ -139,38 +138,42 @@ impl Carried<'_> {
         if self.is_whole { &[""] } else { OPTIONAL_FILES }
     }
 
-    fn render_api(&self, repo: &Repo, api: &str, site: &mut Site<'_>) -> Result<()> {
+    fn render_api(&self, repo: &Repo, api: &str, table: &mut RouteTable<'_>) -> Result<()> {
         let Commit { id, tags, pipeline, library, .. } = self.commit;
         let siblings: Vec<_> = self.files.keys().map(|path| json!({"rfilename": path})).collect();
         let info = json!({
             "id": repo.id, "sha": id, "private": false, "gated": false, "siblings": siblings,
             "tags": tags, "pipeline_tag": pipeline, "library_name": library,
         });
-        let info = site.content(JSON, encode_line(&info))?;
+        let info = table.content(JSON, encode_line(&info))?;
         if self.names.contains(MAIN) {
-            site.route(api, info.clone())?;
+            table.route(api, info.clone())?;
         }
         for name in &self.names {
-            site.route(&format!("{api}/revision/{name}"), info.clone())?;
-            site.misses(&format!("{api}/tree/{name}/"), absent("EntryNotFound", "folder")?, self.probes())?;
+            table.route(&format!("{api}/revision/{name}"), info.clone())?;
+            table.misses(&format!("{api}/tree/{name}/"), absent("EntryNotFound", "folder")?, self.probes())?;
         }
         for (folder, rows) in self.trees() {
-            let tree = site.content(JSON, encode_line(&rows))?;
+            let tree = table.content(JSON, encode_line(&rows))?;
             for name in &self.names {
-                site.route(format!("{api}/tree/{name}/{folder}").trim_end_matches('/'), tree.clone())?;
+                table.route(format!("{api}/tree/{name}/{folder}").trim_end_matches('/'), tree.clone())?;
             }
         }
         Ok(())
     }
 
-    fn render_files(&self, resolve: &str, site: &mut Site<'_>) -> Result<()> {
+    fn render_files(&self, resolve: &str, table: &mut RouteTable<'_>) -> Result<()> {
         let commit = headers([("x-repo-commit", self.commit.id.as_str())])?;
         for name in &self.names {
-            site.misses(&format!("{resolve}/{name}/"), absent("EntryNotFound", "file")?, self.probes())?;
+            table.misses(&format!("{resolve}/{name}/"), absent("EntryNotFound", "file")?, self.probes())?;
             for (path, file) in &self.files {
-                let route = site.artifact(&format!("{resolve}/{name}/{path}"), BINARY, file)?;
+                let route = table.artifact(
+                    &format!("{resolve}/{name}/{path}"),
+                    BINARY,
+                    file,
+                    self.commit.license.as_deref(),
+                )?;
                 route.headers = commit.clone();
-                route.about.extend(self.commit.license.clone().map(|license| ("license".into(), Datum::Text(license))));
             }
         }
         Ok(())

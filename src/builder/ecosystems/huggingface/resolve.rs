@@ -1,7 +1,5 @@
 //! From one entry of the manifest to a commit, and a SHA-256 for each of its files.
 
-use std::path::PathBuf;
-
 use super::api::{ACCESS_HINT, Api, Commit, Listed};
 use super::client::Client;
 use super::entry::{Kind, Selection, is_plain_path};
@@ -10,8 +8,9 @@ use crate::builder::ecosystem::Pinned;
 use crate::builder::fetch::{Fetcher, Wanted};
 use crate::builder::model::{Artifact, Checksum, Place, Purl};
 use crate::builder::project::Project;
-use crate::console::{Error, IoContext, Result, units};
-use crate::format::{BlobRef, Digest};
+use crate::builder::toolkit::pin::{self, WrongCopy};
+use crate::console::{Error, Result, Status, units};
+use crate::format::Digest;
 
 /// The client refuses a larger file over plain HTTP.
 const CLIENT_LIMIT: u64 = 50_000_000_000;
@@ -142,21 +141,23 @@ impl Task<'_> {
             }
         }
         let repo = &self.selection.repo;
-        let wanted = small.iter().map(|file| {
+        let describe = |file: &&Listed| {
             let mut local = self.client.cached_file(repo, &commit.id, &file.path, file.oid.as_str());
             local.extend(self.project.from.iter().map(|folder| folder.join(&file.path)));
-            let is_it = |path: &PathBuf| std::fs::File::open(path).and_then(|it| file.oid.names(file.size, it));
-            local.retain(|path| path.is_file() && is_it(path).unwrap_or(false));
             Wanted { size: Some(file.size), local, ..Wanted::default() }
-        });
-        let locate = |index: usize| Ok((&self.client.file_url(repo, &commit.id, &small[index].path)).into());
-        let obtained = self.fetcher.obtain(&wanted.collect::<Vec<_>>(), locate)?;
-        let advise = |error: Error| if self.fetcher.options.offline { error } else { error.hint(ACCESS_HINT) };
+        };
+        let locate = |file: &&Listed| Ok((&self.client.file_url(repo, &commit.id, &file.path)).into());
+        let check = |file: &&Listed, content| check_id(file, content);
         let mut faults = Vec::new();
-        for (file, outcome) in small.iter().copied().zip(obtained) {
-            match outcome.map_err(advise).and_then(|blob| self.check(file, blob)) {
-                Ok(sha256) => digests.push((file, sha256)),
-                Err(error) => faults.push(error.context(&file.path)),
+        for (file, outcome) in
+            pin::fetch_checked(self.fetcher, small, describe, locate, check, WrongCopy::IsAnotherFile)?
+        {
+            match outcome {
+                Ok(blob) => digests.push((file, blob.sha256)),
+                Err(error) if self.fetcher.options.offline || error.status() == Status::Refused => {
+                    faults.push(error.context(&file.path))
+                }
+                Err(error) => faults.push(error.context(&file.path).hint(ACCESS_HINT)),
             }
         }
         faults.sort_by_key(|fault| std::cmp::Reverse(fault.status() as u8));
@@ -164,13 +165,12 @@ impl Task<'_> {
             faults.into_iter().reduce(|first, other| other.hints().iter().fold(first, Error::hint).detail(other));
         together.map_or(Ok(digests), Err)
     }
+}
 
-    fn check(&self, file: &Listed, blob: BlobRef) -> Result<Digest> {
-        let store = self.fetcher.writer;
-        if !file.oid.names(file.size, store.open_blob(blob)?).cannot("read", &store.blob_path(blob.sha256))? {
-            return Err(Error::refused(format!("it does not match its git id, {}", file.oid))
-                .hint("the hub, or something on the way to it, changed the file; find out why before you go on"));
-        }
-        Ok(blob.sha256)
+fn check_id(file: &Listed, content: std::fs::File) -> Result<()> {
+    if !file.oid.names(file.size, content).map_err(|cause| Error::failed(format!("cannot read it: {cause}")))? {
+        return Err(Error::refused(format!("it does not match its git id, {}", file.oid))
+            .hint("the hub, or something on the way to it, changed the file; find out why before you go on"));
     }
+    Ok(())
 }

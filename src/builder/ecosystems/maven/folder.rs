@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::layout::Coordinates;
-use super::xml::Pom;
-use crate::builder::folders::Listing;
+use super::pom::Pom;
 use crate::builder::model::{Checksum, Place};
-use crate::builder::parallel;
 use crate::builder::project::Project;
+use crate::builder::project::folders::Listing;
 use crate::console::{Error, Result, units};
 use crate::format::BlobRef;
 use crate::os::file::read_capped;
+use crate::parallel;
 
 /// Notes that clients keep, and what is rendered anew.
 const BOOKKEEPING: [&str; 11] = [
@@ -37,9 +37,9 @@ const POMS_SAMPLED: usize = 20;
 pub struct Folder {
     pub files: Vec<(Coordinates, BlobRef)>,
     /// The files that do not match the `.sha1` beside them, from the manifest's folder.
-    mismatched: Vec<String>,
+    pub(super) mismatched: Vec<String>,
     /// The files that are left out, from the manifest's folder.
-    strays: Vec<String>,
+    pub(super) strays: Vec<String>,
     pub place: Place,
     #[serde(skip)]
     pub top: PathBuf,
@@ -86,8 +86,8 @@ impl Folder {
         let scanned = parallel::read(&ids, |id| {
             let path = top.join(id.path());
             let stated = stated_sha1(&path);
-            let blob = project.hints.scan(&path, stated.is_some())?;
-            Ok((blob, stated.is_none_or(|sha1| project.hints.sha256_of(&sha1) == Some(blob.sha256))))
+            let blob = project.hash_cache.scan(&path, stated.is_some())?;
+            Ok((blob, stated.is_none_or(|sha1| project.hash_cache.sha256_of(&sha1) == Some(blob.sha256))))
         });
         let mut folder = Self { files: Vec::new(), mismatched: Vec::new(), strays, place, top };
         for (id, scan) in ids.into_iter().zip(scanned) {

@@ -4,9 +4,9 @@ use roxmltree::Node;
 use serde::{Deserialize, Serialize};
 
 use super::layout::Coordinates;
-use super::xml;
-use crate::builder::input::{InputFile, Lines};
 use crate::builder::model::{Checksum, Place};
+use crate::builder::project::{InputFile, Lines};
+use crate::builder::toolkit::xml;
 use crate::console::Result;
 
 #[derive(Clone, Serialize)]

@@ -1,13 +1,16 @@
 //! Maven repositories, for Maven and Gradle: from Gradle's verification metadata, or from folders.
 
+mod fingerprint;
 mod folder;
 mod gradle;
 mod layout;
+mod pom;
+mod profile;
+mod rehearse;
 mod render;
 mod resolve;
-mod sums;
 mod upstream;
-mod xml;
+mod version;
 
 use std::path::{Path, PathBuf};
 
@@ -17,14 +20,11 @@ use toml::Spanned;
 use self::folder::Folder;
 use self::layout::Coordinates;
 use self::upstream::Upstreams;
-use crate::builder::ecosystem::{Ecosystem, Fetched, Handover, Pinned, Resolver};
+use crate::builder::ecosystem::{Ecosystem, Pinned, Resolver};
 use crate::builder::fetch::{Fetcher, Request};
-use crate::builder::folders;
-use crate::builder::input::InputFile;
-use crate::builder::model::{Artifact, Checksum, PublicUrl, Purl};
-use crate::builder::project::Project;
-use crate::builder::rehearse::Install;
-use crate::builder::site::Site;
+use crate::builder::model::{Artifact, Checksum, Fetched, Handover, Profile, PublicUrl, Purl};
+use crate::builder::project::{InputFile, Project, Secrets, folders};
+use crate::builder::routes::RouteTable;
 use crate::console::Result;
 
 #[derive(Default, Deserialize)]
@@ -68,6 +68,7 @@ fn admit(project: &Project, urls: Spanned<Urls>) -> Result<Vec<PublicUrl>> {
 
 impl Ecosystem for Maven {
     const NAME: &'static str = "maven";
+    const PROFILE: &'static Profile = &profile::PROFILE;
     type Facts = Coordinates;
     type Shared = Repositories;
 
@@ -79,7 +80,7 @@ impl Ecosystem for Maven {
         text.trim_start().starts_with('<') && text.contains("<verification-metadata")
     }
 
-    fn pins(lock: &InputFile) -> Result<Vec<Purl>> {
+    fn pins(lock: &InputFile, _secrets: &Secrets) -> Result<Vec<Purl>> {
         gradle::read(lock)?.files.iter().map(|locked| locked.id.purl()).collect()
     }
 
@@ -107,18 +108,8 @@ impl Ecosystem for Maven {
         self.upstreams.request(id, fetcher)
     }
 
-    fn render(shared: &Repositories, files: &[Fetched<'_, Coordinates>], site: &mut Site<'_>) -> Result<()> {
-        render::render(&shared.repositories, files, site)
-    }
-
-    fn install_lock(_project: &Project, lock: &InputFile) -> Result<Install> {
-        Ok(Install::of_lock(lock).with("gradle", "cd ..\ngradle --no-daemon --dependency-verification strict build"))
-    }
-
-    /// A repository folder does not say which project filled it.
-    fn install_section(project: &Project) -> Result<Vec<Install>> {
-        let Section { folders, .. } = project.manifest.get(Self::NAME)?.unwrap_or_default();
-        Ok(folders.first().map(|_| Install::of_section("[maven] folders")).into_iter().collect())
+    fn render(shared: &Repositories, files: &[Fetched<'_, Coordinates>], table: &mut RouteTable<'_>) -> Result<()> {
+        render::render(&shared.repositories, files, table)
     }
 }
 

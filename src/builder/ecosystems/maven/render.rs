@@ -5,15 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use sha1::{Digest, Sha1};
 
 use super::layout::{Coordinates, compare_versions};
-use super::sums::sha1_of_each;
-use super::xml::{self, Pom, escape};
-use crate::builder::ecosystem::Fetched;
-use crate::builder::model::PublicUrl;
-use crate::builder::parallel;
-use crate::builder::site::{BINARY, Site, TEXT};
+use super::pom::{self, Pom};
+use crate::builder::fetch::Blobs;
+use crate::builder::model::{Fetched, PublicUrl};
+use crate::builder::routes::{BINARY, RouteTable, TEXT};
+use crate::builder::toolkit::xml::{self, escape};
 use crate::console::Result;
-use crate::format::{BlobRef, Datum, Headers, hex};
-use crate::store::Store;
+use crate::format::{BlobRef, Headers, hex};
+use crate::parallel;
 
 const XML: &str = "text/xml";
 
@@ -73,43 +72,46 @@ impl Listing<'_> {
 }
 
 /// The short name by which a plugin is called, as in `mvn compiler:compile`.
-fn goal_prefix(jar: BlobRef, store: &Store) -> Option<String> {
-    let descriptor = xml::read_in_jar(store.open_blob(jar).ok()?, "META-INF/maven/plugin.xml")?;
+fn goal_prefix(jar: BlobRef, blobs: Blobs<'_>) -> Option<String> {
+    let descriptor = pom::read_in_jar(blobs.open(jar).ok()?, "META-INF/maven/plugin.xml")?;
     xml::text(xml::parse(&descriptor).ok()?.root_element(), "goalPrefix").map(Into::into)
 }
 
-pub fn render(repositories: &[PublicUrl], files: &[Fetched<'_, Coordinates>], site: &mut Site<'_>) -> Result<()> {
-    let store = site.store;
-    let sums = sha1_of_each(&Vec::from_iter(files.iter().map(|file| file.blob)), store)?;
+pub fn render(
+    repositories: &[PublicUrl],
+    files: &[Fetched<'_, Coordinates>],
+    table: &mut RouteTable<'_>,
+) -> Result<()> {
+    let blobs = table.blobs;
+    let sums = blobs.sha1_of_each(&Vec::from_iter(files.iter().map(|file| file.blob)))?;
     let poms: Vec<_> = files.iter().filter(|file| *file.facts == file.facts.with_extension("pom")).collect();
-    let poms = parallel::map(&poms, |file| Some((file.facts, Pom::read(store.open_blob(file.blob).ok()?)?)));
+    let poms = parallel::map(&poms, |file| Some((file.facts, Pom::read(blobs.open(file.blob).ok()?)?)));
     let poms: BTreeMap<_, _> = poms.into_iter().flatten().collect();
 
     let mut listings: BTreeMap<_, Listing<'_>> = BTreeMap::new();
     for (file, sha1) in files.iter().zip(sums) {
         let id = file.facts;
         let (path, pom) = (format!("maven/{}", id.path()), poms.get(&id.with_extension("pom")));
-        let route = site.artifact(&path, if id.file.ends_with(".pom") { XML } else { BINARY }, file)?;
-        let license = pom.and_then(|pom| pom.license.clone());
-        route.about.extend(license.map(|license| ("license".into(), Datum::Text(license))));
-        site.document(&format!("{path}.sha1"), TEXT, hex(&sha1))?;
+        let license = pom.and_then(|pom| pom.license.as_deref());
+        table.artifact(&path, if id.file.ends_with(".pom") { XML } else { BINARY }, file, license)?;
+        table.document(&format!("{path}.sha1"), TEXT, hex(&sha1))?;
 
         let listing = listings.entry(format!("{}/{}", id.group_folder(), id.artifact)).or_default();
         listing.artifact = Some(id);
         let is_description = [".pom", ".module", ".asc"].iter().any(|end| id.file.ends_with(end));
         *listing.versions.entry(&id.version).or_default() |= !is_description;
         if pom.is_some_and(|pom| pom.is_plugin) && *id == id.with_extension("jar") {
-            let plugin = goal_prefix(file.blob, store).map(|prefix| (prefix, id.artifact.as_str()));
+            let plugin = goal_prefix(file.blob, blobs).map(|prefix| (prefix, id.artifact.as_str()));
             listings.entry(id.group_folder()).or_default().plugins.extend(plugin);
         }
     }
     for (folder, listing) in listings {
         let (path, text) = (format!("maven/{folder}/maven-metadata.xml"), listing.to_xml());
-        site.document(&format!("{path}.sha1"), TEXT, hex(&Sha1::digest(&text)))?;
-        site.document(&path, XML, text)?;
+        table.document(&format!("{path}.sha1"), TEXT, hex(&Sha1::digest(&text)))?;
+        table.document(&path, XML, text)?;
     }
-    site.misses("maven/", Headers::default(), &PROBES)?;
-    repositories.iter().try_for_each(|repository| site.origin(&repository.below(""), "maven/"))?;
-    site.setup(include_str!("setup.sh"));
+    table.misses("maven/", Headers::default(), &PROBES)?;
+    repositories.iter().try_for_each(|repository| table.origin(&repository.below(""), "maven/"))?;
+    table.setup(include_str!("setup.sh"));
     Ok(())
 }

@@ -8,25 +8,24 @@ use super::{Maven, Repositories};
 use crate::builder::ecosystem::{Pinned, Resolver};
 use crate::builder::fetch::{Fetcher, Wanted};
 use crate::builder::model::{Artifact, Checksum, Missing};
+use crate::builder::toolkit::pin::{self, Outcomes};
 use crate::console::{Result, units};
-use crate::format::BlobRef;
 
 /// A larger `.module` is carried, but not read.
 const MODULE_BYTES: u64 = 16 << 20;
 
-fn obtain(
+/// `pin_of` gives an item's file, and its checksum if that is known.
+fn obtain<'a, T>(
     maven: &Maven,
-    files: &[(&Coordinates, Option<Checksum>)],
+    items: Vec<T>,
+    pin_of: impl Fn(&T) -> (&'a Coordinates, Option<Checksum>),
     fetcher: &Fetcher<'_>,
-) -> Result<Vec<Result<BlobRef>>> {
-    let want = |(id, checksum): &(&Coordinates, _)| Wanted {
-        name: id.file.clone(),
-        checksum: *checksum,
-        size: None,
-        local: maven.copies(id, *checksum),
+) -> Result<Outcomes<T>> {
+    let describe = |item: &T| {
+        let (id, checksum) = pin_of(item);
+        Wanted { name: id.file.clone(), checksum, size: None, local: maven.copies(id, checksum) }
     };
-    let wanted: Vec<_> = files.iter().map(want).collect();
-    fetcher.obtain(&wanted, |index| maven.upstreams.request(files[index].0, fetcher))
+    pin::fetch(fetcher, items, describe, |item| maven.upstreams.request(pin_of(item).0, fetcher))
 }
 
 /// Gradle lists a file by the name that its `.module` gives it, so those are read first.
@@ -38,15 +37,14 @@ fn true_places(
     let locked = || maven.locks.iter().flat_map(|lock| &lock.files);
     let has_content = locked().filter(|file| !file.id.file.ends_with(".module") && !file.id.file.ends_with(".pom"));
     let needed: BTreeSet<_> = has_content.map(|file| file.id.with_extension("module")).collect();
-    let modules = locked().filter(|file| needed.contains(&file.id)).map(|file| (&file.id, known(file)));
-    let modules: Vec<_> = modules.collect();
-    let blobs = obtain(maven, &modules, resolver.fetcher)?;
-    let modules: BTreeMap<_, _> = modules.iter().map(|(id, _)| *id).zip(blobs).collect();
+    let modules: Vec<_> = locked().filter(|file| needed.contains(&file.id)).collect();
+    let modules = obtain(maven, modules, |file| (&file.id, known(file)), resolver.fetcher)?;
+    let modules: BTreeMap<_, _> = modules.into_iter().map(|(file, blob)| (&file.id, blob)).collect();
     let mut placed = Vec::new();
     for file in locked() {
         let id = match modules.get(&file.id.with_extension("module")) {
             Some(Ok(blob)) if blob.size <= MODULE_BYTES => {
-                gradle::true_place(&file.id, &resolver.fetcher.writer.read_blob(*blob)?)
+                gradle::true_place(&file.id, &resolver.fetcher.blobs().read(*blob)?)
             }
             Some(Err(reason)) if file.id.file.ends_with(".module") => {
                 resolver.missing.push(Missing::new(file.id.path(), [&file.place], reason.clone()));
@@ -77,15 +75,17 @@ pub fn resolve(maven: &Maven, resolver: &mut Resolver<'_>, previous: &Pinned<Mav
     let poms = unlisted_poms(&placed);
     let files =
         placed.iter().map(|file| (file, None)).chain(poms.iter().map(|pom| (pom, Some("leads Gradle to the .module"))));
-    let (settled, open): (Vec<_>, Vec<_>) = files.partition(|(file, _)| known(file).is_some());
-    let wanted: Vec<_> = open.iter().map(|(file, _)| (&file.id, None)).collect();
-    let obtained = obtain(maven, &wanted, resolver.fetcher)?;
-    let settled = settled.into_iter().filter_map(|(file, why)| Some((file, why, Ok(known(file)?))));
-    let fetched = open
-        .into_iter()
-        .zip(obtained)
-        .map(|((file, why), blob)| (file, why, blob.map(|blob| Checksum::Sha256(blob.sha256))));
-    for (Locked { id, place, .. }, why, checksum) in settled.chain(fetched) {
+    let (mut checksums, mut unpinned) = (Vec::new(), Vec::new());
+    for (file, why) in files {
+        match known(file) {
+            Some(checksum) => checksums.push((file, why, Ok(checksum))),
+            None => unpinned.push((file, why)),
+        }
+    }
+    for ((file, why), blob) in obtain(maven, unpinned, |(file, _)| (&file.id, None), resolver.fetcher)? {
+        checksums.push((file, why, blob.map(|blob| Checksum::Sha256(blob.sha256))));
+    }
+    for (Locked { id, place, .. }, why, checksum) in checksums {
         match checksum {
             Ok(checksum) => {
                 let artifact = Artifact::new(id.purl()?, &id.file, checksum, place);
@@ -105,8 +105,7 @@ pub fn resolve(maven: &Maven, resolver: &mut Resolver<'_>, previous: &Pinned<Mav
     for folder in &maven.folders {
         pinned.warnings.extend(folder.warnings());
         for (id, blob) in &folder.files {
-            let artifact = Artifact::new(id.purl()?, &id.file, Checksum::Sha256(blob.sha256), &folder.place);
-            pinned.artifacts.push((Artifact { size: Some(blob.size), ..artifact }, id.clone()));
+            pinned.artifacts.push((Artifact::of_blob(id.purl()?, &id.file, *blob, &folder.place), id.clone()));
         }
     }
     Ok(pinned)

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::layout::Coordinates;
-use super::xml;
-use crate::builder::fetch::{Fetcher, Request, Secrets};
-use crate::builder::input::InputFile;
+use super::pom;
+use crate::builder::fetch::{Fetcher, Request};
 use crate::builder::model::PublicUrl;
-use crate::builder::tool;
+use crate::builder::project::{InputFile, Secrets};
+use crate::builder::toolkit::{tool, upstreams, xml};
 use crate::console::{Error, Result};
 
 pub struct Upstreams {
@@ -61,7 +61,7 @@ fn maven_home() -> Option<PathBuf> {
 /// The repository of the POM that every project inherits from.
 fn built_in(maven: &Path) -> Option<String> {
     let mut jars = children(&maven.join("lib")).filter(|jar| jar.to_string_lossy().contains("maven-model-builder"));
-    let text = jars.find_map(|jar| xml::read_in_jar(File::open(jar).ok()?, "org/apache/maven/model/pom-4.0.0.xml"))?;
+    let text = jars.find_map(|jar| pom::read_in_jar(File::open(jar).ok()?, "org/apache/maven/model/pom-4.0.0.xml"))?;
     xml::text(xml::parse(&text).ok()?.root_element(), "repositories/repository/url").map(Into::into)
 }
 
@@ -81,7 +81,9 @@ impl Upstreams {
 
     fn ask_maven(&self) -> Result<Option<PublicUrl>> {
         let mut url = mirror_in(&home().join(".m2/settings.xml"))?;
-        if let Some(maven) = url.is_none().then(maven_home).flatten() {
+        if url.is_none()
+            && let Some(maven) = maven_home()
+        {
             url = mirror_in(&maven.join("conf/settings.xml"))?.or_else(|| built_in(&maven));
         }
         Ok(url.and_then(|url| self.secrets.admit(&url).ok()))
@@ -96,16 +98,11 @@ impl Upstreams {
 
     /// Asks the first repository that has the version. Gradle's metadata does not say which that is.
     pub fn request(&self, id: &Coordinates, fetcher: &Fetcher<'_>) -> Result<Request> {
-        let repositories = self.repositories()?;
-        let (last, others) = repositories.split_last().ok_or_else(|| {
-            Error::failed("it is in neither Maven's nor Gradle's cache, and no repository is known")
-                .hint("list the build's repositories as `upstream` under [maven]")
-        })?;
-        for repository in others {
-            if fetcher.document(&repository.below(&id.with_extension("pom").path()))?.is_some() {
-                return Ok((&repository.below(&id.path())).into());
-            }
-        }
-        Ok((&last.below(&id.path())).into())
+        upstreams::first_with(&self.repositories()?, &id.with_extension("pom").path(), &id.path(), fetcher)?.ok_or_else(
+            || {
+                Error::failed("it is in neither Maven's nor Gradle's cache, and no repository is known")
+                    .hint("list the build's repositories as `upstream` under [maven]")
+            },
+        )
     }
 }

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::Package;
 use super::upstream::variable;
 use crate::builder::model::Checksum;
-use crate::builder::parallel;
+use crate::parallel;
 
 #[derive(Default)]
 pub struct Caches {

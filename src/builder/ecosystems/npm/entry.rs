@@ -7,8 +7,8 @@ use serde::Serialize;
 
 use super::git::Repository;
 use super::platform::Limits;
-use crate::builder::fetch::Secrets;
 use crate::builder::model::{Checksum, Place, PublicUrl, Purl};
+use crate::builder::project::Secrets;
 use crate::console::{Error, Result};
 use crate::format::hex;
 
@@ -75,7 +75,7 @@ impl Entry {
             Source::Git(repository) => ("npm", Some(("vcs_url", repository.pin.vcs_url()))),
         };
         let qualifier = qualifier.as_ref().map(|(key, value)| (*key, value.as_str()));
-        let purl = Purl::new(kind, &self.name, &self.version, qualifier.as_slice());
+        let purl = Purl::keeping_case(kind, &self.name, &self.version, qualifier.as_slice());
         purl.map(Some).map_err(|error| error.context(&self.place))
     }
 }

@@ -9,12 +9,12 @@ use toml::Spanned;
 
 use super::entry::check_id;
 use super::tarball::Contents;
-use crate::builder::fetch::files_to_carry;
 use crate::builder::model::Place;
-use crate::builder::parallel;
 use crate::builder::project::Project;
+use crate::builder::project::folders::{self, LocalFile};
 use crate::console::{Error, IoContext, Result};
 use crate::format::{BlobRef, Digest};
+use crate::parallel;
 
 #[derive(Serialize)]
 pub struct Found {
@@ -26,30 +26,17 @@ pub struct Found {
 
 pub fn scan(project: &Project, pattern: &Spanned<String>) -> Result<Vec<Found>> {
     let (manifest, place) = (&project.manifest, project.manifest.place(pattern));
-    let mut paths = Vec::new();
-    for named in manifest.expand(pattern)? {
-        let top = manifest.dir().join(&named);
-        let tarballs = files_to_carry(project.manifest.dir(), &top)?.into_iter().filter(|file| {
-            let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-            name.ends_with(".tgz") || name.ends_with(".tar.gz")
-        });
-        paths.extend(tarballs.map(|file| named.join(file.strip_prefix(&top).unwrap_or(&file))));
-    }
+    let mut paths = folders::files_of(manifest, pattern)?;
+    paths.retain(|path| {
+        let name = path.to_string_lossy().to_lowercase();
+        name.ends_with(".tgz") || name.ends_with(".tar.gz")
+    });
     if paths.is_empty() {
         let error = Error::bad_input(format!("`{}` holds no .tgz file", pattern.get_ref())).context(place);
         return Err(error.hint("`npm pack --pack-destination FOLDER NAME` fills a folder"));
     }
-    let found = parallel::read(&paths, |path| {
-        let path =
-            path.to_str().ok_or_else(|| Error::bad_input(format!("the name {} is not UTF-8", path.display())))?;
-        let path = path.trim_end_matches('/');
-        Ok(Found {
-            blob: project.hints.scan(&manifest.dir().join(path), false)?,
-            path: path.into(),
-            place: place.clone(),
-        })
-    });
-    found.into_iter().collect::<Result<_>>().map_err(|error| error.context(place))
+    let files = folders::hash(project, &paths, &place)?;
+    Ok(files.into_iter().map(|LocalFile { path, blob }| Found { path, blob, place: place.clone() }).collect())
 }
 
 /// The name and version of each. Only files that are not `known` are opened.

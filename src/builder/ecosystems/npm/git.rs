@@ -3,8 +3,7 @@
 use serde::Serialize;
 use url::Url;
 
-use crate::builder::ecosystem::GitPin;
-use crate::builder::model::{Place, PublicUrl};
+use crate::builder::model::{GitPin, Place, PublicUrl};
 
 const SHORTHANDS: [(&str, &str); 4] =
     [("github", "github.com"), ("gitlab", "gitlab.com"), ("bitbucket", "bitbucket.org"), ("gist", "gist.github.com")];

@@ -5,14 +5,14 @@ use serde_json::Value;
 
 use super::Package;
 use super::entry::{is_version, split_name};
-use crate::builder::input::InputFile;
 use crate::builder::model::Place;
+use crate::builder::project::InputFile;
 
 #[derive(Serialize)]
 pub struct Manager {
-    name: String,
-    version: String,
-    place: Place,
+    pub(super) name: String,
+    pub(super) version: String,
+    pub(super) place: Place,
 }
 
 impl Manager {

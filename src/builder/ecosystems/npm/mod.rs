@@ -2,11 +2,13 @@
 
 mod caches;
 mod entry;
+mod fingerprint;
 mod folders;
 mod git;
 mod lockfile;
 mod manager;
 mod platform;
+mod profile;
 mod rehearse;
 mod render;
 mod resolve;
@@ -30,13 +32,11 @@ use self::manager::Manager;
 use self::settings::Settings;
 use self::solve::Spec;
 use self::upstream::Upstreams;
-use crate::builder::ecosystem::{Ecosystem, Fetched, Handover, Pinned, Resolver};
-use crate::builder::fetch::{Fetcher, Request, Secrets};
-use crate::builder::input::InputFile;
-use crate::builder::model::{Artifact, Place, Platform, PublicUrl, Purl};
-use crate::builder::project::Project;
-use crate::builder::rehearse::{Install, Miss, Remedy};
-use crate::builder::site::Site;
+use crate::builder::ecosystem::{Ecosystem, Pinned, Resolver};
+use crate::builder::fetch::{Fetcher, Request};
+use crate::builder::model::{Artifact, Fetched, Handover, Place, Platform, Profile, PublicUrl, Purl};
+use crate::builder::project::{InputFile, Project, Secrets};
+use crate::builder::routes::RouteTable;
 use crate::console::{Error, Result};
 use crate::format::Time;
 
@@ -133,6 +133,7 @@ impl Facts {
 
 impl Ecosystem for Npm {
     const NAME: &'static str = "npm";
+    const PROFILE: &'static Profile = &profile::PROFILE;
     const HAS_VARIABLES: bool = true;
     type Facts = Facts;
     type Shared = Shared;
@@ -145,8 +146,8 @@ impl Ecosystem for Npm {
         lockfile::is_one(text)
     }
 
-    fn pins(lock: &InputFile) -> Result<Vec<Purl>> {
-        lockfile::read(lock, &Secrets::default())?.iter().filter_map(|entry| entry.purl().transpose()).collect()
+    fn pins(lock: &InputFile, secrets: &Secrets) -> Result<Vec<Purl>> {
+        lockfile::read(lock, secrets)?.iter().filter_map(|entry| entry.purl().transpose()).collect()
     }
 
     fn read(project: &Project, locks: &[InputFile], handover: &mut Handover) -> Result<Option<Self>> {
@@ -199,19 +200,7 @@ impl Ecosystem for Npm {
         }
     }
 
-    fn render(shared: &Shared, artifacts: &[Fetched<'_, Facts>], site: &mut Site<'_>) -> Result<()> {
-        render::render(shared, artifacts, site)
-    }
-
-    fn install_lock(project: &Project, lock: &InputFile) -> Result<Install> {
-        rehearse::install_lock(project, lock)
-    }
-
-    fn install_section(project: &Project) -> Result<Vec<Install>> {
-        rehearse::install_section(project)
-    }
-
-    fn remedy(miss: &Miss) -> Option<Remedy> {
-        rehearse::remedy(miss)
+    fn render(shared: &Shared, artifacts: &[Fetched<'_, Facts>], table: &mut RouteTable<'_>) -> Result<()> {
+        render::render(shared, artifacts, table)
     }
 }

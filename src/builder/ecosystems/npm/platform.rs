@@ -10,11 +10,11 @@ use crate::builder::model::{Arch, Os, Platform};
 #[serde(default)]
 pub struct Limits {
     #[serde(deserialize_with = "one_or_many")]
-    os: Vec<String>,
+    pub(super) os: Vec<String>,
     #[serde(deserialize_with = "one_or_many")]
-    cpu: Vec<String>,
+    pub(super) cpu: Vec<String>,
     #[serde(deserialize_with = "one_or_many")]
-    libc: Vec<String>,
+    pub(super) libc: Vec<String>,
 }
 
 fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {

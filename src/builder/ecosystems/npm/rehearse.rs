@@ -3,54 +3,54 @@
 use super::lockfile::Client;
 use super::solve::Spec;
 use super::{Npm, Section};
-use crate::builder::ecosystem::Ecosystem;
-use crate::builder::input::InputFile;
-use crate::builder::project::Project;
-use crate::builder::rehearse::{Install, Miss, Remedy};
-use crate::builder::setup::quote;
+use crate::builder::ecosystem::{Ecosystem, Rehearse};
+use crate::builder::model::{Install, Miss, Remedy};
+use crate::builder::project::{InputFile, Project};
+use crate::builder::toolkit::shell::{self, with_lock_named};
 use crate::console::Result;
 
 const IS_CLASSIC: &str = "version=$(yarn --version)\ncase $version in 1.*) true ;; *) false ;; esac";
 
-pub fn install_lock(_project: &Project, lock: &InputFile) -> Result<Install> {
-    let install = Install::of_lock(lock).beside(&["package.json"]).programs_in("node_modules/.bin");
-    let as_named = |name: &str, script: &str| format!("[ \"$lock\" = {name} ] || cp -- \"$lock\" {name}\n{script}");
-    Ok(match Client::of(lock, &lock.read()?) {
-        Client::Npm => install.with("npm", as_named("package-lock.json", "npm ci")),
-        Client::Pnpm => install.with("pnpm", as_named("pnpm-lock.yaml", "pnpm install --frozen-lockfile")),
-        Client::Bun => install.with("bun", as_named("bun.lock", "bun install --frozen-lockfile")),
-        Client::Yarn => {
-            let script =
-                format!("{IS_CLASSIC} || unfit \"it needs yarn 1, not $version\"\nyarn install --frozen-lockfile");
-            install.needing_stand_in().with("yarn", as_named("yarn.lock", &script))
-        }
-        Client::Berry => {
-            let script =
-                format!("{IS_CLASSIC} && unfit \"it needs yarn berry, not $version\"\nyarn install --immutable");
-            install.with("yarn", as_named("yarn.lock", &script))
-        }
-    })
-}
+impl Rehearse for Npm {
+    fn install_lock(_project: &Project, lock: &InputFile) -> Result<Install> {
+        let install = lock.install().beside(&["package.json"]).programs_in("node_modules/.bin");
+        Ok(match Client::of(lock, &lock.read()?) {
+            Client::Npm => install.with("npm", with_lock_named("package-lock.json", "npm ci")),
+            Client::Pnpm => install.with("pnpm", with_lock_named("pnpm-lock.yaml", "pnpm install --frozen-lockfile")),
+            Client::Bun => install.with("bun", with_lock_named("bun.lock", "bun install --frozen-lockfile")),
+            Client::Yarn => {
+                let script =
+                    format!("{IS_CLASSIC} || unfit \"it needs yarn 1, not $version\"\nyarn install --frozen-lockfile");
+                install.needing_stand_in().with("yarn", with_lock_named("yarn.lock", &script))
+            }
+            Client::Berry => {
+                let script =
+                    format!("{IS_CLASSIC} && unfit \"it needs yarn berry, not $version\"\nyarn install --immutable");
+                install.with("yarn", with_lock_named("yarn.lock", &script))
+            }
+        })
+    }
 
-/// Each spec alone, as it was solved.
-pub fn install_section(project: &Project) -> Result<Vec<Install>> {
-    let Section { packages, .. } = project.manifest.get(Npm::NAME)?.unwrap_or_default();
-    let specs = packages.iter().map(|spec| quote(&spec.get_ref().to_string())).collect::<Vec<_>>().join(" ");
-    let script = format!(
-        "for spec in {specs}; do cd \"$(mktemp -d)\"; echo '{{}}' >package.json; npm install -- \"$spec\"; done"
-    );
-    Ok((!specs.is_empty()).then(|| Install::of_section("[npm] packages").with("npm", script)).into_iter().collect())
-}
+    /// Each spec alone, as it was solved.
+    fn install_section(project: &Project) -> Result<Vec<Install>> {
+        let Section { packages, .. } = project.manifest.get(Npm::NAME)?.unwrap_or_default();
+        let specs = shell::words(&packages);
+        let script = format!(
+            "for spec in {specs}; do cd \"$(mktemp -d)\"; echo '{{}}' >package.json; npm install -- \"$spec\"; done"
+        );
+        Ok((!specs.is_empty()).then(|| Install::of_section("[npm] packages").with("npm", script)).into_iter().collect())
+    }
 
-/// For `NAME`, `NAME/VERSION` or `NAME/-/BASE-VERSION.tgz`.
-pub fn remedy(miss: &Miss) -> Option<Remedy> {
-    let path = miss.path.as_ref()?.strip_prefix("npm/")?;
-    let name_end = path.match_indices('/').nth(path.starts_with('@').into()).map_or(path.len(), |(at, _)| at);
-    let (name, rest) = path.split_at(name_end);
-    let in_tarball = || rest.strip_prefix(&format!("/-/{}-", name.rsplit('/').next()?))?.strip_suffix(".tgz");
-    let spec = match in_tarball().or(rest.strip_prefix('/')) {
-        Some(version) => format!("{name}@{version}"),
-        None => name.into(),
-    };
-    Some(Remedy::Package { section: Npm::NAME, spec: spec.parse::<Spec>().ok()?.to_string() })
+    /// For `NAME`, `NAME/VERSION` or `NAME/-/BASE-VERSION.tgz`.
+    fn remedy(miss: &Miss) -> Option<Remedy> {
+        let path = miss.path.as_ref()?.strip_prefix("npm/")?;
+        let name_end = path.match_indices('/').nth(path.starts_with('@').into()).map_or(path.len(), |(at, _)| at);
+        let (name, rest) = path.split_at(name_end);
+        let in_tarball = || rest.strip_prefix(&format!("/-/{}-", name.rsplit('/').next()?))?.strip_suffix(".tgz");
+        let spec = match in_tarball().or(rest.strip_prefix('/')) {
+            Some(version) => format!("{name}@{version}"),
+            None => name.into(),
+        };
+        Some(Remedy::Package { section: Npm::NAME, spec: spec.parse::<Spec>().ok()?.to_string() })
+    }
 }

@@ -10,14 +10,13 @@ use super::entry::{Declared, scope, tarball_path};
 use super::review::Review;
 use super::tarball::Contents;
 use super::{Facts, Package, Shared};
-use crate::builder::ecosystem::Fetched;
-use crate::builder::model::{Checksum, Summer};
-use crate::builder::parallel;
-use crate::builder::setup::quote;
-use crate::builder::site::{BINARY, JSON, Site, Template};
-use crate::console::{IoContext, Result};
-use crate::format::{Datum, Headers, hex};
-use crate::store::Store;
+use crate::builder::fetch::Blobs;
+use crate::builder::model::{Checksum, Fetched, MultiHasher};
+use crate::builder::routes::{BINARY, JSON, RouteTable, Template};
+use crate::builder::toolkit::shell::quote;
+use crate::console::Result;
+use crate::format::{Headers, hex};
+use crate::parallel;
 
 const PREFIX: &str = "npm/";
 /// Clients refuse a version with no date, or a recent one.
@@ -36,11 +35,9 @@ struct Release<'a> {
 }
 
 impl<'a> Release<'a> {
-    fn derive(file: &'a Fetched<'a, Facts>, package: &'a Package, store: &Store) -> Result<Self> {
-        let contents = Contents::read(store.open_blob(file.blob)?)?;
-        let mut summer = Summer::all();
-        summer.read_all(store.open_blob(file.blob)?, |_| Ok(())).cannot("read", &store.blob_path(file.blob.sha256))?;
-        let digests = summer.finish().others.into_iter().map(|checksum| match checksum {
+    fn derive(file: &'a Fetched<'a, Facts>, package: &'a Package, blobs: Blobs<'_>) -> Result<Self> {
+        let contents = Contents::read(blobs.open(file.blob)?)?;
+        let digests = blobs.sums(file.blob, MultiHasher::all())?.others.into_iter().map(|checksum| match checksum {
             Checksum::Sha512(bytes) => {
                 format!(r#""integrity":"sha512-{}","#, base64::engine::general_purpose::STANDARD.encode(bytes))
             }
@@ -62,11 +59,11 @@ impl<'a> Release<'a> {
     }
 }
 
-pub fn render(shared: &Shared, files: &[Fetched<'_, Facts>], site: &mut Site<'_>) -> Result<()> {
-    let store = site.store;
+pub fn render(shared: &Shared, files: &[Fetched<'_, Facts>], table: &mut RouteTable<'_>) -> Result<()> {
+    let blobs = table.blobs;
     let packages: Vec<_> = files.iter().filter_map(|file| Some((file, file.facts.package()?))).collect();
     let releases = parallel::map(&packages, |(file, package)| {
-        Release::derive(file, package, store).map_err(|error| {
+        Release::derive(file, package, blobs).map_err(|error| {
             error.context(&file.artifact.purl).hint("pin another version of it, or take it out of `folders`")
         })
     });
@@ -74,29 +71,28 @@ pub fn render(shared: &Shared, files: &[Fetched<'_, Facts>], site: &mut Site<'_>
 
     let mut by_name: BTreeMap<_, BTreeMap<_, _>> = BTreeMap::new();
     for release in &releases {
-        let route = site.artifact(&format!("{PREFIX}{}", release.path()), BINARY, release.file)?;
-        route.about.extend(release.license.clone().map(|license| ("license".into(), Datum::Text(license))));
+        table.artifact(&format!("{PREFIX}{}", release.path()), BINARY, release.file, release.license.as_deref())?;
         let Package { name, version, .. } = release.package;
         by_name.entry(name.as_str()).or_default().insert((Version::parse(version).ok(), version), release);
     }
     for (name, versions) in &by_name {
         let versions: Vec<_> = versions.values().copied().collect();
-        site.document(&format!("{PREFIX}{name}"), JSON, packument(name, &versions, shared))?;
+        table.document(&format!("{PREFIX}{name}"), JSON, packument(name, &versions, shared))?;
         for release in versions.iter().filter(|_| PACKAGE_MANAGERS.contains(name)) {
             let mut document = Template::default();
             release.write(&mut document);
-            site.document(&format!("{PREFIX}{name}/{}", release.package.version), JSON, document)?;
+            table.document(&format!("{PREFIX}{name}/{}", release.package.version), JSON, document)?;
         }
     }
-    original_addresses(files, &by_name.into_keys().collect(), site)?;
-    shared.default_registry.iter().try_for_each(|url| site.origin(url, PREFIX))?;
-    site.misses(PREFIX, Headers::default(), &PROBES)?;
-    warnings(shared, &releases).into_iter().for_each(|warning| site.warn(warning));
+    original_addresses(files, &by_name.into_keys().collect(), table)?;
+    shared.default_registry.iter().try_for_each(|url| table.origin(url, PREFIX))?;
+    table.misses(PREFIX, Headers::default(), &PROBES)?;
+    warnings(shared, &releases).into_iter().for_each(|warning| table.warn(warning));
 
     let default = shared.default_registry.as_ref().map(ToString::to_string).unwrap_or_default();
     let script = include_str!("setup.sh");
     let (default, replaced) = (quote(&default), quote(replaced_host(shared, &releases)));
-    site.setup(format!("{script}\nsealift_npm {default} {replaced}\nunset -f sealift_npm sealift_npm_files\n"));
+    table.setup(format!("{script}\nsealift_npm {default} {replaced}\nunset -f sealift_npm sealift_npm_files\n"));
     Ok(())
 }
 
@@ -136,19 +132,19 @@ fn packument(name: &str, versions: &[&Release<'_>], shared: &Shared) -> Template
 
 /// Makes the URLs in lock files work: as they are in stand-in mode, and otherwise as npm rewrites
 /// them, which is by putting its registry in place of the host and keeping the whole path.
-fn original_addresses(files: &[Fetched<'_, Facts>], names: &BTreeSet<&str>, site: &mut Site<'_>) -> Result<()> {
+fn original_addresses(files: &[Fetched<'_, Facts>], names: &BTreeSet<&str>, table: &mut RouteTable<'_>) -> Result<()> {
     let mut rewritten = Vec::new();
     let mut taken = BTreeMap::new();
     for file in files {
         let package = file.facts.package();
         for url in package.map_or(Vec::from_iter(&file.artifact.url), |package| package.urls.iter().collect()) {
-            site.file_at(url, file)?;
+            table.file_at(url, file, None)?;
             rewritten.push((url.clone(), file));
         }
         let Some(Package { name, version, registries, scope_registry, .. }) = package else { continue };
-        registries.iter().try_for_each(|url| site.origin(url, PREFIX))?;
+        registries.iter().try_for_each(|url| table.origin(url, PREFIX))?;
         if let Some((url, scope)) = scope_registry.as_ref().zip(scope(name)) {
-            site.origin(&url.below(scope).below(""), &format!("{PREFIX}{scope}/"))?;
+            table.origin(&url.below(scope).below(""), &format!("{PREFIX}{scope}/"))?;
         }
         let path = tarball_path(name, version);
         let with_paths = registries.iter().chain(scope_registry).filter(|url| url.as_url().path() != "/");
@@ -158,9 +154,9 @@ fn original_addresses(files: &[Fetched<'_, Facts>], names: &BTreeSet<&str>, site
     for (url, file) in rewritten {
         let path = url.path();
         if names.contains(path.as_str()) || *taken.entry(path.clone()).or_insert(file.blob) != file.blob {
-            site.warn(format_args!("npm will find {url} only in stand-in mode, since another file has its path"));
+            table.warn(format_args!("npm will find {url} only in stand-in mode, since another file has its path"));
         } else {
-            site.artifact(&format!("{PREFIX}{path}"), BINARY, file)?;
+            table.artifact(&format!("{PREFIX}{path}"), BINARY, file, None)?;
         }
     }
     Ok(())

@@ -10,6 +10,7 @@ use super::{Facts, Npm, Package, Solved, folders};
 use crate::builder::ecosystem::{Pinned, Resolver};
 use crate::builder::fetch::Wanted;
 use crate::builder::model::{Artifact, Checksum, Missing, Place, Purl};
+use crate::builder::toolkit::pin;
 use crate::console::{Error, Result};
 
 struct Run<'a, 'r> {
@@ -63,7 +64,9 @@ impl Run<'_, '_> {
     fn review(&mut self, entries: &[Entry]) {
         let Some(first) = entries.first() else { return };
         let mut review = Review::new(&first.place.file, &self.resolver.project.platforms);
-        entries.iter().for_each(|entry| review.add(&entry.name, &entry.version));
+        for entry in entries {
+            review.add(&entry.name, &entry.version);
+        }
         for (entry, declared) in entries.iter().filter_map(|entry| Some((entry, entry.declared.as_ref()?))) {
             let id = match (entry.name.as_str(), entry.version.as_str()) {
                 ("", _) => "the project".into(),
@@ -122,7 +125,7 @@ impl Run<'_, '_> {
         for (found, identity) in self.npm.found.iter().zip(identities) {
             match identity {
                 Ok((name, version)) => {
-                    let purl = Purl::new("npm", &name, &version, &[])?;
+                    let purl = Purl::keeping_case("npm", &name, &version, &[])?;
                     paths.entry(purl.clone()).or_insert(&found.path);
                     let package = Package { name, version, path: Some(found.path.clone()), ..Package::default() };
                     let checksum = Some(Checksum::Sha256(found.blob.sha256));
@@ -189,9 +192,8 @@ impl Run<'_, '_> {
     fn fetch_unpinned(&mut self) -> Result<()> {
         let unpinned = self.wants.iter_mut().filter(|want| want.checksum.is_none());
         let unpinned: Vec<_> = unpinned.filter_map(|want| Some((want.url.clone()?, want))).collect();
-        let blank = vec![Wanted::default(); unpinned.len()];
-        let obtained = self.resolver.fetcher.obtain(&blank, |index| Ok((&unpinned[index].0).into()))?;
-        for ((url, want), outcome) in unpinned.into_iter().zip(obtained) {
+        let outcomes = pin::fetch(self.resolver.fetcher, unpinned, |_| Wanted::default(), |(url, _)| Ok(url.into()))?;
+        for ((url, want), outcome) in outcomes {
             match outcome {
                 Ok(blob) => (want.checksum, want.size) = (Some(Checksum::Sha256(blob.sha256)), Some(blob.size)),
                 // A private repository has no public tarball.

@@ -7,10 +7,9 @@ use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
 
 use super::entry::is_name;
-use super::lockfile::yaml;
-use crate::builder::fetch::{Asker, Dialect, Filled, Secrets, is_loopback};
-use crate::builder::input::InputFile;
 use crate::builder::model::{Place, PublicUrl};
+use crate::builder::project::{Asker, Dialect, Filled, InputFile, Secrets, is_loopback};
+use crate::builder::toolkit::yaml;
 use crate::console::{Error, Result};
 
 /// Each URL has its final slash.
@@ -46,7 +45,7 @@ impl Settings {
         let mut reader = Reader { settings: Self::default(), secrets, owner };
         let (yarnrc, bunfig) = (npmrc.sibling(".yarnrc.yml"), npmrc.sibling("bunfig.toml"));
         if yarnrc.path.is_file() {
-            for document in yaml::<Yarnrc>(&yarnrc, &yarnrc.read()?)? {
+            for document in yaml::documents::<Yarnrc>(&yarnrc, &yarnrc.read()?)? {
                 reader.yarnrc(&document, &yarnrc.place(None)).map_err(|error| error.context(yarnrc.place(None)))?;
             }
         }
@@ -123,7 +122,7 @@ impl Reader<'_> {
     fn add_credentials(&self, registry: &PublicUrl, credentials: &[Credential], place: &Place) {
         for credential in credentials {
             if let Some(value) = self.authorization(credential, registry, place) {
-                return self.secrets.authorize(registry, value);
+                return self.secrets.authorize(registry, value, &place.file);
             }
         }
     }

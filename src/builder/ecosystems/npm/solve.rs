@@ -14,9 +14,9 @@ use super::lockfile::{Text, package_lock};
 use super::settings::Settings;
 use super::upstream::{Upstreams, npm};
 use crate::builder::ecosystem::Resolver;
-use crate::builder::input::InputFile;
 use crate::builder::model::{Place, PublicUrl, Rule};
-use crate::builder::tool;
+use crate::builder::project::InputFile;
+use crate::builder::toolkit::tool;
 use crate::console::{Error, IoContext, Result};
 use crate::format::text_type;
 

@@ -1,20 +1,19 @@
 //! What a registry says of a version, derived from its tarball.
 
 use std::io::{self, BufRead, BufReader, Read};
+use std::ops::ControlFlow;
 
-use flate2::bufread::MultiGzDecoder;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::entry::Declared;
 use super::platform::Limits;
+use crate::builder::toolkit::archive::{Archive, Compression};
 use crate::console::{Error, Result};
 
-const MANIFEST_BYTES: u64 = 16 << 20;
+const GZIP_START: [u8; 2] = [0x1f, 0x8b];
 /// How far a tarball is decompressed.
 const SCANNED_BYTES: u64 = 8 << 30;
-/// Of one file's headers. `tar` buffers a long name without a cap.
-const HEADER_BYTES: u64 = 1 << 20;
 /// Of all the files' paths together.
 const LISTED_BYTES: usize = 64 << 20;
 const INSTALL_SCRIPTS: [&str; 3] = ["preinstall", "install", "postinstall"];
@@ -31,20 +30,28 @@ pub struct Contents {
 impl Contents {
     pub fn read(tarball: impl Read) -> Result<Self> {
         let (mut manifest, mut files, mut listed) = (None, Vec::new(), 0);
-        let walked = walk(tarball, |path, file| {
-            if path == "package.json" {
-                file.take(MANIFEST_BYTES).read_to_end(manifest.insert(Vec::new()))?;
-            }
-            listed += path.len() + size_of::<String>();
-            files.extend((listed <= LISTED_BYTES).then_some(path));
-            Ok(())
+        let walked = open(tarball).and_then(|archive| {
+            archive.visit(
+                |_| true,
+                |mut member| {
+                    let path = without_top_folder(&member.path);
+                    if path == "package.json" {
+                        manifest = Some(member.bytes()?);
+                    }
+                    listed += path.len() + size_of::<String>();
+                    if listed <= LISTED_BYTES {
+                        files.push(path);
+                    }
+                    Ok(ControlFlow::Continue(()))
+                },
+            )
         });
         // Like npm, this forgives what follows the files in a sloppy archive.
         let bytes = manifest.ok_or_else(|| match walked {
             Ok(()) => Error::failed("it holds no package.json"),
             Err(cause) => Error::failed(format!("it is not a tarball: {cause}")),
         })?;
-        let fields = serde_json::from_str(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}'))
+        let fields = serde_json::from_str(&encoding_rs::UTF_8.decode_with_bom_removal(&bytes).0)
             .map_err(|cause| Error::failed(format!("its package.json is malformed: {cause}")))?;
         Ok(Self { manifest: Value::Object(fields), files })
     }
@@ -135,21 +142,13 @@ impl Contents {
     }
 }
 
-fn walk(tarball: impl Read, mut visit: impl FnMut(String, &mut dyn Read) -> io::Result<()>) -> io::Result<()> {
+/// npm takes a tarball with or without gzip, whatever its name.
+fn open<'a>(tarball: impl Read + 'a) -> io::Result<Archive<'a>> {
     let mut tarball = BufReader::new(tarball);
-    let is_gzip = tarball.fill_buf()?.starts_with(&[0x1f, 0x8b]);
-    let plain: Box<dyn Read> = if is_gzip { Box::new(MultiGzDecoder::new(tarball)) } else { Box::new(tarball) };
-    let mut plain = plain.take(SCANNED_BYTES);
-    loop {
-        let mut headers = tar::Archive::new((&mut plain).take(HEADER_BYTES));
-        let Some(file) = headers.entries()?.next().transpose()? else { return Ok(()) };
-        let (size, is_file) = (file.size(), file.header().entry_type().is_file());
-        let path = String::from_utf8_lossy(&file.path_bytes()).replace('\\', "/");
-        let mut padded = (&mut plain).take(size.min(SCANNED_BYTES).next_multiple_of(512));
-        if is_file {
-            let parts: Vec<_> = path.split('/').skip(1).filter(|part| !matches!(*part, "" | ".")).collect();
-            visit(parts.join("/"), &mut (&mut padded).take(size))?;
-        }
-        io::copy(&mut padded, &mut io::sink())?;
-    }
+    let compression = if tarball.fill_buf()?.starts_with(&GZIP_START) { Compression::Gzip } else { Compression::None };
+    Archive::tar(tarball, compression, SCANNED_BYTES)
+}
+
+fn without_top_folder(path: &str) -> String {
+    Vec::from_iter(path.split(['/', '\\']).skip(1).filter(|part| !matches!(*part, "" | "."))).join("/")
 }

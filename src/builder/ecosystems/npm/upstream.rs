@@ -14,10 +14,10 @@ use url::Url;
 use super::Package;
 use super::entry::{scope, strongest, tarball_path};
 use super::settings::Settings;
-use crate::builder::fetch::{Answer, Fetcher, Request, Secrets};
-use crate::builder::input::InputFile;
-use crate::builder::model::{Checksum, PublicUrl};
-use crate::builder::tool;
+use crate::builder::fetch::{Answer, Fetcher, Request};
+use crate::builder::model::{Checksum, PublicUrl, time};
+use crate::builder::project::{InputFile, Secrets};
+use crate::builder::toolkit::tool;
 use crate::console::{Error, Result};
 use crate::format::Time;
 
@@ -193,12 +193,11 @@ impl Packument {
     fn version(&self, version: &str, url: &Url, secrets: &Secrets) -> Result<Listed> {
         let Published { dist } =
             self.versions.get(version).ok_or_else(|| Error::failed(format!("{url} does not list that version")))?;
-        let time = self.time[version].as_str().and_then(|time| time.parse::<jiff::Timestamp>().ok());
         let sha1 = || Checksum::from_hex("sha1", dist["shasum"].as_str()?);
         Ok(Listed {
             checksum: dist["integrity"].as_str().and_then(strongest).or_else(sha1),
             tarball: dist["tarball"].as_str().and_then(|address| secrets.admit(url.join(address).ok()?.as_str()).ok()),
-            released: time.and_then(|time| time.as_second().try_into().ok()).map(Time::from_unix),
+            released: self.time[version].as_str().and_then(time::from_rfc3339),
         })
     }
 }

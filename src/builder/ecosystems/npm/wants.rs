@@ -118,7 +118,8 @@ impl<'a> Input<'a> {
             }
             Source::Git(repository) => {
                 let Some(url) = &repository.archive else { return Ok(None) };
-                let purl = Purl::new("npm", &entry.name, &entry.version, &[("download_url", &url.to_string())])?;
+                let purl =
+                    Purl::keeping_case("npm", &entry.name, &entry.version, &[("download_url", &url.to_string())])?;
                 let why = Some("its client downloads this instead of cloning the repository".into());
                 Some(Want { checksum: None, why, is_spare: true, ..want(purl, file, Some(url.clone())) })
             }

@@ -6,8 +6,8 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::reference::parse_digest;
-use crate::builder::license;
-use crate::builder::model::{Arch, Checksum, Os, Platform};
+use crate::builder::model::{Arch, Checksum, Os, Platform, time};
+use crate::builder::toolkit::license;
 use crate::console::{Error, Result};
 use crate::format::Time;
 
@@ -122,11 +122,10 @@ impl Config {
     /// These are only remarks, so what cannot be read is unknown.
     pub fn parse(bytes: &[u8]) -> Self {
         let config: Value = serde_json::from_slice(bytes).unwrap_or_default();
-        let created = config["created"].as_str().and_then(|text| text.parse::<jiff::Timestamp>().ok());
-        let created = created.and_then(|time| u64::try_from(time.as_second()).ok());
+        let created = config["created"].as_str().and_then(time::from_rfc3339);
         Self {
             target: Target::deserialize(&config).ok().filter(|target| !matches!(&*target.os, "" | "unknown")),
-            created: created.filter(|time| *time >= EARLIEST_REAL_TIME).map(Time::from_unix),
+            created: created.filter(|time| time.unix() >= EARLIEST_REAL_TIME),
             license: config["config"]["Labels"][LICENSES].as_str().and_then(license::named),
         }
     }

@@ -10,9 +10,9 @@ use base64::Engine;
 use serde::Deserialize;
 
 use super::reference::Name;
-use crate::builder::fetch::is_loopback;
-use crate::builder::input::InputFile;
 use crate::builder::model::PublicUrl;
+use crate::builder::project::{InputFile, is_loopback};
+use crate::builder::toolkit::tool;
 use crate::console;
 
 /// One `auth.json` or `config.json`.
@@ -73,14 +73,16 @@ fn scopes(name: &Name, upstream: &PublicUrl) -> Vec<String> {
 
 impl Logins {
     pub fn read() -> Self {
-        let read = |path: PathBuf| {
-            let file = InputFile::named(&path);
+        let mut files = Vec::new();
+        for file in paths().iter().map(|path| InputFile::named(path)) {
             // The parser's own message could quote a password.
             let invalid = |cause: serde_json::Error| file.error(Some(cause.line()), "it is not a valid file of logins");
-            let logins = file.read().and_then(|text| serde_json::from_str(&text).map_err(invalid));
-            logins.map_err(|error| console::warn(format_args!("{error}; its credentials are not used"))).ok()
-        };
-        Self(paths().into_iter().filter_map(read).collect())
+            match file.read().and_then(|text| serde_json::from_str(&text).map_err(invalid)) {
+                Ok(logins) => files.push(logins),
+                Err(error) => console::warn(format_args!("{error}; its credentials are not used")),
+            }
+        }
+        Self(files)
     }
 
     /// An `Authorization` value.
@@ -120,9 +122,13 @@ fn ask_helper(helper: &str, key: &str) -> Option<String> {
 
     let program = format!("docker-credential-{helper}");
     let ask = || {
-        let mut child = Command::new(&program).arg("get").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
-        // A helper that does not read its question is judged by its answer.
-        drop(child.stdin.take().map(|mut question| question.write_all(key.as_bytes())));
+        let mut helper = Command::new(&program);
+        tool::log(helper.arg("get"));
+        let mut child = helper.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        if let Some(mut question) = child.stdin.take() {
+            // A helper that does not read its question is judged by its answer.
+            drop(question.write_all(key.as_bytes()));
+        }
         child.wait_with_output()
     };
     match ask().map(|output| serde_json::from_slice::<Answer>(&output.stdout)) {

@@ -1,7 +1,9 @@
 //! Container images, each pinned to the digest of its index or manifest, and served as a registry.
 
 mod document;
+mod fingerprint;
 mod login;
+mod profile;
 mod reference;
 mod rehearse;
 mod render;
@@ -16,13 +18,11 @@ use toml::Spanned;
 
 use self::login::Logins;
 use self::reference::{Name, Reference};
-use crate::builder::ecosystem::{Ecosystem, Fetched, Handover, Pinned, Resolver};
-use crate::builder::fetch::{Fetcher, Request, Secrets};
-use crate::builder::input::InputFile;
-use crate::builder::model::{Artifact, Checksum, Missing, Place, PublicUrl};
-use crate::builder::project::Project;
-use crate::builder::rehearse::Install;
-use crate::builder::site::Site;
+use crate::builder::ecosystem::{Ecosystem, Pinned, Resolver};
+use crate::builder::fetch::{Fetcher, Request};
+use crate::builder::model::{Artifact, Checksum, Fetched, Handover, Missing, Place, Profile, PublicUrl};
+use crate::builder::project::{InputFile, Project, Secrets};
+use crate::builder::routes::RouteTable;
 use crate::console::{Error, Result};
 
 #[derive(Deserialize)]
@@ -34,7 +34,7 @@ struct Entry {
 
 #[derive(Serialize)]
 pub struct Oci {
-    /// Those with a digest come first, so that their tags are settled before another entry asks for one.
+    /// Those with a digest come first, so that their tags are pinned before another entry asks for one.
     images: Vec<Image>,
     #[serde(skip)]
     secrets: Secrets,
@@ -111,16 +111,16 @@ impl Oci {
         let logins = Logins::read();
         let repositories: BTreeMap<_, _> = self.images.iter().map(|image| (image.url(""), image)).collect();
         for (url, image) in repositories {
-            logins
-                .of(&image.reference.name, &image.registry)
-                .into_iter()
-                .for_each(|login| self.secrets.authorize(&url, login));
+            if let Some(login) = logins.of(&image.reference.name, &image.registry) {
+                self.secrets.authorize(&url, login, "a container client's stored login");
+            }
         }
     }
 }
 
 impl Ecosystem for Oci {
     const NAME: &'static str = "oci";
+    const PROFILE: &'static Profile = &profile::PROFILE;
     type Facts = Part;
     type Shared = Pins;
 
@@ -161,11 +161,7 @@ impl Ecosystem for Oci {
         Ok(if part.manifest.is_some() { manifest_request(url) } else { url.into() })
     }
 
-    fn render(pins: &Pins, artifacts: &[Fetched<'_, Part>], site: &mut Site<'_>) -> Result<()> {
-        render::render(pins, artifacts, site)
-    }
-
-    fn install_section(project: &Project) -> Result<Vec<Install>> {
-        rehearse::install_section(project)
+    fn render(pins: &Pins, artifacts: &[Fetched<'_, Part>], table: &mut RouteTable<'_>) -> Result<()> {
+        render::render(pins, artifacts, table)
     }
 }

@@ -7,7 +7,8 @@ use super::reference::parse_digest;
 use super::{Image, Oci, Part, manifest_request};
 use crate::builder::ecosystem::{Pinned, Resolver};
 use crate::builder::fetch::{Fetcher, Request, Wanted};
-use crate::builder::model::{Artifact, Checksum, Platform, Purl, Summer};
+use crate::builder::model::{Artifact, Checksum, MultiHasher, Platform, Purl};
+use crate::builder::toolkit::pin;
 use crate::console::{Error, Result, Status, units};
 use crate::format::{BlobRef, Time};
 
@@ -109,16 +110,14 @@ impl Registry<'_> {
         let stated =
             answer.headers.get("docker-content-digest").and_then(|value| parse_digest(value.to_str().ok()?).ok());
         if let Some(stated) = stated {
-            let mut summer = Summer::like(Some(&stated));
-            summer.update(&answer.body);
-            if summer.finish().like(&stated) != stated {
+            let mut hasher = MultiHasher::like(Some(&stated));
+            hasher.update(&answer.body);
+            if hasher.finish().like(&stated) != stated {
                 return Err(Error::refused(format!("{url} does not match the digest that it is sent with, {stated}"))
                     .hint("something between here and the registry changes manifests; find out what"));
             }
         }
-        let mut batch = self.fetcher.writer.batch();
-        batch.add_bytes(blob, &answer.body)?;
-        batch.commit().map(|()| Checksum::Sha256(blob.sha256))
+        Ok(Checksum::Sha256(self.fetcher.keep_bytes(&answer.body)?.sha256))
     }
 
     /// From the store, a `from` folder or the registry, and checked against its digest.
@@ -128,15 +127,14 @@ impl Registry<'_> {
         // A stated size is also where a download is cut off.
         let limit = size.or(Some(DOCUMENT_BYTES));
         let wanted = Wanted { name: digits(digest), checksum: Some(digest), size: limit, local: Vec::new() };
-        let obtained = self.fetcher.obtain(&[wanted], |_| Ok(request.clone()))?.pop();
-        let blob = obtained.unwrap_or_else(|| Err(Error::failed("it was not fetched")));
-        let blob = blob.map_err(|error| self.advise(error.context(digest)))?;
+        let blob =
+            pin::fetch_one(self.fetcher, wanted, request)?.map_err(|error| self.advise(error.context(digest)))?;
         fits(blob.size)?;
         if let Some(size) = size.filter(|size| *size != blob.size) {
             return Err(Error::refused(format!("{digest} has {} bytes, but is listed with {size}", blob.size))
                 .hint("clients refuse such an image too; have it built and pushed again"));
         }
-        self.fetcher.writer.read_blob(blob)
+        self.fetcher.blobs().read(blob)
     }
 
     fn config(&self, config: &Descriptor) -> Result<Config> {
@@ -165,10 +163,11 @@ impl Registry<'_> {
             match body {
                 Body::Index(children) => {
                     contents.targets.extend(children.iter().filter_map(Descriptor::target).cloned());
-                    let wanted = document::wanted(&children, platforms).into_iter();
-                    queue.extend(
-                        wanted.filter(|child| seen.insert(child.digest)).map(|child| (child.digest, Some(child.size))),
-                    );
+                    for child in document::wanted(&children, platforms) {
+                        if seen.insert(child.digest) {
+                            queue.push_back((child.digest, Some(child.size)));
+                        }
+                    }
                 }
                 Body::Manifest { config, layers } => {
                     let Config { target, created, license } = self.config(&config)?;

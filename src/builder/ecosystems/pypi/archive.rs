@@ -1,17 +1,16 @@
 //! Reads metadata out of wheels and sdists. Nothing is unpacked to disk, and nothing is run.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read};
+use std::io;
 use std::ops::ControlFlow;
 
 use super::pep::{self, FileName, Name, Version};
 use super::pyproject::{BuildSystem, Pyproject, under};
+use crate::builder::toolkit::archive::{Archive, Compression};
 use crate::console::{Error, Result};
 
-const MEMBER_BYTES: u64 = 16 << 20;
-const HEADER_BYTES: u64 = 1 << 20;
-/// A zip can name the same compressed bytes any number of times.
-const MOST_MEMBERS: usize = 64;
+/// Of the members that are read out of one zip.
+const ZIP_BYTES: u64 = 1 << 30;
 /// How far an sdist is decompressed in search of its metadata.
 const SCANNED_BYTES: u64 = 8 << 30;
 
@@ -26,7 +25,9 @@ impl Metadata {
         let lines = self.0.split(|byte| *byte == b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line));
         for line in lines.take_while(|line| !line.is_empty()).map(String::from_utf8_lossy) {
             if line.starts_with([' ', '\t']) {
-                values.last_mut().filter(|_| is_inside).into_iter().for_each(|value| value.extend([" ", line.trim()]));
+                if is_inside && let Some(value) = values.last_mut() {
+                    value.extend([" ", line.trim()]);
+                }
             } else {
                 let value = line.split_once(':').filter(|(name, _)| name.eq_ignore_ascii_case(field));
                 is_inside = value.is_some();
@@ -59,13 +60,6 @@ impl Metadata {
     }
 }
 
-/// A path and a size. Only its headers go through `tar`, which buffers a long name without a cap.
-fn next_member(tar: impl Read) -> io::Result<Option<(String, u64)>> {
-    let mut headers = tar::Archive::new(tar.take(HEADER_BYTES));
-    let member = headers.entries()?.next().transpose()?;
-    Ok(member.map(|member| (String::from_utf8_lossy(&member.path_bytes()).into_owned(), member.size())))
-}
-
 /// Shows `found` each member that `wants` picks by the parts of its path.
 fn members(
     name: &str,
@@ -74,34 +68,17 @@ fn members(
     mut found: impl FnMut(&str, Vec<u8>) -> ControlFlow<()>,
 ) -> io::Result<()> {
     let wants = |path: &str| wants(&path.split('/').filter(|part| *part != ".").collect::<Vec<_>>());
-    let mut read = |path: &str, member: &mut dyn Read| {
-        let mut bytes = Vec::new();
-        if member.take(MEMBER_BYTES + 1).read_to_end(&mut bytes)? as u64 > MEMBER_BYTES {
-            return Err(io::Error::other(format!("{path} is too large")));
-        }
-        Ok(found(path.rsplit('/').next().unwrap_or(path), bytes).is_break())
-    };
-    if pep::is_wheel(name) || name.ends_with(".zip") {
-        let mut zip = zip::ZipArchive::new(BufReader::new(file))?;
-        let paths: Vec<_> = zip.file_names().flatten().filter(|path| wants(path)).map(String::from).collect();
-        for path in paths.into_iter().take(MOST_MEMBERS) {
-            if read(&path, &mut zip.by_name(&path)?)? {
-                break;
-            }
-        }
+    let archive = if pep::is_wheel(name) || name.ends_with(".zip") {
+        Archive::zip(file, ZIP_BYTES)?
     } else if name.ends_with(".gz") || name.ends_with(".tgz") {
-        let mut plain = flate2::read::MultiGzDecoder::new(file).take(SCANNED_BYTES);
-        while let Some((path, size)) = next_member(&mut plain)? {
-            let mut padded = (&mut plain).take(size.min(SCANNED_BYTES).next_multiple_of(512));
-            if wants(&path) && read(&path, &mut (&mut padded).take(size))? {
-                break;
-            }
-            io::copy(&mut padded, &mut io::sink())?;
-        }
+        Archive::tar(file, Compression::Gzip, SCANNED_BYTES)?
     } else {
         return Err(io::Error::other("it is neither a zip nor a gzip archive"));
-    }
-    Ok(())
+    };
+    archive.visit(wants, |mut member| {
+        let bytes = member.bytes()?;
+        Ok(found(member.path.rsplit('/').next().unwrap_or_default(), bytes))
+    })
 }
 
 fn unreadable(name: &str, cause: impl std::fmt::Display) -> Error {
@@ -198,28 +175,4 @@ fn egg_requirements(text: &str) -> Vec<String> {
         }
     }
     requirements
-}
-
-#[cfg(test)]
-mod tests {
-    use std::io::Seek;
-
-    fn name_in_sdist(folder_length: usize) -> Option<String> {
-        let mut tar =
-            tar::Builder::new(flate2::write::GzEncoder::new(tempfile::tempfile().unwrap(), Default::default()));
-        for (name, text) in [("README", "odd size"), ("PKG-INFO", "Name: a\n")] {
-            let mut header = tar::Header::new_gnu();
-            header.set_size(text.len() as u64);
-            tar.append_data(&mut header, format!("{}/{name}", "a".repeat(folder_length)), text.as_bytes()).unwrap();
-        }
-        let mut file = tar.into_inner().unwrap().finish().unwrap();
-        file.rewind().unwrap();
-        super::metadata("a-1.tar.gz", file).ok()??.get("Name")
-    }
-
-    #[test]
-    fn long_names_are_read_up_to_a_limit() {
-        assert_eq!(name_in_sdist(300).as_deref(), Some("a"));
-        assert_eq!(name_in_sdist(2 << 20), None);
-    }
 }

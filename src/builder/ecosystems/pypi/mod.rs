@@ -1,41 +1,41 @@
 //! Python packages, served as a simple index.
 //!
 //! ```text
-//! read/ ─▶ wants: entries and loose specs ─resolve/─▶ files for each target ─render/─▶ pages, setup.sh
+//! read/ ─▶ wants: entries and loose specs ─resolve/─▶ files for each target ─render/─▶ indexes, setup.sh
 //! ```
 
 mod archive;
-mod page;
+mod fingerprint;
+mod index_page;
 mod pep;
+mod profile;
 mod pyproject;
 mod read;
 mod rehearse;
 mod render;
 mod resolve;
-mod shelf;
 mod target;
 mod upstream;
 mod wants;
+mod wheelhouse;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
 use self::pep::Name;
 use self::read::{Format, Reader};
-use self::shelf::Shelf;
 use self::target::{Python, Target, Targets};
 use self::upstream::Upstreams;
 use self::wants::{Entry, File, Files, Input, Source};
-use crate::builder::ecosystem::{Ecosystem, Fetched, Handover, Pinned, PypiPin, Resolver};
-use crate::builder::fetch::{Fetcher, Request, files_to_carry};
-use crate::builder::input::InputFile;
-use crate::builder::model::{Artifact, Place, PublicUrl, Purl};
-use crate::builder::project::Project;
-use crate::builder::rehearse::{Install, Miss, Remedy};
-use crate::builder::site::Site;
+use self::wheelhouse::Wheelhouse;
+use crate::builder::ecosystem::{Ecosystem, Pinned, Resolver};
+use crate::builder::fetch::{Fetcher, Request};
+use crate::builder::model::{Artifact, Fetched, Handover, Place, Profile, PublicUrl, Purl, PypiPin};
+use crate::builder::project::{InputFile, Project, Secrets, folders};
+use crate::builder::routes::RouteTable;
 use crate::console::Result;
 use crate::format::Digest;
 
@@ -53,7 +53,7 @@ pub struct Pypi {
     inputs: Vec<Input>,
     /// The manifest's Pythons on its platforms. If it names none, a Python that an input cannot serve is only left out.
     required: Targets,
-    folders: Shelf,
+    folders: Wheelhouse,
     manifest: Place,
     upstreams: Upstreams,
 }
@@ -107,6 +107,7 @@ pub struct Shared {
 
 impl Ecosystem for Pypi {
     const NAME: &'static str = "pypi";
+    const PROFILE: &'static Profile = &profile::PROFILE;
     const HAS_VARIABLES: bool = true;
     type Facts = Facts;
     type Shared = Shared;
@@ -115,12 +116,20 @@ impl Ecosystem for Pypi {
         Format::by_name(name).is_some()
     }
 
+    /// Files such as `requirements/dev.txt` have any name.
+    fn may_be_lock(path: &Path) -> bool {
+        let name = InputFile::named(path).name();
+        name.ends_with(".txt")
+            && !name.contains("constraints")
+            && path.iter().any(|part| part.eq_ignore_ascii_case("requirements"))
+    }
+
     fn claims_text(text: &str) -> bool {
         Format::by_text(text).is_some()
     }
 
-    fn pins(lock: &InputFile) -> Result<Vec<Purl>> {
-        Reader::read(lock, None, &Targets::new())?.purls()
+    fn pins(lock: &InputFile, secrets: &Secrets) -> Result<Vec<Purl>> {
+        Reader::read(lock, None, secrets, &Targets::new())?.purls()
     }
 
     fn read(project: &Project, locks: &[InputFile], handover: &mut Handover) -> Result<Option<Self>> {
@@ -138,10 +147,12 @@ impl Ecosystem for Pypi {
         let required = on_platforms(python.map(Spanned::into_inner).unwrap_or_default());
         let targets = if required.is_empty() { on_platforms(Python::usual().collect()) } else { required.clone() };
 
-        let mut readers =
-            locks.iter().map(|lock| Reader::read(lock, Some(project), &targets)).collect::<Result<Vec<_>>>()?;
+        let mut readers = locks
+            .iter()
+            .map(|lock| Reader::read(lock, Some(project), &project.secrets, &targets))
+            .collect::<Result<Vec<_>>>()?;
         if !packages.is_empty() {
-            let mut reader = Reader::new(Some(project), manifest.file.place(None), &targets);
+            let mut reader = Reader::new(Some(project), &project.secrets, manifest.file.place(None), &targets);
             (reader.input.is_open, reader.input.is_list) = (true, true);
             for line in &packages {
                 read::read_manifest_line(&mut reader, &manifest.file, line.get_ref(), &manifest.place(line))?;
@@ -160,18 +171,14 @@ impl Ecosystem for Pypi {
         if inputs.is_empty() && folders.is_empty() {
             return Ok(None);
         }
-        let mut paths = Vec::new();
-        for pattern in &folders {
-            for top in manifest.expand(pattern)? {
-                paths.extend(files_to_carry(manifest.dir(), &manifest.dir().join(top))?);
-            }
-        }
-        let shelf = Shelf::of(&paths, Some(&project.hints))?;
-        if let Some(first) = folders.first().filter(|_| shelf.is_empty()) {
+        let listed = folders::list(manifest, &folders)?.into_iter().flat_map(|listing| listing.files);
+        let paths: Vec<_> = listed.map(|path| manifest.dir().join(path)).collect();
+        let wheelhouse = Wheelhouse::of(&paths, Some(&project.hash_cache))?;
+        if let Some(first) = folders.first().filter(|_| wheelhouse.is_empty()) {
             let error = manifest.file.error(manifest.place(first).line, "`folders` holds no wheel and no sdist");
             return Err(error.hint("`pip download --dest FOLDER NAME` fills a folder"));
         }
-        Ok(Some(Self { inputs, required, folders: shelf, manifest: manifest.file.place(None), upstreams }))
+        Ok(Some(Self { inputs, required, folders: wheelhouse, manifest: manifest.file.place(None), upstreams }))
     }
 
     fn resolve(&self, resolver: &mut Resolver<'_>, previous: Pinned<Self>) -> Result<Pinned<Self>> {
@@ -184,30 +191,19 @@ impl Ecosystem for Pypi {
 
     fn caches(&self, artifact: &Artifact, facts: &Facts) -> Vec<PathBuf> {
         let linked = self.inputs.iter().flat_map(|input| &input.sources);
-        let linked = linked.filter_map(|source| if let Source::Folder(shelf) = source { Some(shelf) } else { None });
-        let files = linked.chain([&self.folders]).flat_map(|shelf| shelf.project(&facts.project));
-        let shelved = files.filter(|file| file.name == artifact.name).filter_map(|file| file.path.clone());
-        shelved.chain(artifact.url.as_ref().and_then(|url| self.upstreams.in_pips_cache(url))).collect()
+        let linked =
+            linked.filter_map(|source| if let Source::Folder(wheelhouse) = source { Some(wheelhouse) } else { None });
+        let files = linked.chain([&self.folders]).flat_map(|wheelhouse| wheelhouse.project(&facts.project));
+        let in_folders = files.filter(|file| file.name == artifact.name).filter_map(|file| file.path.clone());
+        in_folders.chain(artifact.url.as_ref().and_then(|url| self.upstreams.in_pips_cache(url))).collect()
     }
 
     fn locate(&self, artifact: &Artifact, facts: &Facts, fetcher: &Fetcher<'_>) -> Result<Request> {
         self.upstreams.locate(&facts.project, &facts.listing, &File::of(artifact), fetcher)
     }
 
-    fn render(shared: &Shared, artifacts: &[Fetched<'_, Facts>], site: &mut Site<'_>) -> Result<()> {
-        render::render(shared, artifacts, site)
-    }
-
-    fn install_lock(project: &Project, lock: &InputFile) -> Result<Install> {
-        rehearse::install_lock(project, lock)
-    }
-
-    fn install_section(project: &Project) -> Result<Vec<Install>> {
-        rehearse::install_section(project)
-    }
-
-    fn remedy(miss: &Miss) -> Option<Remedy> {
-        rehearse::remedy(miss)
+    fn render(shared: &Shared, artifacts: &[Fetched<'_, Facts>], table: &mut RouteTable<'_>) -> Result<()> {
+        render::render(shared, artifacts, table)
     }
 }
 

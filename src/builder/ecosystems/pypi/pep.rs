@@ -1,5 +1,6 @@
-//! Python's names, versions, requirements and file names. With `target` and the policy's order, the only user of uv's unstable crates.
+//! Python's names, versions, requirements and file names. Only this and `target` use uv's unstable crates.
 
+use std::cmp::Ordering;
 use std::fmt;
 use std::str::FromStr;
 
@@ -9,10 +10,26 @@ use uv_pep440::Operator;
 pub use uv_pep440::{Version, VersionSpecifiers as Specifiers};
 use uv_pep508::{MarkerTree, VersionOrUrl};
 
+use crate::builder::model::VersionOrder;
 use crate::console::{Error, Result};
 use crate::format::text_type;
 
 const MOST_BRACKETS: usize = 200;
+
+impl VersionOrder for Version {
+    fn read(text: &str) -> Option<Self> {
+        text.parse().ok()
+    }
+
+    fn compare(&self, other: &Self) -> Ordering {
+        self.cmp(other)
+    }
+
+    /// `2.5.1` names `2.5.1+cpu` too.
+    fn is_named_by(&self, written: &Self) -> bool {
+        if written.is_local() { self == written } else { self.clone().without_local() == *written }
+    }
+}
 
 /// A project's name, normalised as PEP 503 says.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -3,11 +3,10 @@
 use super::pep::Name;
 use super::read::Format;
 use super::{Pypi, Section};
-use crate::builder::ecosystem::Ecosystem;
-use crate::builder::input::InputFile;
-use crate::builder::project::Project;
-use crate::builder::rehearse::{Install, Miss, Remedy};
-use crate::builder::setup::quote;
+use crate::builder::ecosystem::{Ecosystem, Rehearse};
+use crate::builder::model::{Install, Miss, Remedy};
+use crate::builder::project::{InputFile, Project};
+use crate::builder::toolkit::shell;
 use crate::console::Result;
 
 const PIP: &str = "[ -d .venv ] || \"$python\" -m venv --without-pip .venv\n\
@@ -40,43 +39,44 @@ fn by_pip_or_uv(install: Install, python: &str, script: &str) -> Install {
         .with("uv", format!("{python}{UV_PIP}\n{script}"))
 }
 
-pub fn install_lock(project: &Project, lock: &InputFile) -> Result<Install> {
-    let (text, python) = (lock.read()?, choose_python(&section(project)?));
-    let install = Install::of_lock(lock).programs_in(".venv/bin");
-    let as_named =
-        |name: &str, script: &str| format!("{python}[ \"$lock\" = {name} ] || cp -- \"$lock\" {name}\n{script}");
-    let in_venv = |command: &str| {
-        format!("[ -d .venv ] || \"$python\" -m venv --without-pip .venv\n. .venv/bin/activate\n{command}")
-    };
-    Ok(match Format::by_name(&lock.name()).or_else(|| Format::by_text(&text)).unwrap_or(Format::Requirements) {
-        Format::Requirements => by_pip_or_uv(install, &python, "install \"./$lock\""),
-        Format::Pylock => install
-            .with("uv", as_named("pylock.toml", &format!("{UV_PIP}\ninstall pylock.toml")))
-            .with("pip", as_named("pylock.toml", &format!("pip=pip\n{READS_PYLOCK}\n{PIP}\ninstall pylock.toml"))),
-        Format::Uv if lock.name().ends_with(".py.lock") => {
-            install.with("uv", format!("{python}uv sync --frozen --script \"./${{lock%.lock}}\""))
-        }
-        Format::Uv => install.beside(&["pyproject.toml"]).with("uv", as_named("uv.lock", "uv sync --frozen")),
-        Format::Poetry => (install.beside(&["pyproject.toml"]).needing_stand_in())
-            .with("poetry", as_named("poetry.lock", &in_venv("poetry install --no-interaction"))),
-        Format::Pdm => install
-            .beside(&["pyproject.toml"])
-            .with("pdm", as_named("pdm.lock", &in_venv("PDM_CHECK_UPDATE=false pdm sync"))),
-        Format::Pipfile => {
-            install.beside(&["Pipfile"]).with("pipenv", as_named("Pipfile.lock", &in_venv("pipenv sync --dev")))
-        }
-    })
-}
+impl Rehearse for Pypi {
+    fn install_lock(project: &Project, lock: &InputFile) -> Result<Install> {
+        let (text, python) = (lock.read()?, choose_python(&section(project)?));
+        let install = lock.install().programs_in(".venv/bin");
+        let as_named = |name: &str, script: &str| format!("{python}{}", shell::with_lock_named(name, script));
+        let in_venv = |command: &str| {
+            format!("[ -d .venv ] || \"$python\" -m venv --without-pip .venv\n. .venv/bin/activate\n{command}")
+        };
+        Ok(match Format::by_name(&lock.name()).or_else(|| Format::by_text(&text)).unwrap_or(Format::Requirements) {
+            Format::Requirements => by_pip_or_uv(install, &python, "install \"./$lock\""),
+            Format::Pylock => install
+                .with("uv", as_named("pylock.toml", &format!("{UV_PIP}\ninstall pylock.toml")))
+                .with("pip", as_named("pylock.toml", &format!("pip=pip\n{READS_PYLOCK}\n{PIP}\ninstall pylock.toml"))),
+            Format::Uv if lock.name().ends_with(".py.lock") => {
+                install.with("uv", format!("{python}uv sync --frozen --script \"./${{lock%.lock}}\""))
+            }
+            Format::Uv => install.beside(&["pyproject.toml"]).with("uv", as_named("uv.lock", "uv sync --frozen")),
+            Format::Poetry => (install.beside(&["pyproject.toml"]).needing_stand_in())
+                .with("poetry", as_named("poetry.lock", &in_venv("poetry install --no-interaction"))),
+            Format::Pdm => install
+                .beside(&["pyproject.toml"])
+                .with("pdm", as_named("pdm.lock", &in_venv("PDM_CHECK_UPDATE=false pdm sync"))),
+            Format::Pipfile => {
+                install.beside(&["Pipfile"]).with("pipenv", as_named("Pipfile.lock", &in_venv("pipenv sync --dev")))
+            }
+        })
+    }
 
-pub fn install_section(project: &Project) -> Result<Vec<Install>> {
-    let section = section(project)?;
-    let lines = section.packages.iter().map(|line| quote(line.get_ref())).collect::<Vec<_>>().join(" ");
-    let script = format!("for line in {lines}; do printf '%s\\n' \"$line\" >wanted.txt; install wanted.txt; done");
-    let install = by_pip_or_uv(Install::of_section("[pypi] packages"), &choose_python(&section), &script);
-    Ok((!lines.is_empty()).then_some(install).into_iter().collect())
-}
+    fn install_section(project: &Project) -> Result<Vec<Install>> {
+        let section = section(project)?;
+        let lines = shell::words(&section.packages);
+        let script = format!("for line in {lines}; do printf '%s\\n' \"$line\" >wanted.txt; install wanted.txt; done");
+        let install = by_pip_or_uv(Install::of_section("[pypi] packages"), &choose_python(&section), &script);
+        Ok((!lines.is_empty()).then_some(install).into_iter().collect())
+    }
 
-pub fn remedy(miss: &Miss) -> Option<Remedy> {
-    let name = Name::read(miss.path.as_ref()?.strip_prefix("pypi/simple/")?.trim_end_matches('/')).ok()?;
-    Some(Remedy::Package { section: Pypi::NAME, spec: name.to_string() })
+    fn remedy(miss: &Miss) -> Option<Remedy> {
+        let name = Name::read(miss.path.as_ref()?.strip_prefix("pypi/simple/")?.trim_end_matches('/')).ok()?;
+        Some(Remedy::Package { section: Pypi::NAME, spec: name.to_string() })
+    }
 }

@@ -11,6 +11,7 @@ use uv_platform_tags::{self as tags, TagCompatibility, Tags, TagsOptions};
 
 use super::pep::{FileName, Marker, Name, Specifiers, Version};
 use crate::builder::model::{Arch, Os, Platform};
+use crate::console::Result;
 use crate::format::text_type;
 
 /// A target stands for every patch release of its Python, so conditions are tried at both ends.

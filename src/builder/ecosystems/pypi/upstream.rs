@@ -10,11 +10,11 @@ use sha2::Digest as _;
 
 use super::pep::Name;
 use super::wants::File;
-use super::{Listing, page};
-use crate::builder::fetch::{Fetcher, Request, Secrets};
+use super::{Listing, index_page};
+use crate::builder::fetch::{Fetcher, Request};
 use crate::builder::model::PublicUrl;
-use crate::builder::project::Project;
-use crate::builder::tool;
+use crate::builder::project::{Project, Secrets};
+use crate::builder::toolkit::tool;
 use crate::console::{Error, Result};
 use crate::format::hex;
 
@@ -128,9 +128,9 @@ impl Upstreams {
     }
 
     pub fn locate(&self, project: &Name, listing: &Listing, file: &File, fetcher: &Fetcher<'_>) -> Result<Request> {
-        let on_page = || {
+        let on_index = || {
             let url = self.address(listing)?.below(project.as_str()).below("");
-            let listed = page::parse(&url, fetcher.document(page::request(&url))?, &self.secrets)?;
+            let listed = index_page::parse(&url, fetcher.document(index_page::request(&url))?, &self.secrets)?;
             let found =
                 listed.into_iter().filter(|one| one.name == file.name).max_by_key(|one| one.checksum == file.checksum);
             found.and_then(|one| one.url).map(|url| Request::from(&url)).ok_or_else(|| {
@@ -138,14 +138,14 @@ impl Upstreams {
                     .hint("put a copy of the file in a `from` folder")
             })
         };
-        let Some(url) = &file.url else { return on_page() };
+        let Some(url) = &file.url else { return on_index() };
         // Asking for the default index also learns the credentials that the clients have for it.
         let is_mirrored = *listing != Listing::Unlisted
             && self.default_index().is_ok_and(|index| index.host() != url.host() && Some(index) != self.public());
         match listing {
-            Listing::Index(named) if is_mirrored && self.public() == Some(named) => on_page(),
+            Listing::Index(named) if is_mirrored && self.public() == Some(named) => on_index(),
             // A lock that names no index may still be of the public one.
-            Listing::Default if is_mirrored => on_page().or_else(|_| Ok(url.into())),
+            Listing::Default if is_mirrored => on_index().or_else(|_| Ok(url.into())),
             _ => Ok(url.into()),
         }
     }

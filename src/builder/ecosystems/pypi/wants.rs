@@ -7,8 +7,9 @@ use serde::Serialize;
 
 use super::pep::{FileName, Name, Requirement, Version};
 use super::pyproject::BuildSystem;
-use super::shelf::Shelf;
 use super::target::Targets;
+use super::wheelhouse::Wheelhouse;
+use crate::builder::model::time::from_rfc3339;
 use crate::builder::model::{Artifact, Checksum, Place, PublicUrl};
 use crate::format::Time;
 
@@ -42,10 +43,9 @@ impl File {
     }
 }
 
-/// Reads an upload time, with any offset or fraction.
+/// Reads an upload time, which is in UTC unless it says otherwise.
 pub fn time(text: &str) -> Option<Time> {
-    let stamp: jiff::Timestamp = text.parse().or_else(|_| format!("{text}Z").parse()).ok()?;
-    stamp.as_second().try_into().ok().map(Time::from_unix)
+    from_rfc3339(text).or_else(|| from_rfc3339(&format!("{text}Z")))
 }
 
 /// Where packages are looked for.
@@ -54,9 +54,9 @@ pub enum Source {
     /// The manifest's `upstream`, or else the index that the clients would use.
     Default,
     Index(PublicUrl),
-    /// One page of links to files.
+    /// One web page of links to files.
     Links(PublicUrl),
-    Folder(Shelf),
+    Folder(Wheelhouse),
 }
 
 impl Source {
@@ -183,22 +183,20 @@ pub struct Input {
 
 impl Input {
     pub fn new(place: Place, targets: Targets) -> Self {
-        let (entries, loose, constraints, provided, builds, from_source, warnings) = Default::default();
-        let sources = vec![Source::Default];
         Self {
             place,
             targets,
-            sources,
-            entries,
-            loose,
-            constraints,
-            provided,
-            builds,
-            from_source,
+            sources: vec![Source::Default],
+            entries: Vec::new(),
+            loose: Vec::new(),
+            constraints: Vec::new(),
+            provided: Vec::new(),
+            builds: Vec::new(),
+            from_source: Vec::new(),
             allows_prereleases: false,
             is_open: false,
             is_list: false,
-            warnings,
+            warnings: Vec::new(),
         }
     }
 

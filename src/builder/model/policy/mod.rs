@@ -1,58 +1,28 @@
 //! `[policy]`: packages that a snapshot must not hold.
 
-mod debian;
-mod kind;
-mod maven;
 mod order;
+mod purl_type;
 mod range;
 mod rule;
-#[cfg(test)]
-mod tests;
 
-use serde::Deserialize;
-use toml::Spanned;
-
-pub use self::rule::Rule;
-use self::rule::Verdict;
+pub use self::order::{Order, VersionOrder};
+pub use self::purl_type::{PurlType, Versions};
+pub use self::rule::{Rule, Verdict};
 use super::{Artifact, Purl};
-use crate::builder::manifest::Manifest;
-use crate::console::{Error, Result};
+use crate::console::Error;
 use crate::format::Time;
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-struct Section {
-    deny: Vec<Spanned<String>>,
-    #[serde(deserialize_with = "date_or_time")]
-    released_before: Option<Time>,
-}
-
+/// What a manifest forbids: packages by name and version, and releases after a date.
+///
+/// Solvers consult it to avoid what it forbids, and every pin is then checked against it, so an ecosystem that forgets
+/// to consult it still cannot carry a denied package.
 #[derive(Debug)]
 pub struct Policy {
     pub deny: Vec<Rule>,
     pub released_before: Option<Time>,
 }
 
-fn date_or_time<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Time>, D::Error> {
-    let text = match toml::Value::deserialize(deserializer)? {
-        toml::Value::String(text) => text,
-        other => other.to_string(),
-    };
-    let with_offset = text.trim().parse::<jiff::Timestamp>().ok().and_then(|time| u64::try_from(time.as_second()).ok());
-    let time = with_offset.map(Time::from_unix).or_else(|| Time::parse_typed(text.trim()).ok());
-    time.map(Some).ok_or_else(|| {
-        serde::de::Error::custom(format!("`{text}` is not a date like 2026-06-01 or a time like 2026-06-01T12:00:00Z"))
-    })
-}
-
 impl Policy {
-    pub fn read(manifest: &Manifest) -> Result<Self> {
-        let Section { deny, released_before } = manifest.get("policy")?.unwrap_or_default();
-        let rule =
-            |text: &Spanned<String>| Rule::parse(text.get_ref()).map_err(|error| error.context(manifest.place(text)));
-        Ok(Self { deny: deny.iter().map(rule).collect::<Result<_>>()?, released_before })
-    }
-
     /// About rules that deny more than they seem to.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
         let narrowed = self.deny.iter().filter(|rule| rule.purl().to_string() != rule.purl().without_qualifiers());

@@ -1,82 +1,58 @@
-//! Each ecosystem's own way to spell and compare versions.
+//! How a rule compares versions. Each ecosystem brings its own order.
 
 use std::cmp::Ordering;
 
-use super::{debian, maven};
+/// A version as one ecosystem spells and orders it.
+pub trait VersionOrder: Sized {
+    fn read(text: &str) -> Option<Self>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Order {
-    Python,
-    Npm,
-    Cargo,
-    Go,
-    Debian,
-    Conda,
-    Maven,
+    fn compare(&self, other: &Self) -> Ordering;
+
+    /// Whether a rule that says `written` means this version: it is equal, or only adds what that leaves open.
+    fn is_named_by(&self, written: &Self) -> bool {
+        self.compare(written).is_eq()
+    }
 }
 
-#[derive(Clone, Debug)]
-pub enum Version {
-    Python(uv_pep440::Version),
-    /// With how many of its three numbers were written.
-    Semantic(semver::Version, usize),
-    Debian(debian::Version),
-    Conda(rattler_conda_version::Version),
-    Maven(maven::Version),
+/// A [`VersionOrder`] that works on text, so that orders of different types fit in one list.
+#[derive(Clone, Copy, Debug)]
+pub struct Order {
+    can_read: fn(&str) -> bool,
+    relate: fn(&str, &str) -> Option<Relation>,
+    pub(super) is_strict: bool,
+}
+
+/// How a package's version stands to one that a rule writes.
+#[derive(Clone, Copy)]
+pub struct Relation {
+    pub ordering: Ordering,
+    pub is_named: bool,
 }
 
 impl Order {
-    pub fn read(self, text: &str) -> Option<Version> {
-        if !text.starts_with(|c: char| c.is_ascii_alphanumeric()) || text.contains('*') {
-            return None;
-        }
-        match self {
-            Self::Python => text.parse().ok().map(Version::Python),
-            Self::Cargo | Self::Go => semantic(text),
-            // Old packages have versions such as `1.0.0beta`, which npm tidies.
-            Self::Npm => semantic(text).or_else(|| semantic(&nodejs_semver::Version::parse(text).ok()?.to_string())),
-            Self::Debian => debian::Version::parse(text).map(Version::Debian),
-            Self::Conda => text.parse().ok().map(Version::Conda),
-            Self::Maven => maven::Version::parse(text).map(Version::Maven),
+    pub const fn of<V: VersionOrder>() -> Self {
+        Self {
+            can_read: |text| V::read(text).is_some(),
+            relate: |version, written| {
+                let (version, written) = (V::read(version)?, V::read(written)?);
+                Some(Relation { ordering: version.compare(&written), is_named: version.is_named_by(&written) })
+            },
+            is_strict: false,
         }
     }
 
-    /// Whether `>1.6` takes in the later ones of the versions that `1.6` names. To dpkg, `1.6-2` is above `1.6`,
+    /// Makes `>1.6` take in the later ones of the versions that `1.6` names. To dpkg, `1.6-2` is above `1.6`,
     /// and to Go, `v1.6.2` is above `v1.6`. To npm and cargo it is not, nor is `1.6+cpu` to pip.
-    pub fn is_strict(self) -> bool {
-        matches!(self, Self::Debian | Self::Go)
-    }
-}
-
-fn semantic(text: &str) -> Option<Version> {
-    let text = text.strip_prefix(['v', 'V']).unwrap_or(text);
-    let spellings = [(text.to_owned(), 3), (format!("{text}.0"), 2), (format!("{text}.0.0"), 1)];
-    spellings.into_iter().find_map(|(full, written)| Some(Version::Semantic(full.parse().ok()?, written)))
-}
-
-impl Version {
-    /// `None` for versions of different orders.
-    pub fn compare(&self, other: &Self) -> Option<Ordering> {
-        Some(match (self, other) {
-            (Self::Python(ours), Self::Python(theirs)) => ours.cmp(theirs),
-            (Self::Semantic(ours, _), Self::Semantic(theirs, _)) => ours.cmp_precedence(theirs),
-            (Self::Debian(ours), Self::Debian(theirs)) => ours.compare(theirs),
-            (Self::Conda(ours), Self::Conda(theirs)) => ours.cmp(theirs),
-            (Self::Maven(ours), Self::Maven(theirs)) => ours.compare(theirs),
-            _ => return None,
-        })
+    pub const fn strict(self) -> Self {
+        Self { is_strict: true, ..self }
     }
 
-    /// Whether a rule that says `written` means this version: it is equal, or only adds what that leaves open.
-    pub fn is_named_by(&self, written: &Self) -> bool {
-        match (self, written) {
-            (Self::Python(ours), Self::Python(theirs)) if !theirs.is_local() => ours.clone().without_local() == *theirs,
-            (Self::Conda(ours), Self::Conda(theirs)) if !theirs.has_local() => *ours.strip_local() == *theirs,
-            (Self::Semantic(ours, _), Self::Semantic(theirs, count @ (1 | 2))) => {
-                ours.major == theirs.major && (*count == 1 || ours.minor == theirs.minor)
-            }
-            (Self::Debian(ours), Self::Debian(theirs)) => ours.is_named_by(theirs),
-            _ => self.compare(written) == Some(Ordering::Equal),
-        }
+    pub(super) fn is_version(self, text: &str) -> bool {
+        text.starts_with(|c: char| c.is_ascii_alphanumeric()) && !text.contains('*') && (self.can_read)(text)
+    }
+
+    /// `None` if either is not a version.
+    pub(super) fn relate(self, version: &str, written: &str) -> Option<Relation> {
+        (self.relate)(version, written)
     }
 }

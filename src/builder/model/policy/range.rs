@@ -1,8 +1,6 @@
 //! The versions that a rule denies, in an ecosystem that orders them: `1.2`, `1.2.*` or `>=1.2,<2,!=1.5`.
 
-use std::cmp::Ordering;
-
-use super::order::{Order, Version};
+use super::order::Order;
 
 #[derive(Clone, Debug)]
 pub struct Range {
@@ -21,13 +19,13 @@ enum Condition {
 
 #[derive(Clone, Debug)]
 struct Bound {
-    version: Version,
+    version: String,
     is_included: bool,
 }
 
 #[derive(Clone, Debug)]
 enum Named {
-    Version(Version),
+    Version(String),
     /// `1.2.*`.
     Series(Numbers),
 }
@@ -64,10 +62,13 @@ impl Numbers {
     }
 }
 
-fn version(text: &str, order: Order) -> Result<Version, String> {
+fn version(text: &str, order: Order) -> Result<String, String> {
     // Some orders read any word, but these stand for other versions.
     let is_vague = text.eq_ignore_ascii_case("latest") || text.ends_with(".x");
-    order.read(text).filter(|_| !is_vague).ok_or_else(|| format!("`{text}` is not a version of that ecosystem"))
+    if is_vague || !order.is_version(text) {
+        return Err(format!("`{text}` is not a version of that ecosystem"));
+    }
+    Ok(text.into())
 }
 
 impl Named {
@@ -79,10 +80,10 @@ impl Named {
         }
     }
 
-    fn covers(&self, text: &str, version: &Version) -> bool {
+    fn covers(&self, version: &str, order: Order) -> Option<bool> {
         match self {
-            Self::Version(written) => version.is_named_by(written),
-            Self::Series(numbers) => numbers.begin(text),
+            Self::Version(written) => Some(order.relate(version, written)?.is_named),
+            Self::Series(numbers) => Some(numbers.begin(version)),
         }
     }
 }
@@ -97,6 +98,25 @@ impl Condition {
             ">" | ">=" => bound().map(Self::Above),
             _ => Err(format!("`{operator}` is not one of <, <=, >, >=, == and !=")),
         }
+    }
+
+    fn holds(&self, version: &str, order: Order) -> Option<bool> {
+        Some(match self {
+            Self::Is(named) => named.covers(version, order)?,
+            Self::IsNot(named) => !named.covers(version, order)?,
+            Self::Below(bound) => {
+                let relation = order.relate(version, &bound.version)?;
+                relation.ordering.is_lt() || (bound.is_included && relation.is_named)
+            }
+            Self::Above(bound) => {
+                let relation = order.relate(version, &bound.version)?;
+                if bound.is_included {
+                    relation.ordering.is_gt() || relation.is_named
+                } else {
+                    relation.ordering.is_gt() && (order.is_strict || !relation.is_named)
+                }
+            }
+        })
     }
 }
 
@@ -127,8 +147,9 @@ impl Range {
         }
         for pair in self.conditions.iter().flat_map(|one| self.conditions.iter().map(move |other| (one, other))) {
             let (Condition::Above(low), Condition::Below(high)) = pair else { continue };
-            let has_room = low.version.compare(&high.version) == Some(Ordering::Less)
-                || (high.is_included && low.is_included && low.version.is_named_by(&high.version));
+            let has_room = self.order.relate(&low.version, &high.version).is_some_and(|relation| {
+                relation.ordering.is_lt() || (high.is_included && low.is_included && relation.is_named)
+            });
             if !has_room {
                 return Err("no version meets all of its conditions; write a rule for each range".into());
             }
@@ -137,16 +158,10 @@ impl Range {
     }
 
     /// `None` if the ecosystem's order cannot read the version.
-    pub fn contains(&self, text: &str) -> Option<bool> {
-        let version = self.order.read(text)?;
-        let is_on = |side: Ordering, bound: &Bound| version.compare(&bound.version) == Some(side);
-        let is_at = |bound: &Bound| version.is_named_by(&bound.version);
-        Some(self.conditions.iter().all(|condition| match condition {
-            Condition::Is(named) => named.covers(text, &version),
-            Condition::IsNot(named) => !named.covers(text, &version),
-            Condition::Below(bound) => is_on(Ordering::Less, bound) || (bound.is_included && is_at(bound)),
-            Condition::Above(bound) if bound.is_included => is_on(Ordering::Greater, bound) || is_at(bound),
-            Condition::Above(bound) => is_on(Ordering::Greater, bound) && (self.order.is_strict() || !is_at(bound)),
-        }))
+    pub fn contains(&self, version: &str) -> Option<bool> {
+        if !self.order.is_version(version) {
+            return None;
+        }
+        self.conditions.iter().try_fold(true, |so_far, condition| Some(so_far && condition.holds(version, self.order)?))
     }
 }

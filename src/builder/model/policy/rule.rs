@@ -1,13 +1,13 @@
 //! One entry of `deny`: a package URL whose name may have wildcards, and whose version may be a range.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use glob::Pattern;
 
-use super::kind::{KINDS, Kind, Versions};
+use super::purl_type::{PurlType, Versions};
 use super::range::Range;
-use crate::builder::input::suggest;
-use crate::builder::model::Purl;
+use crate::builder::model::{Purl, suggest};
 use crate::console::{Error, Result};
 
 /// As in git's own short ids.
@@ -17,7 +17,7 @@ const SHORTEST_ID: usize = 7;
 pub struct Rule {
     written: String,
     purl: Purl,
-    kind: &'static Kind,
+    kind: &'static PurlType,
     name: Pattern,
     versions: Denied,
 }
@@ -40,7 +40,7 @@ pub enum Verdict {
 }
 
 impl Denied {
-    fn parse(text: &str, kind: &Kind) -> Result<Self> {
+    fn parse(text: &str, kind: &PurlType) -> Result<Self> {
         match kind.versions {
             _ if text.trim() == "*" => Ok(Self::Every),
             Versions::Ordered(order) => Range::parse(text, order).map(Self::Range).map_err(|cause| {
@@ -71,14 +71,19 @@ impl Denied {
 }
 
 impl Rule {
-    pub fn parse(text: &str) -> Result<Self> {
-        let purl: Purl = text.parse().map_err(Error::bad_input)?;
-        Self::of(text.trim(), purl).map_err(|error| error.context(format_args!("cannot understand the rule `{text}`")))
+    /// `types` are those that sealift carries.
+    pub fn parse(text: &str, types: &[&'static PurlType]) -> Result<Self> {
+        let mut purl: Purl = text.parse().map_err(Error::bad_input)?;
+        if types.iter().any(|kind| kind.name == purl.kind() && !kind.keeps_case) {
+            purl = Purl::parse_and_fold(text).map_err(Error::bad_input)?;
+        }
+        Self::of(text.trim(), purl, types)
+            .map_err(|error| error.context(format_args!("cannot understand the rule `{text}`")))
     }
 
-    fn of(written: &str, purl: Purl) -> Result<Self> {
-        let known = || KINDS.iter().map(|kind| kind.name);
-        let Some(kind) = KINDS.iter().find(|kind| kind.name == purl.kind()) else {
+    fn of(written: &str, purl: Purl, types: &[&'static PurlType]) -> Result<Self> {
+        let known = || BTreeSet::from_iter(types.iter().map(|kind| kind.name));
+        let Some(&kind) = types.iter().find(|kind| kind.name == purl.kind()) else {
             let error = Error::bad_input(format!("no package that sealift carries has the type `{}`", purl.kind()));
             let all = Vec::from_iter(known()).join(", ");
             return Err(suggest(error, purl.kind(), known()).hint(format_args!("the types are {all}")));
@@ -88,11 +93,11 @@ impl Rule {
         if qualifiers.is_some_and(|text| !text.contains('=')) {
             return Err(Error::bad_input("`?` is no wildcard").hint("write `*` for any run of characters"));
         }
-        let name = kind.fold(&purl.name());
+        let name = kind.folded(&purl.name());
         // An `@` before the last slash is read as part of the name, as in `HOST/PATH@feature/x`.
         let plain = written.split(['?', '#']).next().unwrap_or_default().replacen("/@", "/", 1);
         let has_stray_at = plain.rsplit_once('/').is_some_and(|(above, _)| above.contains('@'));
-        if has_stray_at || !kind.could_name(&name) {
+        if has_stray_at || name.is_empty() || name.contains(['<', '>']) || !(kind.could_name)(&name) {
             return Err(Error::bad_input(format!("no {} package can be named `{}`", kind.name, purl.name())).hint(
                 format_args!(
                     "after `pkg:{}/` comes {}, with `*` as a wildcard, and versions after an `@`",
@@ -120,7 +125,7 @@ impl Rule {
 
     /// `version` is empty for a package that has none.
     pub fn judge(&self, kind: &str, name: &str, version: &str) -> Verdict {
-        if kind != self.kind.name || !self.name.matches(&self.kind.fold(name)) {
+        if kind != self.kind.name || !self.name.matches(&self.kind.folded(name)) {
             return Verdict::Allowed;
         }
         let is_denied = match &self.versions {

@@ -13,10 +13,9 @@ use url::Url;
 use super::address::{Address, FileName, Tokens, masked};
 use super::channels::Source;
 use super::package::{Fields, Record, Row};
-use crate::builder::ecosystem::{GitPin, PypiPin};
-use crate::builder::fetch::Secrets;
-use crate::builder::input::InputFile;
-use crate::builder::model::{Checksum, Place, Purl};
+use crate::builder::model::{Checksum, GitPin, Place, Purl, PypiPin, is_commit_id};
+use crate::builder::project::{InputFile, Secrets};
+use crate::builder::toolkit::yaml;
 use crate::console::{Error, Result};
 
 pub enum Entry {
@@ -26,7 +25,7 @@ pub enum Entry {
     Uncarried(Omission),
 }
 
-/// What is left out of a lock file. It is in the fingerprint, where a sentence could never be reworded.
+/// What is left out of a lock file. It is data and not a sentence, since it is in the fingerprint.
 #[derive(Serialize)]
 pub enum Omission {
     Local {
@@ -97,8 +96,8 @@ pub fn read(file: &InputFile, tokens: &mut Tokens, secrets: &Secrets) -> Result<
     }
 }
 
-pub fn pins(file: &InputFile) -> Result<Vec<Purl>> {
-    let entries = read(file, &mut Tokens::default(), &Secrets::default())?;
+pub fn pins(file: &InputFile, secrets: &Secrets) -> Result<Vec<Purl>> {
+    let entries = read(file, &mut Tokens::default(), secrets)?;
     let purls = entries.into_iter().filter_map(|(_, entry)| match entry {
         Entry::Conda(row) => {
             let Address { channel, subdir, file } = row.address;
@@ -125,14 +124,7 @@ fn is_remote(location: &str) -> bool {
 
 impl Reader<'_> {
     fn yaml<T: DeserializeOwned>(&self, text: &str) -> Result<T> {
-        // Without aliases a document has fewer parts than bytes, so this admits any size and still stops a bomb.
-        let parts = text.len().saturating_add(1024);
-        let budget = serde_saphyr::budget! { max_events: parts, max_nodes: parts, max_total_scalar_bytes: 4 * parts };
-        serde_saphyr::from_str_with_options(text, serde_saphyr::options! { budget: budget }).map_err(|cause| {
-            // A snippet could show a credential.
-            let line = cause.location().map(|location| location.line() as usize);
-            self.file.error(line, cause.without_snippet()).hint("have the file's own tool write it again")
-        })
+        yaml::document(self.file, text).map_err(|error| error.hint("have the file's own tool write it again"))
     }
 
     fn check_version(&self, text: &str, known: std::ops::RangeInclusive<u64>) -> Result<()> {
@@ -199,7 +191,7 @@ impl Reader<'_> {
 fn git(location: &str, place: Place) -> Result<GitPin> {
     let mut url =
         Url::parse(location).map_err(|cause| Error::bad_input(format!("not a URL: {cause}")).context(&place))?;
-    let is_commit = |text: &String| [40, 64].contains(&text.len()) && text.bytes().all(|b| b.is_ascii_hexdigit());
+    let is_commit = |text: &String| is_commit_id(text);
     let named = url.query_pairs().find(|(key, _)| ["rev", "tag", "branch"].contains(&key.as_ref()));
     let mut reference = named.map(|(_, value)| value.into_owned());
     if let Some((path, after)) = url.path().to_owned().rsplit_once('@') {

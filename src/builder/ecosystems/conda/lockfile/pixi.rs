@@ -113,7 +113,9 @@ pub fn read(text: &str, reader: &mut Reader<'_>) -> Result<Entries> {
         let Package { name, version, sha256, .. } = package;
         let file = location.split(['?', '#']).next().unwrap_or_default();
         if package.is_pypi() {
-            reader.pypi(name, version, location, sha256.as_deref(), place)?.into_iter().for_each(add);
+            if let Some(entry) = reader.pypi(name, version, location, sha256.as_deref(), place)? {
+                add(entry);
+            }
         } else if package.conda_source.is_none() && (file.ends_with(".conda") || file.ends_with(".tar.bz2")) {
             add(reader.conda(location, known(package.record()), place)?);
         } else {

@@ -6,8 +6,8 @@ use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use serde_saphyr::Spanned;
 
-use super::super::entry::{Entry, Source, split_name};
 use super::Text;
+use crate::builder::ecosystems::npm::entry::{Entry, Source, split_name};
 use crate::builder::model::Place;
 use crate::console::{Error, Result};
 

@@ -6,10 +6,10 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::super::entry::{Entry, Source, is_version, split_name};
 use super::Text;
-use crate::builder::input::Lines;
+use crate::builder::ecosystems::npm::entry::{Entry, Source, is_version, split_name};
 use crate::builder::model::Place;
+use crate::builder::project::Lines;
 use crate::console::{Error, Result};
 
 const NEWEST_VERSION: u64 = 2;

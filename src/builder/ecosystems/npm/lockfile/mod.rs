@@ -13,9 +13,9 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use super::entry::Entry;
-use crate::builder::fetch::Secrets;
-use crate::builder::input::{InputFile, Lines};
 use crate::builder::model::Place;
+use crate::builder::project::{InputFile, Lines, Secrets};
+use crate::builder::toolkit::yaml;
 use crate::console::{Error, Result};
 
 const WRITE_AGAIN: &str = "restore the file from version control, or have its own tool write it again";
@@ -118,7 +118,7 @@ impl<'a> Text<'a> {
     }
 
     fn yaml<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
-        yaml(self.file, &self.text)
+        yaml::documents(self.file, &self.text).map_err(|error| error.hint(WRITE_AGAIN))
     }
 
     fn yaml_place<T>(&self, value: &serde_saphyr::Spanned<T>) -> Place {
@@ -130,15 +130,6 @@ impl<'a> Text<'a> {
             .error(None, format!("it has version {found}, but this program reads only {known}"))
             .hint("install a newer version of sealift")
     }
-}
-
-/// Each document of a YAML file. An error does not quote the file, which may hold a credential.
-pub fn yaml<T: DeserializeOwned>(file: &InputFile, text: &str) -> Result<Vec<T>> {
-    // A large project's lock has more nodes than the default budget allows.
-    let budget =
-        serde_saphyr::budget! { max_events: usize::MAX, max_nodes: usize::MAX, max_total_scalar_bytes: 1 << 30 };
-    serde_saphyr::from_multiple_with_options(text, serde_saphyr::options! { budget: budget, with_snippet: false })
-        .map_err(|cause| malformed(file, cause.location().and_then(|at| at.line().try_into().ok()), cause))
 }
 
 fn malformed(file: &InputFile, line: Option<usize>, what: impl Display) -> Error {

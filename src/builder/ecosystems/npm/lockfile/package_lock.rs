@@ -7,9 +7,9 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::super::entry::{Declared, Entry, Source, is_version, split_name};
-use super::super::platform::Limits;
 use super::{Text, malformed};
+use crate::builder::ecosystems::npm::entry::{Declared, Entry, Source, is_version, split_name};
+use crate::builder::ecosystems::npm::platform::Limits;
 use crate::builder::model::Place;
 use crate::console::Result;
 

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_saphyr::Spanned;
 
-use super::super::entry::{Entry, Source, is_usual, is_version, split_name};
-use super::super::platform::Limits;
 use super::{Text, malformed};
+use crate::builder::ecosystems::npm::entry::{Entry, Source, is_usual, is_version, split_name};
+use crate::builder::ecosystems::npm::platform::Limits;
 use crate::builder::model::Place;
 use crate::console::Result;
 

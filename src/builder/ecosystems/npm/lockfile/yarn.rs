@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::super::entry::{Entry, Source, split_name};
 use super::{Text, malformed};
+use crate::builder::ecosystems::npm::entry::{Entry, Source, split_name};
 use crate::builder::model::{Checksum, Place};
 use crate::console::{Error, Result};
 

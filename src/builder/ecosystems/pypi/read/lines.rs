@@ -2,7 +2,7 @@
 
 use super::is_remote;
 use crate::builder::ecosystems::pypi::pep::Requirement;
-use crate::builder::input::suggest;
+use crate::builder::model::suggest;
 use crate::console::{Error, Result};
 
 /// Each option's long and short spelling, and whether it takes a value.

@@ -19,11 +19,8 @@ use super::pep::{FileName, Name, Version};
 use super::pyproject::Pyproject;
 use super::target::Targets;
 use super::wants::{Build, Entry, File, Files, Input, Source};
-use crate::builder::ecosystem::GitPin;
-use crate::builder::fetch::{Asker, Dialect, Secrets};
-use crate::builder::input::InputFile;
-use crate::builder::model::{Checksum, Place, PublicUrl, Purl};
-use crate::builder::project::Project;
+use crate::builder::model::{Checksum, GitPin, Place, PublicUrl, Purl, is_commit_id};
+use crate::builder::project::{Asker, Dialect, InputFile, Project, Secrets};
 use crate::console::{Error, Result};
 
 const WRITE_AGAIN: &str = "restore the file from version control, or have its own tool write it again";
@@ -97,15 +94,14 @@ pub struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(project: Option<&'a Project>, place: Place, targets: &Targets) -> Self {
-        let secrets = project.map(|project| project.secrets.clone()).unwrap_or_default();
-        Self { project, secrets, input: Input::new(place, targets.clone()), git: Vec::new() }
+    pub fn new(project: Option<&'a Project>, secrets: &Secrets, place: Place, targets: &Targets) -> Self {
+        Self { project, secrets: secrets.clone(), input: Input::new(place, targets.clone()), git: Vec::new() }
     }
 
-    pub fn read(file: &InputFile, project: Option<&'a Project>, targets: &Targets) -> Result<Self> {
+    pub fn read(file: &InputFile, project: Option<&'a Project>, secrets: &Secrets, targets: &Targets) -> Result<Self> {
         let text = file.read()?;
         let format = Format::by_name(&file.name()).or_else(|| Format::by_text(&text)).unwrap_or(Format::Requirements);
-        let mut reader = Self::new(project, file.place(None), targets);
+        let mut reader = Self::new(project, secrets, file.place(None), targets);
         let read = match format {
             Format::Requirements => requirements::read(&mut reader, file, &text),
             Format::Uv => uv::read(&mut reader, file, &text),
@@ -260,14 +256,10 @@ fn checksum(text: &str) -> Result<Option<Checksum>> {
     }
 }
 
-fn is_commit(revision: &str) -> bool {
-    matches!(revision.len(), 40 | 64) && revision.bytes().all(|byte| byte.is_ascii_hexdigit())
-}
-
 /// A revision that may be a commit, or the name of a branch or tag.
 fn git_pin(url: &str, revision: Option<String>, place: Place) -> GitPin {
     match revision {
-        Some(commit) if is_commit(&commit) => GitPin::new(url, None, Some(commit), place),
+        Some(commit) if is_commit_id(&commit) => GitPin::new(url, None, Some(commit), place),
         reference => GitPin::new(url, reference, None, place),
     }
 }

@@ -9,8 +9,8 @@ use super::{Reader, check_version, checksum, git_pin, is_remote, other_vcs};
 use crate::builder::ecosystems::pypi::pep::{self, Marker, Name};
 use crate::builder::ecosystems::pypi::target::{Python, narrow};
 use crate::builder::ecosystems::pypi::wants::{Entry, File, Files, Source};
-use crate::builder::input::{InputFile, Lines};
 use crate::builder::model::Place;
+use crate::builder::project::{InputFile, Lines};
 use crate::console::{Error, Result};
 
 #[derive(Default, Deserialize)]

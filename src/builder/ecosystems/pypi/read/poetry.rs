@@ -7,13 +7,12 @@ use toml::{Spanned, Table, Value};
 
 use super::unmarked::{allows, follow};
 use super::{Format, Reader, check_version, checksum, other_vcs, toml};
-use crate::builder::ecosystem::GitPin;
 use crate::builder::ecosystems::pypi::pep::{self, Marker, Name};
 use crate::builder::ecosystems::pypi::pyproject::Pyproject;
 use crate::builder::ecosystems::pypi::target::{Targets, narrow};
 use crate::builder::ecosystems::pypi::wants::{Entry, File, Files, Source};
-use crate::builder::input::{InputFile, Lines};
-use crate::builder::model::Place;
+use crate::builder::model::{GitPin, Place};
+use crate::builder::project::{InputFile, Lines};
 use crate::console::{Error, Result};
 
 #[derive(Deserialize)]

@@ -6,11 +6,10 @@ use serde::Deserialize;
 use toml::{Spanned, Value};
 
 use super::{Reader, check_version, checksum, other_vcs, toml};
-use crate::builder::ecosystem::GitPin;
 use crate::builder::ecosystems::pypi::pep::{self, FileName, Marker, Name};
 use crate::builder::ecosystems::pypi::wants::{self, Entry, File, Files, Source};
-use crate::builder::input::{InputFile, Lines};
-use crate::builder::model::Place;
+use crate::builder::model::{GitPin, Place};
+use crate::builder::project::{InputFile, Lines};
 use crate::console::{Error, Result};
 
 #[derive(Deserialize)]

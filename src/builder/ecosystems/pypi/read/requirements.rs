@@ -7,12 +7,12 @@ use super::lines::{logical_lines, split_options};
 use super::{Reader, checksum, git_pin, is_remote, other_vcs};
 use crate::builder::ecosystems::pypi::archive::Needs;
 use crate::builder::ecosystems::pypi::pep::{self, FileName, Marker, Name, Requirement};
-use crate::builder::ecosystems::pypi::shelf::Shelf;
 use crate::builder::ecosystems::pypi::target::{Targets, narrow};
 use crate::builder::ecosystems::pypi::wants::{Build, Entry, File, Files, Loose, Source};
-use crate::builder::fetch::{Bounds, files_under};
-use crate::builder::input::InputFile;
+use crate::builder::ecosystems::pypi::wheelhouse::Wheelhouse;
 use crate::builder::model::{Checksum, Place};
+use crate::builder::project::folders::files_under;
+use crate::builder::project::{Bounds, InputFile};
 use crate::console::{Error, IoContext, Result};
 
 /// How deep `-r` and `-c` may go, since each takes stack.
@@ -139,12 +139,12 @@ impl Session<'_, '_> {
     /// The project, not the manifest, chose this folder, so no link on the way to a package may lead out.
     fn find_links(&mut self, folder: &Path) -> Result<()> {
         let Some(project) = self.reader.project else { return Ok(()) };
-        let shelf = Shelf::of(&files_under(folder)?, Some(&project.hints))?;
+        let wheelhouse = Wheelhouse::of(&files_under(folder)?, Some(&project.hash_cache))?;
         let (bounds, own) = (Bounds::new(project.manifest.dir(), ".")?, self.top.path.parent());
         let is_linked = |path: &&Path| path.ancestors().take_while(|part| Some(*part) != own).any(Path::is_symlink);
-        let paths = shelf.files().filter_map(|(_, file)| file.path.as_deref());
+        let paths = wheelhouse.files().filter_map(|(_, file)| file.path.as_deref());
         paths.filter(is_linked).try_for_each(|path| bounds.check(path))?;
-        self.links.push(Source::Folder(shelf));
+        self.links.push(Source::Folder(wheelhouse));
         Ok(())
     }
 

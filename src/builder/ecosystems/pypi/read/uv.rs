@@ -8,12 +8,11 @@ use url::Url;
 
 use super::graph::{self, Edge};
 use super::{Reader, check_version, checksum, is_remote, toml};
-use crate::builder::ecosystem::GitPin;
 use crate::builder::ecosystems::pypi::pep::{self, Marker, Name};
 use crate::builder::ecosystems::pypi::target::Targets;
 use crate::builder::ecosystems::pypi::wants::{self, Entry, File, Files, Source};
-use crate::builder::input::{InputFile, Lines};
-use crate::builder::model::Place;
+use crate::builder::model::{GitPin, Place};
+use crate::builder::project::{InputFile, Lines};
 use crate::console::{Error, Result};
 
 #[derive(Deserialize)]

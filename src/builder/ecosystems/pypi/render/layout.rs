@@ -8,7 +8,7 @@
 use super::Package;
 use crate::builder::ecosystems::pypi::{Listing, Shared};
 use crate::builder::model::PublicUrl;
-use crate::builder::site::Site;
+use crate::builder::routes::RouteTable;
 use crate::console::Result;
 use crate::format::Digest;
 
@@ -35,7 +35,7 @@ impl<'a> Index<'a> {
         }
     }
 
-    /// The original addresses of its pages.
+    /// The original addresses of its index pages.
     pub fn addresses(self, shared: &'a Shared) -> Vec<&'a PublicUrl> {
         match self {
             Self::Main => shared
@@ -47,7 +47,7 @@ impl<'a> Index<'a> {
         }
     }
 
-    /// The folder of pages for each address. uv refuses to reach two indexes through one URL, so each has its own.
+    /// The folder of index pages for each address. uv refuses to reach two indexes through one URL, so each has its own.
     pub fn folders(self, shared: &'a Shared) -> Vec<String> {
         let (prefix, addresses) = (self.prefix(), self.addresses(shared));
         let further = addresses.iter().skip(1).map(|address| format!("{prefix}simple-{}/", label(address)));
@@ -59,34 +59,34 @@ impl<'a> Index<'a> {
         self,
         shared: &Shared,
         files: impl Iterator<Item = Package<'f>>,
-        site: &mut Site<'_>,
+        table: &mut RouteTable<'_>,
     ) -> Result<()> {
         let (prefix, addresses) = (self.prefix(), self.addresses(shared));
         let packages = format!("{prefix}packages/");
-        // Pages link to their files by relative paths, which lead beside the index.
+        // Index pages link to their files by relative paths, which lead beside the index.
         let beside =
             |index: &PublicUrl, folder| index.as_url().join(folder).ok().and_then(|url| PublicUrl::of(&url).ok());
         let linked: Vec<_> = addresses.iter().filter_map(|index| beside(index, "../packages/")).collect();
         for index in &addresses {
-            site.origin(index, &format!("{prefix}simple/"))?;
+            table.origin(index, &format!("{prefix}simple/"))?;
         }
         if self == Self::Main {
-            linked.iter().try_for_each(|url| site.origin(url, &packages))?;
+            linked.iter().try_for_each(|url| table.origin(url, &packages))?;
             shared
                 .public
                 .iter()
                 .filter_map(|index| beside(index, "../pypi/"))
-                .try_for_each(|url| site.origin(&url, "pypi/pypi/"))?;
+                .try_for_each(|url| table.origin(&url, "pypi/pypi/"))?;
         }
         for file in files {
             let tail = tail(file);
             match file.artifact.url.as_ref().map(|url| (url, base(url))) {
-                Some((url, base)) if self == Self::Main && base != url.root() => site.origin(&base, &packages)?,
-                Some((url, _)) => site.origin(url, &format!("{packages}{tail}"))?,
+                Some((url, base)) if self == Self::Main && base != url.root() => table.origin(&base, &packages)?,
+                Some((url, _)) => table.origin(url, &format!("{packages}{tail}"))?,
                 None => {}
             }
             for folder in linked.iter().filter(|_| self != Self::Main) {
-                site.origin(&folder.below(&tail), &format!("{packages}{tail}"))?;
+                table.origin(&folder.below(&tail), &format!("{packages}{tail}"))?;
             }
         }
         Ok(())

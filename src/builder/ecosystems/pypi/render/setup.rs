@@ -7,7 +7,7 @@ use super::layout::{self, Index};
 use crate::builder::ecosystems::pypi::pep::Name;
 use crate::builder::ecosystems::pypi::{Listing, Shared};
 use crate::builder::model::PublicUrl;
-use crate::builder::setup::quote;
+use crate::builder::toolkit::shell::quote;
 
 pub fn script(shared: &Shared, indexes: &BTreeMap<Index<'_>, BTreeMap<&Name, Vec<Package<'_>>>>) -> String {
     let in_toml = |url: &PublicUrl| toml::Value::from(url.to_string()).to_string();

@@ -6,13 +6,14 @@ use std::rc::Rc;
 use super::contents::Contents;
 use crate::builder::ecosystem::Pinned;
 use crate::builder::ecosystems::pypi::pep::{self, FileName, Name, Version};
-use crate::builder::ecosystems::pypi::shelf::{self, Shelf};
 use crate::builder::ecosystems::pypi::target::{Picker, Target};
 use crate::builder::ecosystems::pypi::wants::{Entry, File, Files, Source};
-use crate::builder::ecosystems::pypi::{Listing, Pypi, page};
-use crate::builder::fetch::{Fetcher, files_under};
+use crate::builder::ecosystems::pypi::wheelhouse::{self, Wheelhouse};
+use crate::builder::ecosystems::pypi::{Listing, Pypi, index_page};
+use crate::builder::fetch::Fetcher;
 use crate::builder::model::{Artifact, Place, PublicUrl, Purl};
 use crate::builder::project::Project;
+use crate::builder::project::folders::files_under;
 use crate::console::{Error, Result};
 
 /// A file to carry.
@@ -35,8 +36,8 @@ impl Picked {
 }
 
 /// One place to look.
-pub enum Spot {
-    Shelf(Shelf),
+pub enum Location {
+    Wheelhouse(Wheelhouse),
     Index(Listing),
     Links(PublicUrl),
 }
@@ -48,9 +49,9 @@ pub struct Catalog<'a> {
     pub contents: Contents<'a>,
     /// The policy's rules at the time that uv found no solution within them.
     pub limiting_rules: BTreeSet<Purl>,
-    from: Shelf,
+    from: Wheelhouse,
     earlier: HashMap<&'a Name, Vec<(&'a Listing, &'a Artifact)>>,
-    pages: HashMap<PublicUrl, Result<Rc<[File]>>>,
+    index_pages: HashMap<PublicUrl, Result<Rc<[File]>>>,
     picker: Picker,
 }
 
@@ -66,7 +67,7 @@ impl<'a> Catalog<'a> {
             earlier.entry(&facts.project).or_default().push((&facts.listing, artifact));
         }
         let paths = project.from.iter().map(|folder| files_under(folder)).collect::<Result<Vec<_>>>()?.concat();
-        let (from, contents) = (Shelf::of(&paths, None)?, Contents::new(&wants.upstreams, fetcher));
+        let (from, contents) = (Wheelhouse::of(&paths, None)?, Contents::new(&wants.upstreams, fetcher));
         Ok(Self {
             wants,
             project,
@@ -75,76 +76,79 @@ impl<'a> Catalog<'a> {
             limiting_rules: BTreeSet::new(),
             from,
             earlier,
-            pages: HashMap::new(),
+            index_pages: HashMap::new(),
             picker: Picker::default(),
         })
     }
 
     /// A `from` folder is matched by digest. Only where there is no upstream to ask is it trusted by name.
-    pub fn spots(&self, sources: &[Source], has_hashes: bool) -> Vec<Spot> {
+    pub fn locations(&self, sources: &[Source], has_hashes: bool) -> Vec<Location> {
         let wants_dates = self.project.policy.released_before.is_some();
         let uses_from = self.fetcher.options.offline || (has_hashes && !wants_dates);
-        let mut spots = vec![Spot::Shelf(if uses_from { self.from.clone() } else { Shelf::default() })];
+        let mut locations =
+            vec![Location::Wheelhouse(if uses_from { self.from.clone() } else { Wheelhouse::default() })];
         for source in sources {
             match source {
-                Source::Default => {
-                    spots.extend([Spot::Shelf(self.wants.folders.clone()), Spot::Index(Listing::Default)])
-                }
+                Source::Default => locations
+                    .extend([Location::Wheelhouse(self.wants.folders.clone()), Location::Index(Listing::Default)]),
                 Source::Index(url) => {
                     let (upstreams, folders) = (&self.wants.upstreams, &self.wants.folders);
                     if !folders.is_empty() && [upstreams.stated.as_ref(), upstreams.public()].contains(&Some(url)) {
-                        spots.push(Spot::Shelf(folders.clone()));
+                        locations.push(Location::Wheelhouse(folders.clone()));
                     }
-                    spots.push(Spot::Index(Listing::Index(url.clone())));
+                    locations.push(Location::Index(Listing::Index(url.clone())));
                 }
-                Source::Links(url) => spots.push(Spot::Links(url.clone())),
-                Source::Folder(shelf) => spots.push(Spot::Shelf(shelf.clone())),
+                Source::Links(url) => locations.push(Location::Links(url.clone())),
+                Source::Folder(wheelhouse) => locations.push(Location::Wheelhouse(wheelhouse.clone())),
             }
         }
-        spots.retain(|spot| !matches!(spot, Spot::Shelf(shelf) if shelf.is_empty()));
-        spots
+        locations.retain(|location| !matches!(location, Location::Wheelhouse(wheelhouse) if wheelhouse.is_empty()));
+        locations
     }
 
-    fn page_of(&self, spot: &Spot, name: &Name) -> Result<Option<PublicUrl>> {
-        Ok(match spot {
-            Spot::Shelf(_) => None,
-            Spot::Index(listing) => Some(self.wants.upstreams.address(listing)?.below(name.as_str()).below("")),
-            Spot::Links(url) => Some(url.clone()),
+    fn index_page_of(&self, location: &Location, name: &Name) -> Result<Option<PublicUrl>> {
+        Ok(match location {
+            Location::Wheelhouse(_) => None,
+            Location::Index(listing) => Some(self.wants.upstreams.address(listing)?.below(name.as_str()).below("")),
+            Location::Links(url) => Some(url.clone()),
         })
     }
 
-    fn fetch(&mut self, pages: BTreeSet<PublicUrl>) {
-        let pages: Vec<_> = pages.into_iter().filter(|page| !self.pages.contains_key(page)).collect();
-        let read = |at: usize, answer: Result<_>| Ok(page::parse(&pages[at], answer?, &self.project.secrets)?.into());
-        let listed = self.fetcher.documents(pages.iter().map(page::request), read);
-        self.pages.extend(pages.into_iter().zip(listed));
+    fn fetch(&mut self, urls: BTreeSet<PublicUrl>) {
+        let urls: Vec<_> = urls.into_iter().filter(|url| !self.index_pages.contains_key(url)).collect();
+        let read =
+            |at: usize, answer: Result<_>| Ok(index_page::parse(&urls[at], answer?, &self.project.secrets)?.into());
+        let listed = self.fetcher.documents(urls.iter().map(index_page::request), read);
+        self.index_pages.extend(urls.into_iter().zip(listed));
     }
 
-    /// Asks side by side for the first page that each entry will need.
+    /// Asks side by side for the first index page that each entry will need.
     pub fn prefetch<'e>(&mut self, entries: impl Iterator<Item = (&'e Entry, &'e [Source])>) {
-        let mut pages = BTreeSet::new();
+        let mut urls = BTreeSet::new();
         for (entry, sources) in entries.filter(|(entry, _)| !entry.needed.is_empty() || !entry.possible.is_empty()) {
             let is_located = matches!(entry.files, Files::Located(_) | Files::Direct(_) | Files::Chosen(_));
-            let spots = self.spots(entry.sources(sources), entry.has_hashes());
+            let locations = self.locations(entry.sources(sources), entry.has_hashes());
             let first =
-                spots.iter().find(|spot| !matches!(spot, Spot::Shelf(shelf) if shelf.project(&entry.name).is_empty()));
-            pages.extend(first.filter(|_| !is_located).and_then(|spot| self.page_of(spot, &entry.name).ok()?));
+                locations.iter().find(|location| !matches!(location, Location::Wheelhouse(wheelhouse) if wheelhouse.project(&entry.name).is_empty()));
+            urls.extend(
+                first.filter(|_| !is_located).and_then(|location| self.index_page_of(location, &entry.name).ok()?),
+            );
         }
-        self.fetch(pages);
+        self.fetch(urls);
     }
 
-    /// Every file that a spot has of a project, and perhaps others.
-    pub fn listed(&mut self, spot: &Spot, name: &Name) -> Result<Rc<[File]>> {
-        match spot {
-            Spot::Shelf(shelf) => Ok(shelf.project(name).into()),
+    /// Every file that a location has of a project, and perhaps others.
+    pub fn listed(&mut self, location: &Location, name: &Name) -> Result<Rc<[File]>> {
+        match location {
+            Location::Wheelhouse(wheelhouse) => Ok(wheelhouse.project(name).into()),
             // What was pinned before is still known.
-            Spot::Index(listing) if self.fetcher.options.offline => {
+            Location::Index(listing) if self.fetcher.options.offline => {
                 Ok(self.earlier(name, listing).map(File::of).collect())
             }
             _ => {
-                let page = self.page_of(spot, name)?;
-                self.fetch(page.iter().cloned().collect());
-                page.and_then(|page| self.pages.get(&page).cloned()).unwrap_or_else(|| Ok(Rc::default()))
+                let url = self.index_page_of(location, name)?;
+                self.fetch(url.iter().cloned().collect());
+                url.and_then(|url| self.index_pages.get(&url).cloned()).unwrap_or_else(|| Ok(Rc::default()))
             }
         }
     }
@@ -185,7 +189,7 @@ impl<'a> Catalog<'a> {
             if self.project.policy.released_before.is_some() && file.released.is_none() && listing != Listing::Unlisted
             {
                 // A date that cannot be had is reported with the plan.
-                let listed = self.listed(&Spot::Index(listing.clone()), &entry.name).unwrap_or_default();
+                let listed = self.listed(&Location::Index(listing.clone()), &entry.name).unwrap_or_default();
                 file.released = listed.iter().find(|one| one.name == file.name).and_then(|one| one.released);
             }
         }
@@ -209,13 +213,13 @@ impl<'a> Catalog<'a> {
         from_source: bool,
     ) -> Result<Vec<Picked>> {
         let (mut in_reserve, mut has_version, mut has_allowed, mut looked) = (None, false, false, BTreeSet::new());
-        for spot in self.spots(sources, entry.has_hashes()) {
-            let listed = match self.listed(&spot, &entry.name) {
+        for location in self.locations(sources, entry.has_hashes()) {
+            let listed = match self.listed(&location, &entry.name) {
                 Ok(listed) => listed,
                 Err(reason) => return in_reserve.ok_or(reason),
             };
-            let listing = match &spot {
-                Spot::Index(listing) => listing.clone(),
+            let listing = match &location {
+                Location::Index(listing) => listing.clone(),
                 _ => home.clone(),
             };
             let is_wanted = |file: &&File| {
@@ -226,7 +230,7 @@ impl<'a> Catalog<'a> {
             let mut files = Vec::new();
             for file in listed.iter().filter(is_wanted) {
                 has_version = true;
-                let mut file = shelf::scanned(file.clone(), &self.project.hints)?;
+                let mut file = wheelhouse::scanned(file.clone(), &self.project.hash_cache)?;
                 // A file that the upstream has replaced must fail against its old pin.
                 let earlier = self.earlier(&entry.name, &listing).find(|pin| pin.name == file.name);
                 if let Some(pin) = earlier.filter(|_| file.path.is_none() && !entry.has_hashes()) {
@@ -235,12 +239,14 @@ impl<'a> Catalog<'a> {
                 files.extend(entry.files.admit(file));
             }
             has_allowed |= !files.is_empty();
-            let picked = self.settle(entry, files, &listing, target, from_source)?;
-            let is_local = matches!(spot, Spot::Shelf(_));
+            let picked = self.pick_pinned(entry, files, &listing, target, from_source)?;
+            let is_local = matches!(location, Location::Wheelhouse(_));
             match picked.first() {
                 Some(first) if !is_local || (pep::is_wheel(&first.file.name) && !from_source) => return Ok(picked),
                 Some(_) => in_reserve = in_reserve.or(Some(picked)),
-                None if !is_local && !self.fetcher.options.offline => looked.extend(self.page_of(&spot, &entry.name)?),
+                None if !is_local && !self.fetcher.options.offline => {
+                    looked.extend(self.index_page_of(&location, &entry.name)?)
+                }
                 None => {}
             }
         }
@@ -260,8 +266,8 @@ impl<'a> Catalog<'a> {
         })
     }
 
-    /// Picks among one spot's files. Where a page gives no hash, only a download shows whether a file is a pinned one.
-    fn settle(
+    /// Picks among one location's files. Where an index page gives no hash, only a download shows whether a file is a pinned one.
+    fn pick_pinned(
         &mut self,
         entry: &Entry,
         mut files: Vec<File>,
@@ -285,7 +291,7 @@ impl<'a> Catalog<'a> {
                 if files.is_empty() {
                     return Err(Error::refused(format!("{} matches no hash that is pinned for it", one.file.name)));
                 }
-                return self.settle(entry, files, listing, target, from_source);
+                return self.pick_pinned(entry, files, listing, target, from_source);
             }
             picked.push(one);
         }

@@ -9,8 +9,9 @@ use crate::builder::ecosystems::pypi::pep;
 use crate::builder::ecosystems::pypi::upstream::Upstreams;
 use crate::builder::ecosystems::pypi::wants::File;
 use crate::builder::fetch::{Fetcher, Request, Wanted};
-use crate::builder::model::{Checksum, PublicUrl, Summer};
-use crate::console::{Error, Result};
+use crate::builder::model::{Checksum, MultiHasher, PublicUrl};
+use crate::builder::toolkit::pin;
+use crate::console::Result;
 use crate::format::BlobRef;
 
 type Key = (String, Option<PublicUrl>, Option<Checksum>);
@@ -32,22 +33,20 @@ impl<'a> Contents<'a> {
     }
 
     fn obtain(&mut self, files: &[&Picked]) {
-        let new: Vec<_> = files.iter().filter(|one| !self.blobs.contains_key(&key(&one.file))).collect();
+        let new: Vec<_> = files.iter().copied().filter(|one| !self.blobs.contains_key(&key(&one.file))).collect();
         if new.is_empty() {
             return;
         }
-        let wanted = new.iter().map(|Picked { file, .. }| {
+        let describe = |Picked { file, .. }: &&Picked| {
             let cached =
                 file.url.as_ref().filter(|_| file.checksum.is_some()).and_then(|url| self.upstreams.in_pips_cache(url));
             let local = file.path.iter().cloned().chain(cached).collect();
             Wanted { name: file.name.clone(), checksum: file.checksum, size: file.size, local }
-        });
-        let locate = |at: usize| self.upstreams.locate(&new[at].project, &new[at].listing, &new[at].file, self.fetcher);
-        let obtained = self
-            .fetcher
-            .obtain(&wanted.collect::<Vec<_>>(), locate)
-            .unwrap_or_else(|fault| vec![Err(fault); new.len()]);
-        self.blobs.extend(new.iter().map(|one| key(&one.file)).zip(obtained));
+        };
+        let locate = |one: &&Picked| self.upstreams.locate(&one.project, &one.listing, &one.file, self.fetcher);
+        let outcomes = pin::fetch(self.fetcher, new.clone(), describe, locate)
+            .unwrap_or_else(|fault| new.into_iter().map(|one| (one, Err(fault.clone()))).collect());
+        self.blobs.extend(outcomes.into_iter().map(|(one, blob)| (key(&one.file), blob)));
     }
 
     fn blob(&mut self, one: &Picked) -> Result<BlobRef> {
@@ -68,10 +67,7 @@ impl<'a> Contents<'a> {
         if hashes.is_empty() || one.file.checksum.is_some_and(|own| hashes.contains(&own)) {
             return Ok(true);
         }
-        let (blob, mut summer) = (self.blob(one)?, Summer::all());
-        let read = summer.read_all(self.fetcher.writer.open_blob(blob)?, |_| Ok(()));
-        read.map_err(|cause| Error::failed(format!("cannot read {}: {cause}", one.file.name)))?;
-        let sums = summer.finish();
+        let sums = self.fetcher.blobs().sums(self.blob(one)?, MultiHasher::all())?;
         Ok(hashes.iter().any(|hash| sums.like(hash) == *hash))
     }
 
@@ -90,7 +86,7 @@ impl<'a> Contents<'a> {
         let rest: Vec<_> = files.iter().copied().filter(|one| !self.needs.contains_key(&key(&one.file))).collect();
         self.obtain(&rest);
         for one in rest {
-            let file = self.blob(one).and_then(|blob| self.fetcher.writer.open_blob(blob));
+            let file = self.blob(one).and_then(|blob| self.fetcher.blobs().open(blob));
             self.needs.insert(key(&one.file), file.and_then(|file| Needs::read(&one.file.name, file)).map(Rc::new));
         }
         files.iter().map(|one| self.needs[&key(&one.file)].clone()).collect()

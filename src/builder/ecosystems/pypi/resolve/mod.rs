@@ -12,18 +12,16 @@ mod uv;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
-use blake2::Digest as _;
-
 use self::attempt::{Attempt, Attempts, Failure};
 use self::catalog::{Catalog, Picked};
 use super::target::{self, Targets};
 use super::wants::Input;
 use super::{Facts, Listing, Pypi};
 use crate::builder::ecosystem::{Pinned, Resolver};
-use crate::builder::model::{Artifact, Checksum, Missing, Place, Summer};
-use crate::builder::parallel;
+use crate::builder::model::{Artifact, Checksum, Missing, Place, digest_of};
 use crate::console::{IoContext, Result, units};
 use crate::format::Digest;
+use crate::parallel;
 
 /// A file, the place that asked for it, and why it was added if that place does not name it.
 type Carried = (Picked, Place, Option<String>);
@@ -147,13 +145,8 @@ fn blake2b(path: &Path) -> Result<Digest> {
     if let Ok(digest) = folders.into_iter().rev().collect::<String>().parse() {
         return Ok(digest);
     }
-    let mut hasher = blake2::Blake2b256::new();
-    let feed = |chunk: &[u8]| {
-        hasher.update(chunk);
-        Ok(())
-    };
-    std::fs::File::open(path).and_then(|file| Summer::default().read_all(file, feed)).cannot_use("read", path)?;
-    Ok(Digest::from_bytes(hasher.finalize().into()))
+    let digest = std::fs::File::open(path).and_then(digest_of::<blake2::Blake2b256>).cannot_use("read", path)?;
+    Ok(Digest::from_bytes(digest.into()))
 }
 
 /// `pypi/simple/` is the default index. If nothing comes from that, it is the index that gives most.

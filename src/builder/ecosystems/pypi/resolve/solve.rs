@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::catalog::{Catalog, Picked, Spot};
+use super::catalog::{Catalog, Location, Picked};
 use super::stub::Stub;
 use crate::builder::ecosystems::pypi::pep::{self, Name, Requirement, Version};
 use crate::builder::ecosystems::pypi::target::Target;
@@ -98,8 +98,8 @@ impl Learnt {
         let named =
             error.details().iter().filter_map(|line| line.split_once("Wheels are required for `")?.1.split('`').next());
         for name in named.filter_map(|name| name.parse::<Name>().ok()) {
-            for spot in catalog.spots(problem.sources, false) {
-                let files = catalog.listed(&spot, &name)?;
+            for location in catalog.locations(problem.sources, false) {
+                let files = catalog.listed(&location, &name)?;
                 let sdists = files.iter().filter(|file| {
                     !pep::is_wheel(&file.name)
                         && file.requires_python.as_ref().is_none_or(|range| problem.target.python.is_in(range))
@@ -110,7 +110,7 @@ impl Learnt {
                     self.sdists.entry((name.clone(), version)).or_insert((stub, false));
                 }
                 // As for uv, the first index that has a project hides it on the others.
-                if matches!(spot, Spot::Index(_)) && !files.is_empty() {
+                if matches!(location, Location::Index(_)) && !files.is_empty() {
                     break;
                 }
             }
@@ -195,12 +195,12 @@ impl Learnt {
             return Ok(false);
         }
         self.barred.insert(format!("{name}!={chosen}"));
-        for spot in catalog.spots(problem.sources, false) {
-            let files = catalog.listed(&spot, name)?;
+        for location in catalog.locations(problem.sources, false) {
+            let files = catalog.listed(&location, name)?;
             let versions = files.iter().filter_map(|file| file.version(name));
             self.barred.extend(versions.filter(is_denied).map(|version| format!("{name}!={version}")));
             // A private name is not told to the indexes that uv does not ask for it.
-            if matches!(spot, Spot::Index(_)) && !files.is_empty() {
+            if matches!(location, Location::Index(_)) && !files.is_empty() {
                 break;
             }
         }
@@ -220,8 +220,8 @@ impl Learnt {
             return Ok(false);
         };
         let mut is_late = BTreeMap::new();
-        for spot in catalog.spots(problem.sources, false) {
-            for file in catalog.listed(&spot, name)?.iter() {
+        for location in catalog.locations(problem.sources, false) {
+            for file in catalog.listed(&location, name)?.iter() {
                 *is_late.entry(file.version(name)).or_insert(true) &= file.released.is_some_and(|time| time >= cut_off);
             }
         }

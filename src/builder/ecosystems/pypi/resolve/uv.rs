@@ -8,12 +8,12 @@ use std::process::Command;
 use base64::Engine;
 use url::Url;
 
-use super::catalog::{Catalog, Spot};
+use super::catalog::{Catalog, Location};
 use super::solve::{Learnt, Problem};
 use crate::builder::ecosystems::pypi::wants::Source;
 use crate::builder::ecosystems::pypi::{pep, upstream};
 use crate::builder::model::PublicUrl;
-use crate::builder::tool;
+use crate::builder::toolkit::tool;
 use crate::console::{IoContext, Result};
 
 /// Gives uv's answer: a line for each package, with those that need it in a comment.
@@ -68,9 +68,9 @@ pub fn run(catalog: &Catalog<'_>, problem: &Problem<'_>, learnt: &Learnt, kept: 
         // A secret that is broken over two lines would not be known for one.
         .env("UV_NO_WRAP", "1")
         .env("MACOSX_DEPLOYMENT_TARGET", "14.0");
-    write("shelves.html", add_sources(&mut uv, &mut wanted, catalog, problem.sources)?)?;
+    write("wheelhouses.html", add_sources(&mut uv, &mut wanted, catalog, problem.sources)?)?;
     write("wanted.in", wanted)?;
-    tool::run(uv.args(["--find-links", "shelves.html"]), "solve loose requirements")?;
+    tool::run(uv.args(["--find-links", "wheelhouses.html"]), "solve loose requirements")?;
     let solved = scratch.path().join("solved.txt");
     fs::read_to_string(&solved).cannot("read", &solved)
 }
@@ -79,7 +79,7 @@ fn file_url(path: &Path) -> String {
     std::path::absolute(path).ok().and_then(|path| Url::from_file_path(path).ok()).map(String::from).unwrap_or_default()
 }
 
-/// Names the indexes to uv, adds pages of links to the lines of `wanted`, and gives links to the files on this machine.
+/// Names the indexes to uv, adds web pages of links to the lines of `wanted`, and gives links to the files on this machine.
 fn add_sources(
     uv: &mut Command,
     wanted: &mut Vec<String>,
@@ -87,17 +87,21 @@ fn add_sources(
     sources: &[Source],
 ) -> Result<Vec<String>> {
     let (mut indexes, mut links) = (Vec::new(), Vec::new());
-    for spot in catalog.spots(sources, false) {
-        match spot {
-            Spot::Shelf(shelf) => {
-                let paths = shelf.files().filter_map(|(_, file)| file.path.as_deref());
+    for location in catalog.locations(sources, false) {
+        match location {
+            Location::Wheelhouse(wheelhouse) => {
+                let paths = wheelhouse.files().filter_map(|(_, file)| file.path.as_deref());
                 links.extend(paths.map(|path| format!("<a href=\"{}\"></a>", file_url(path).replace('&', "%26"))));
             }
-            _ if catalog.fetcher.options.offline => drop(uv.env("UV_OFFLINE", "1")),
-            Spot::Index(listing) => {
+            _ if catalog.fetcher.options.offline => {
+                uv.env("UV_OFFLINE", "1");
+            }
+            Location::Index(listing) => {
                 indexes.push(with_credentials(catalog, catalog.wants.upstreams.address(&listing)?)?)
             }
-            Spot::Links(url) => wanted.push(format!("--find-links {}", catalog.project.secrets.reveal(url.as_url())?)),
+            Location::Links(url) => {
+                wanted.push(format!("--find-links {}", catalog.project.secrets.reveal(url.as_url())?))
+            }
         }
     }
     // In the environment, where other users cannot read a credential.

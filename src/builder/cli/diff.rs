@@ -1,0 +1,85 @@
+//! `sealift diff`, and the summary that `build` ends with.
+
+use serde::Serialize;
+
+use crate::builder::pipeline::overview;
+use crate::console::{self, Result, Status, units};
+use crate::format::{Digest, Reference, Release, ReleaseName};
+use crate::review::Diff;
+use crate::store::Store;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The earlier release, as CHANNEL.SEQUENCE
+    #[arg(value_name = "OLD")]
+    old: Reference,
+
+    /// The later one: CHANNEL for its newest release, or CHANNEL.SEQUENCE
+    #[arg(value_name = "NEW")]
+    new: Reference,
+
+    /// Report as Markdown, for a change ticket
+    #[arg(long, conflicts_with = "json")]
+    markdown: bool,
+
+    /// Report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Report {
+    from: Side,
+    to: Side,
+    #[serde(flatten)]
+    diff: Diff,
+}
+
+#[derive(Serialize)]
+struct Side {
+    release: ReleaseName,
+    snapshot: Digest,
+}
+
+fn compare(store: &Store, old: &Release, new: &Release) -> Result<Diff> {
+    let (old, new) = (store.snapshot(old.snapshot)?, store.snapshot(new.snapshot)?);
+    Diff::between(&old, &new, &|page| store.read_blob(page).map(Some))
+}
+
+pub fn run(args: Args, store: &Store) -> Result<Status> {
+    let (old, new) = (store.kept_release(&args.old)?.release, store.kept_release(&args.new)?.release);
+    let diff = compare(store, &old, &new)?;
+    let [from, to] = [old, new].map(|one| Side { release: one.name(), snapshot: one.snapshot.sha256 });
+    if args.json {
+        console::print_json(&Report { from, to, diff })?;
+    } else if args.markdown {
+        console::print_raw(format!("## Changes from {} to {}\n\n", from.release, to.release).as_bytes())?;
+        for Side { release, snapshot } in [from, to] {
+            console::print(format_args!("- {release} is snapshot `{snapshot}`"))?;
+        }
+        console::print_raw(format!("\n{}.\n\n", diff.summary()).as_bytes())?;
+        diff.print_markdown_table()?;
+    } else {
+        diff.print_table(usize::MAX)?;
+        console::print(format_args!("from {} to {}: {}", from.release, to.release, diff.summary()))?;
+    }
+    Ok(Status::Done)
+}
+
+/// Says what a new release holds, and how it differs from an earlier one that is still kept.
+pub fn summarize(store: &Store, release: &Release, earlier: Option<&Release>) {
+    let say = || -> Result<()> {
+        for total in overview::totals(store, release.snapshot)? {
+            let (packages, size) = (units::count(total.packages, "package"), units::bytes(total.bytes));
+            console::note(format_args!("  {:<11} {packages:>16} {size:>11}", total.ecosystem));
+        }
+        if let Some(earlier) = earlier.filter(|earlier| earlier.snapshot != release.snapshot) {
+            let (old, new) = (earlier.name(), release.name());
+            console::note(format_args!("since {old}: {}", compare(store, earlier, release)?.summary()));
+            console::note(format_args!("to review that: `sealift diff {old} {new}`"));
+        }
+        Ok(())
+    };
+    // The release is already recorded, so damage to an earlier one must not cost it its bundles.
+    say().unwrap_or_else(|error| console::warn(error.context("cannot sum up the release")));
+}

@@ -1,0 +1,29 @@
+//! `sealift lock`: writes `sealift.lock`.
+
+use super::shared::PinArgs;
+use crate::builder::fetch::Fetcher;
+use crate::builder::model::Missing;
+use crate::builder::pipeline::Plan;
+use crate::console::{self, Result, Status};
+use crate::store::Store;
+
+pub fn run(args: PinArgs, store: &Store) -> Result<Status> {
+    let writer = store.lock()?;
+    let project = args.project.open(store)?;
+    let plan =
+        Plan::new(&writer, &project, &Fetcher::new(&writer, &project, args.project.fetching), args.project.pinning())?;
+    plan.warnings(&project).iter().for_each(console::warn);
+    Missing::none_of(&plan.missing)?;
+    plan.save(&writer, &project)?;
+    let path = project.manifest.lock_path();
+    if !plan.is_new {
+        console::note(format_args!("{} is up to date", path.display()));
+    }
+    if args.json {
+        let files: usize = plan.jobs.iter().map(|job| job.artifacts().len()).sum();
+        console::print_json(
+            &serde_json::json!({ "lock": path.to_string_lossy(), "changed": plan.is_new, "files": files }),
+        )?;
+    }
+    Ok(Status::Done)
+}

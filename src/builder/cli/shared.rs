@@ -1,0 +1,108 @@
+//! The arguments and steps that several commands share.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use crate::builder::fetch::{self, Fetcher};
+use crate::builder::pipeline::{self, Pinning, Plan};
+use crate::builder::project::{Project, manifest};
+use crate::builder::release::keys::Keys;
+use crate::builder::toolkit::shell::quote;
+use crate::console::{self, Error, Result};
+use crate::format::BlobRef;
+use crate::store::{Store, Writer};
+
+#[derive(clap::Args)]
+pub struct StoreArg {
+    /// The builder's store [default: ~/.local/share/sealift]
+    #[arg(long, global = true, env = "SEALIFT_STORE", value_name = "DIR", hide_env_values = true, display_order = 100)]
+    store: Option<PathBuf>,
+}
+
+impl StoreArg {
+    pub fn open(&self) -> Result<Store> {
+        let data = || env::var_os("XDG_DATA_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
+        let usual = || Some(data().or_else(|| Some(env::home_dir()?.join(".local/share")))?.join("sealift"));
+        let dir = self.store.clone().or_else(usual);
+        let dir = dir
+            .ok_or_else(|| Error::bad_input("there is no home folder for the store").hint("name one with `--store`"))?;
+        tracing::debug!("the store is {}", dir.display());
+        Store::open_builder(&dir)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct KeysArg {
+    /// The folder of keys and roots
+    #[arg(long, value_name = "DIR")]
+    pub keys: PathBuf,
+}
+
+impl KeysArg {
+    pub fn open(&self) -> Keys {
+        Keys { dir: self.keys.clone() }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct ProjectArgs {
+    /// The manifest, or its folder
+    #[arg(default_value = manifest::DEFAULT_NAME)]
+    pub manifest: PathBuf,
+
+    /// Pin everything anew, instead of keeping the pins in the lock
+    #[arg(long)]
+    upgrade: bool,
+
+    /// Fail if the lock is absent or stale
+    #[arg(long, conflicts_with = "upgrade")]
+    locked: bool,
+
+    #[command(flatten)]
+    pub fetching: fetch::Options,
+}
+
+impl ProjectArgs {
+    pub fn pinning(&self) -> Pinning {
+        match (self.locked, self.upgrade) {
+            (true, _) => Pinning::Locked,
+            (_, true) => Pinning::Upgrade,
+            _ => Pinning::Keep,
+        }
+    }
+
+    pub fn open(&self, store: &Store) -> Result<Project> {
+        pipeline::open_project(&self.manifest, store)
+    }
+}
+
+/// Of `lock` and `plan`, which pin alike.
+#[derive(clap::Args)]
+pub struct PinArgs {
+    /// Report as JSON
+    #[arg(long)]
+    pub json: bool,
+
+    #[command(flatten)]
+    pub project: ProjectArgs,
+}
+
+/// Locks as far as `pinning` allows, then fetches and renders.
+pub fn make_snapshot(
+    writer: &Writer,
+    project: &Project,
+    fetching: fetch::Options,
+    pinning: Pinning,
+) -> Result<BlobRef> {
+    let fetcher = Fetcher::new(writer, project, fetching);
+    let plan = Plan::new(writer, project, &fetcher, pinning)?;
+    plan.warnings(project).iter().for_each(console::warn);
+    plan.save(writer, project)?;
+    plan.snapshot(writer, &fetcher)
+}
+
+/// A path as it would be typed in a suggested command.
+pub fn shown(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    if text.bytes().all(|b| b.is_ascii_alphanumeric() || b"._-/".contains(&b)) { text.into() } else { quote(&text) }
+}

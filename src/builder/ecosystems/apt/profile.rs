@@ -1,0 +1,31 @@
+//! What shared code knows about Debian packages.
+
+use super::version::Version;
+use crate::builder::model::{Client, HostTraces, Order, Profile, ProjectTraces, PurlType, StandIn, Versions};
+use crate::builder::toolkit::names;
+
+pub const PROFILE: Profile = Profile {
+    purl: PurlType {
+        name: "deb",
+        form: "NAME",
+        keeps_case: false,
+        fold: without_vendor,
+        could_name: |name| names::has_only(name, "-_.+"),
+        versions: Versions::Ordered(Order::of::<Version>().strict()),
+    },
+    client: Client {
+        rank: 40,
+        names: "apt",
+        prefix: "apt/",
+        usage: "a source with suite sealift and component main; setup.sh has its key",
+    },
+    stand_in: StandIn::USUAL,
+    token_variables: &[],
+    in_project: ProjectTraces::NONE,
+    on_host: HostTraces { settings: &["apt/apt.conf", "apt/auth.conf", "apt/sources.list"], ..HostTraces::NONE },
+};
+
+/// A vendor's name is a matter of convention, and a rule should not fail for want of it.
+fn without_vendor(name: &str) -> String {
+    name.rsplit('/').next().unwrap_or_default().into()
+}

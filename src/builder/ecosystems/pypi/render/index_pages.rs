@@ -1,0 +1,153 @@
+//! An index's documents: each index page as HTML and JSON, and the release documents that Poetry reads.
+
+use std::collections::BTreeMap;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+
+use super::Package;
+use crate::builder::ecosystems::pypi::archive::Metadata;
+use crate::builder::ecosystems::pypi::pep::{self, Name};
+use crate::builder::routes::{JSON, RouteTable, Template};
+use crate::console::Result;
+use crate::format::Digest;
+
+const HTML: &str = "text/html; charset=utf-8";
+const SIMPLE_HTML: &str = "application/vnd.pypi.simple.v1+html";
+const SIMPLE_JSON: &str = "application/vnd.pypi.simple.v1+json";
+const IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+
+pub struct Listed<'a> {
+    pub file: Package<'a>,
+    pub tail: String,
+    pub metadata: Metadata,
+    /// If the metadata is served.
+    pub metadata_sha256: Option<Digest>,
+}
+
+impl Listed<'_> {
+    /// Relative to the index's prefix.
+    fn link(&self) -> String {
+        utf8_percent_encode(&self.tail, IN_PATHS).to_string()
+    }
+
+    fn anchor(&self) -> String {
+        let attributes = [
+            ("data-requires-python", self.metadata.get("Requires-Python")),
+            ("data-core-metadata", self.metadata_sha256.map(|digest| format!("sha256={digest}"))),
+            ("data-upload-time", self.file.artifact.released.map(|time| time.to_string())),
+        ];
+        let attributes: String = attributes
+            .iter()
+            .filter_map(|(name, value)| Some(format!(" {name}=\"{}\"", escape(value.as_ref()?))))
+            .collect();
+        let (sha256, name) = (self.file.blob.sha256, escape(&self.file.artifact.name));
+        format!("<a href=\"../../packages/{}#sha256={sha256}\"{attributes}>{name}</a><br>\n", self.link())
+    }
+
+    fn json(&self) -> Value {
+        let mut file = json!({
+            "filename": self.file.artifact.name,
+            "url": format!("../../packages/{}", self.link()),
+            "hashes": { "sha256": self.file.blob.sha256 },
+            "size": self.file.blob.size,
+        });
+        let optional = [
+            ("requires-python", self.metadata.get("Requires-Python").map(Value::from)),
+            ("core-metadata", self.metadata_sha256.map(|digest| json!({ "sha256": digest }))),
+            ("upload-time", self.file.artifact.released.map(|time| json!(time))),
+        ];
+        optional.into_iter().filter_map(|(key, value)| Some((key, value?))).for_each(|(key, value)| file[key] = value);
+        file
+    }
+}
+
+fn escape(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+}
+
+/// HTML is the default, since old clients read nothing else.
+fn index_page(paths: &[String], title: &str, anchors: &str, mut json: Value, table: &mut RouteTable<'_>) -> Result<()> {
+    json["meta"] = json!({ "api-version": "1.1" });
+    let html = format!(
+        "<!DOCTYPE html>\n<html><head><meta name=\"pypi:repository-version\" content=\"1.1\"><title>{title}</title></head>\n\
+         <body>\n{anchors}</body></html>\n"
+    );
+    let html = table.content(HTML, html)?;
+    let mut named_html = html.clone();
+    named_html.media_type = SIMPLE_HTML.parse()?;
+    let variants = vec![table.content(SIMPLE_JSON, json.to_string())?, named_html];
+    for path in paths {
+        table.route(path, html.clone())?.variants.clone_from(&variants);
+    }
+    Ok(())
+}
+
+pub fn root<'a>(
+    prefix: &str,
+    projects: impl Iterator<Item = &'a Name> + Clone,
+    table: &mut RouteTable<'_>,
+) -> Result<()> {
+    let anchors: String = projects.clone().map(|name| format!("<a href=\"{name}/\">{name}</a><br>\n")).collect();
+    let projects: Vec<_> = projects.map(|name| json!({ "name": name })).collect();
+    index_page(&[format!("{prefix}simple/")], "Python packages", &anchors, json!({ "projects": projects }), table)
+}
+
+pub fn project(
+    prefix: &str,
+    folders: &[String],
+    name: &Name,
+    mut files: Vec<Listed<'_>>,
+    with_releases: bool,
+    table: &mut RouteTable<'_>,
+) -> Result<()> {
+    // Inputs may have one file at several URLs. The one with a date is listed.
+    files.sort_by_key(|one| (&one.file.artifact.name, one.file.blob.sha256, one.file.artifact.released.is_none()));
+    files.dedup_by_key(|one| (&one.file.artifact.name, one.file.blob.sha256));
+    let mut releases = BTreeMap::<_, Vec<_>>::new();
+    for one in &files {
+        if let Some(text) = &one.file.facts.version {
+            releases.entry((pep::version(text).ok(), text)).or_default().push(one);
+        }
+    }
+    let json = json!({
+        "name": name,
+        "versions": releases.keys().map(|(_, text)| text).collect::<Vec<_>>(),
+        "files": files.iter().map(Listed::json).collect::<Vec<_>>(),
+    });
+    let paths: Vec<_> = folders.iter().map(|folder| format!("{folder}{name}/")).collect();
+    index_page(&paths, name.as_str(), &files.iter().map(Listed::anchor).collect::<String>(), json, table)?;
+    for ((_, version), files) in releases.iter().filter(|_| with_releases) {
+        table.document(&format!("{prefix}pypi/{name}/{version}/json"), JSON, release(prefix, name, version, files))?;
+    }
+    Ok(())
+}
+
+fn release(prefix: &str, name: &Name, version: &str, files: &[&Listed<'_>]) -> Template {
+    let described = files.iter().max_by_key(|one| one.metadata_sha256.is_some()).map(|one| &one.metadata);
+    let field = |field| described.and_then(|metadata| metadata.get(field));
+    let info = json!({
+        "name": name,
+        "version": version,
+        "summary": field("Summary").unwrap_or_default(),
+        "requires_dist": described.map(|metadata| metadata.all("Requires-Dist")).filter(|lines| !lines.is_empty()),
+        "requires_python": field("Requires-Python"),
+        "yanked": false,
+    });
+    let mut document = Template::from(format!("{{\"info\":{info},\"urls\":["));
+    for (at, one) in files.iter().enumerate() {
+        let rest = json!({
+            "filename": one.file.artifact.name,
+            "digests": { "sha256": one.file.blob.sha256 },
+            "packagetype": if pep::is_wheel(&one.file.artifact.name) { "bdist_wheel" } else { "sdist" },
+            "requires_python": one.metadata.get("Requires-Python"),
+            "size": one.file.blob.size,
+            "upload_time_iso_8601": one.file.artifact.released,
+            "yanked": false,
+        });
+        document.push(if at == 0 { "{\"url\":\"" } else { ",{\"url\":\"" }).url_of(&format!("{prefix}packages/"));
+        document.push(one.link()).push("\",").push(&rest.to_string()[1..]);
+    }
+    document.push("]}\n");
+    document
+}

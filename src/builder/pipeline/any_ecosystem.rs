@@ -1,0 +1,81 @@
+//! An ecosystem of any type, and which one a lock file belongs to.
+
+use std::path::Path;
+
+use super::job::{self, Job};
+use crate::builder::ecosystem::Ecosystem;
+use crate::builder::ecosystems::{self, ForEcosystem};
+use crate::builder::model::{Handover, Install, Miss, Purl, Remedy};
+use crate::builder::project::{InputFile, Project, Secrets};
+use crate::console::Result;
+
+/// What can be asked of an ecosystem before a project is read. Each function is that of the same name in its trait.
+#[derive(Clone, Copy)]
+pub struct AnyEcosystem {
+    pub name: &'static str,
+    claims_name: fn(&str) -> bool,
+    may_be_lock: fn(&Path) -> bool,
+    claims_text: fn(&str) -> bool,
+    pins: fn(&InputFile, &Secrets) -> Result<Vec<Purl>>,
+    pub(super) read: ReadJob,
+    pub install_lock: fn(&Project, &InputFile) -> Result<Install>,
+    pub install_section: fn(&Project) -> Result<Vec<Install>>,
+    pub remedy: fn(&Miss) -> Option<Remedy>,
+}
+
+type ReadJob = fn(&Project, &[InputFile], &mut Handover) -> Result<Option<Box<dyn Job>>>;
+
+impl ForEcosystem for AnyEcosystem {
+    fn of<E: Ecosystem>() -> Self {
+        Self {
+            name: E::NAME,
+            claims_name: E::claims_name,
+            may_be_lock: E::may_be_lock,
+            claims_text: E::claims_text,
+            pins: E::pins,
+            read: job::read::<E>,
+            install_lock: E::install_lock,
+            install_section: E::install_section,
+            remedy: E::remedy,
+        }
+    }
+}
+
+impl AnyEcosystem {
+    pub fn all() -> Vec<Self> {
+        ecosystems::all()
+    }
+
+    /// Every ecosystem, in order, with the project's lock files that are its own.
+    pub fn with_locks(project: &Project) -> Result<Vec<(Self, Vec<InputFile>)>> {
+        let owners =
+            project.locks.iter().map(|lock| Ok((Self::owner_of(lock)?.name, lock))).collect::<Result<Vec<_>>>()?;
+        let locks_of =
+            |name| owners.iter().filter(|(owner, _)| *owner == name).map(|(_, lock)| (*lock).clone()).collect();
+        Ok(Self::all().into_iter().map(|ecosystem| (ecosystem, locks_of(ecosystem.name))).collect())
+    }
+
+    /// Whether a file's path, from the project's folder, suggests a lock file.
+    pub fn is_like_lock(path: &Path) -> bool {
+        let name = InputFile::named(path).name();
+        Self::all().iter().any(|ecosystem| (ecosystem.claims_name)(&name) || (ecosystem.may_be_lock)(path))
+    }
+
+    /// Whose lock file this is: by its name, and failing that by its content.
+    pub fn owner_of(lock: &InputFile) -> Result<Self> {
+        let name = lock.name();
+        if let Some(owner) = Self::all().into_iter().find(|ecosystem| (ecosystem.claims_name)(&name)) {
+            return Ok(owner);
+        }
+        let text = lock.read()?;
+        Self::all().into_iter().find(|ecosystem| (ecosystem.claims_text)(&text)).ok_or_else(|| {
+            lock.error(None, "it is not a lock file of any known format")
+                .hint("name the file that the project's own tool writes to pin versions, such as Cargo.lock")
+        })
+    }
+
+    /// What one of its lock files pins.
+    pub fn pins(&self, lock: &InputFile) -> Result<Vec<Purl>> {
+        (self.pins)(lock, &Secrets::none(&ecosystems::profiles()))
+    }
+}

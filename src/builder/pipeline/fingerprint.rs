@@ -1,0 +1,41 @@
+//! The digest of an ecosystem's inputs, by which its part of `sealift.lock` goes stale.
+
+use crate::builder::model::Purl;
+use crate::builder::model::fingerprint::{Fingerprint, Json};
+use crate::builder::project::Project;
+use crate::format::Digest;
+
+/// The digests that a fresh lock may hold for the same inputs.
+pub struct InputDigests {
+    /// It leaves `deny` out, since pins are held against the rules directly.
+    pub current: Digest,
+    /// What version 0.1.0 wrote. It took in every rule, and the values of variables.
+    pub as_in_0_1: Digest,
+    /// Whether the inputs have a placeholder, and no address with the secret that it stands for.
+    pub hides_secrets: bool,
+}
+
+/// Of `[WANTS,PLATFORMS,POLICY]`.
+fn digest(wants: &str, deny: Vec<&Purl>, project: &Project) -> Digest {
+    let platforms = project.platforms.fingerprint();
+    let policy = Json::object().and("deny", deny).and("released-before", project.policy.released_before).end();
+    Digest::of(format!("[{wants},{},{}]", platforms.as_str(), policy.as_str()).as_bytes())
+}
+
+impl InputDigests {
+    pub fn of(wants: &Json, project: &Project) -> Self {
+        let wants = wants.as_str();
+        let current = digest(wants, Vec::new(), project);
+        let filled_in = project.secrets.with_hidden(|hidden| hidden.fill_in(wants));
+        let has_placeholders = filled_in != wants;
+        let rules: Vec<_> = project.policy.deny.iter().map(|rule| rule.purl()).collect();
+        let as_in_0_1 =
+            if has_placeholders || !rules.is_empty() { digest(&filled_in, rules, project) } else { current };
+        let hides_secrets = has_placeholders && !project.secrets.with_hidden(|hidden| hidden.is_spelled_out_in(wants));
+        Self { current, as_in_0_1, hides_secrets }
+    }
+
+    pub fn matches(&self, stored: Digest) -> bool {
+        stored == self.current || stored == self.as_in_0_1
+    }
+}

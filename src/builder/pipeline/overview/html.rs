@@ -1,0 +1,60 @@
+//! The root page. Package names and licences reach it only through its script, which shows them as text.
+
+use std::collections::BTreeMap;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+
+use super::{Total, list};
+use crate::builder::model::Client;
+use crate::builder::routes::Template;
+use crate::console::{Result, units};
+use crate::format::{Digest, Headers};
+
+const MARKUP: &str = include_str!("root.html");
+const SCRIPT: &str = include_str!("filter.js");
+const STYLE: &str = include_str!("style.css");
+
+/// Only the root page's own script and style run, and it can reach nothing but its depot.
+pub fn headers() -> Result<Headers> {
+    let [script, style] = [SCRIPT, STYLE].map(|text| STANDARD.encode(Digest::of(text.as_bytes()).as_bytes()));
+    let policy = format!(
+        "default-src 'none'; script-src 'sha256-{script}'; style-src 'sha256-{style}'; connect-src 'self'; img-src data:; \
+         base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+    );
+    Ok(BTreeMap::from([("content-security-policy".to_owned(), policy)]).try_into()?)
+}
+
+fn escape(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('"', "&quot;")
+}
+
+fn client_row(html: &mut Template, client: &Client) {
+    html.push(format!("<dt>{}</dt><dd><code>", escape(client.names))).url_of(client.prefix);
+    html.push(format!("</code><small>{}</small></dd>\n", escape(client.usage)));
+}
+
+fn total_button(html: &mut Template, total: &Total) {
+    let (name, size) = (escape(&total.ecosystem), units::bytes(total.bytes));
+    let packages = units::count(total.packages, "package");
+    html.push(format!(
+        "<button type=\"button\" value=\"{name}\" aria-pressed=\"false\"><b>{name}</b><small>{packages}, {size}</small></button>\n"
+    ));
+}
+
+pub fn render(clients: &[&Client], totals: &[Total]) -> Template {
+    let mut html = Template::default();
+    // In `root.html`, a slot is a word between two `@@`.
+    for piece in MARKUP.split("@@") {
+        match piece {
+            "style" => _ = html.push(STYLE),
+            "script" => _ = html.push(SCRIPT),
+            "setup" => _ = html.url_of("setup.sh"),
+            "index" => _ = html.push(list::INDEX),
+            "clients" => clients.iter().for_each(|client| client_row(&mut html, client)),
+            "totals" => totals.iter().for_each(|total| total_button(&mut html, total)),
+            markup => _ = html.push(markup),
+        }
+    }
+    html
+}

@@ -1,0 +1,40 @@
+//! `llms.txt`: the root page for a reader with no browser. It holds no text that a package chose.
+
+use super::{Total, list};
+use crate::builder::model::Client;
+use crate::builder::routes::Template;
+use crate::console::units;
+
+const START: &str = "\
+# Offline package mirror
+
+> This mirror holds a fixed set of packages and has no upstream. A 404 means that a package is not here, and a retry \
+will not help: use a version that is here, or ask whoever runs the mirror to add it.
+
+## Set up
+
+Run this in the shell that installs, then install as usual. It keeps other settings, and can be run twice.
+
+";
+
+pub fn render(clients: &[&Client], totals: &[Total]) -> Template {
+    let mut text = Template::from(START);
+    text.push("    eval \"$(curl -fsS '").url_of("setup.sh").push("')\"\n\n");
+    for Client { names, prefix, usage, .. } in clients {
+        text.push(format!("- {names}, by hand: ")).url_of(prefix).push(format!(" ({usage})\n"));
+    }
+    text.push("\n## What is here\n\n");
+    for Total { ecosystem, packages, bytes } in totals {
+        text.push(format!("- {ecosystem}: {}, {}\n", units::count(*packages, "package"), units::bytes(*bytes)));
+    }
+    text.push("\nThe list of packages is sorted, and split into files. ").url_of(list::INDEX);
+    text.push(
+        " gives each file's path, ecosystem and first name. A file's lines have five fields, parted by tabs: ecosystem, \
+         name, version, bytes and declared licence. To search them all:\n\n    mirror='",
+    );
+    text.url_of("").push(format!(
+        "'\n    curl -fsS \"${{mirror}}{}\" | cut -f1 | sed \"s|^|$mirror|\" | xargs -r curl -fsS | grep -i NAME\n",
+        list::INDEX
+    ));
+    text
+}

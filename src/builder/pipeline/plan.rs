@@ -1,0 +1,241 @@
+//! Keeps `sealift.lock` up to date with a project, and makes its snapshot.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::lock::{self, Lock};
+use super::{AnyEcosystem, Job, locked_blobs, overview};
+use crate::builder::ecosystem::Resolver;
+use crate::builder::ecosystems;
+use crate::builder::fetch::{Fetcher, Wanted};
+use crate::builder::model::{Artifact, Handover, Missing};
+use crate::builder::project::{Project, lock_header};
+use crate::builder::routes::RouteTable;
+use crate::builder::toolkit::pin;
+use crate::builder::toolkit::repository_key::RepositoryKey;
+use crate::console::{self, Error, IoContext, Result, units};
+use crate::format::{BlobRef, Digest, encode_line};
+use crate::os::durable;
+use crate::os::file::read_capped;
+use crate::store::Writer;
+
+/// The folder of the store that remembers which snapshot a lock gave.
+pub const RENDERED: &str = "rendered";
+
+/// What to do about the pins in `sealift.lock`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pinning {
+    /// Fail if they are absent or stale.
+    Locked,
+    /// Keep those whose input has not changed.
+    Keep,
+    Upgrade,
+}
+
+/// A project with everything pinned that could be.
+///
+/// Making one reads the inputs, keeps the lock's pins where they are fresh, and resolves the rest. `plan` shows it,
+/// `lock` saves it, and `build` also turns it into a snapshot.
+pub struct Plan {
+    pub jobs: Vec<Box<dyn Job>>,
+    pub missing: Vec<Missing>,
+    /// Whether the lock on disk says otherwise.
+    pub is_new: bool,
+    about_secrets: Vec<String>,
+    lock: Lock,
+    lock_path: PathBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Rendered {
+    snapshot: BlobRef,
+    warnings: Vec<String>,
+}
+
+/// One artifact of one job.
+struct Pin<'a> {
+    job: &'a dyn Job,
+    index: usize,
+    artifact: &'a Artifact,
+}
+
+impl<'a> Pin<'a> {
+    fn all_of(job: &'a dyn Job) -> impl Iterator<Item = Self> {
+        job.artifacts().into_iter().enumerate().map(move |(index, artifact)| Self { job, index, artifact })
+    }
+
+    fn wanted(&self) -> Wanted {
+        Wanted { local: self.job.caches(self.index), ..self.artifact.into() }
+    }
+}
+
+fn read(project: &Project) -> Result<Vec<Box<dyn Job>>> {
+    let mut handover = Handover::default();
+    let mut jobs = Vec::new();
+    for (ecosystem, locks) in AnyEcosystem::with_locks(project)? {
+        jobs.extend((ecosystem.read)(project, &locks, &mut handover)?);
+    }
+    Ok(jobs)
+}
+
+impl Plan {
+    pub fn new(writer: &Writer, project: &Project, fetcher: &Fetcher<'_>, pinning: Pinning) -> Result<Self> {
+        let mut missing = Vec::new();
+        let mut jobs = read(project)?;
+        // One file may spell out a secret that a later one shows to be a variable's value.
+        if project.secrets.with_hidden(|hidden| hidden.has_addresses) {
+            jobs = read(project)?;
+        }
+        let mut about_secrets = project.secrets.warnings();
+        let lock_path = project.manifest.lock_path();
+        let stored = if pinning == Pinning::Upgrade {
+            lock_header::check(&lock_path).map(|_| None)
+        } else {
+            lock::read(&lock_path)
+        }?;
+        let is_absent = stored.is_none();
+        let mut stored = stored.unwrap_or_default();
+        let mut stale = Vec::new();
+        let mut holds_secrets = false;
+        let mut lock = Lock::new();
+        for job in &mut jobs {
+            let mut section = stored.remove(job.name());
+            if let Some(section) = &mut section {
+                holds_secrets |= job.conceal(section, &project.secrets);
+                job.load(section).map_err(|error| error.context(lock_path.display()))?;
+            }
+            let has_same_inputs = section.as_ref().is_some_and(|section| job.input().matches(section.input));
+            // A solver may find a way round a new rule. Where it may not try, the pin is refused below.
+            let must_avoid_rule = pinning != Pinning::Locked && !job.refusals(project).is_empty();
+            if !has_same_inputs || must_avoid_rule || job.follows_lifted_rule(&project.policy) {
+                stale.push(job.name().to_owned());
+            } else if let Some(fresh) = section.filter(|section| section.input == job.input().current) {
+                lock.insert(job.name().into(), fresh);
+            }
+        }
+        stale.extend(stored.into_keys());
+        let is_new = is_absent || !stale.is_empty() || (holds_secrets && pinning != Pinning::Locked);
+        if holds_secrets {
+            about_secrets.push(format!(
+                "{} was written with the value of a variable in it, as was any bundle built from it before; \
+                 `sealift lock` takes the value out, and if it is a token, replace that",
+                lock_path.display()
+            ));
+        }
+        if is_new && pinning == Pinning::Locked {
+            let problem = if is_absent {
+                "does not exist".into()
+            } else {
+                format!("is stale: the inputs of {} have changed", stale.join(", "))
+            };
+            let mut error = Error::failed(format!("{} {problem}", lock_path.display()));
+            for name in project.secrets.unset_variables().iter().filter(|_| !is_absent) {
+                error = error.hint(format_args!("if the variable {name} was set when the lock was written, set it"));
+            }
+            return Err(error.hint("run `sealift lock`, and review what it changes"));
+        }
+        let repository_key = &RepositoryKey::in_store(writer);
+        for job in jobs.iter_mut().filter(|job| stale.iter().any(|name| name == job.name())) {
+            tracing::debug!("resolving {}, since the lock has no fresh pins for it", job.name());
+            job.resolve(&mut Resolver { project, fetcher, repository_key, missing: &mut missing })?;
+        }
+        for job in &jobs {
+            if !lock.contains_key(job.name()) {
+                lock.insert(job.name().into(), job.section()?);
+            }
+            missing.extend(job.refusals(project));
+        }
+        Ok(Self { jobs, missing, is_new, about_secrets, lock, lock_path })
+    }
+
+    pub fn warnings(&self, project: &Project) -> Vec<String> {
+        let mut warnings: Vec<_> = self.jobs.iter().flat_map(|job| job.warnings()).cloned().collect();
+        warnings.extend(self.about_secrets.iter().cloned().chain(project.policy.warnings()));
+        if project.policy.released_before.is_some() {
+            let undated =
+                self.jobs.iter().flat_map(|job| job.artifacts()).filter(|artifact| artifact.released.is_none());
+            let mut undated: Vec<_> = undated.map(|artifact| &artifact.purl).collect();
+            undated.dedup();
+            warnings.extend(
+                undated
+                    .iter()
+                    .map(|purl| format!("{purl} has no known release date to check against `released-before`")),
+            );
+        }
+        if self.jobs.is_empty() && self.missing.is_empty() {
+            warnings.push(format!("{} asks for nothing", project.manifest.file.path.display()));
+        }
+        warnings
+    }
+
+    /// Writes the lock if it is new, and has `gc` keep what it names. One that leaves something out is never written.
+    pub fn save(&self, writer: &Writer, project: &Project) -> Result<()> {
+        if !self.missing.is_empty() {
+            return Ok(());
+        }
+        let artifacts: Vec<_> = self.jobs.iter().flat_map(|job| job.artifacts()).collect();
+        if self.is_new {
+            lock::write(&self.lock_path, &self.lock)?;
+            let files = units::count(artifacts.len(), "file");
+            console::note(format_args!("pinned {files} in {}", self.lock_path.display()));
+        }
+        let blobs = artifacts.iter().filter_map(|artifact| project.hash_cache.sha256_of(&artifact.checksum));
+        locked_blobs::note(writer, &project.channel, &self.lock_path, blobs.collect())
+    }
+
+    /// Fetches and renders, unless this very program has already done so for this lock.
+    pub fn snapshot(mut self, writer: &Writer, fetcher: &Fetcher<'_>) -> Result<BlobRef> {
+        let memo = writer.dir().join(RENDERED).join(self.memo_name().to_string());
+        let remembered =
+            read_capped(&memo, 64 << 20)?.and_then(|bytes| serde_json::from_slice::<Rendered>(&bytes).ok());
+        let rendered = match remembered.filter(|_| self.missing.is_empty()) {
+            Some(rendered) if writer.is_whole(rendered.snapshot)? => {
+                tracing::debug!("the store has this lock's snapshot already, so nothing is fetched or rendered");
+                rendered
+            }
+            _ => {
+                let rendered = self.render(writer, fetcher)?;
+                std::fs::create_dir_all(writer.dir().join(RENDERED)).cannot("create the folder of", &memo)?;
+                durable::write(&memo, &encode_line(&rendered), durable::READ_ONLY)?;
+                rendered
+            }
+        };
+        rendered.warnings.iter().for_each(console::warn);
+        Ok(rendered.snapshot)
+    }
+
+    fn memo_name(&self) -> Digest {
+        let program = std::env::current_exe().and_then(std::fs::metadata).ok();
+        let program = program.map(|file| (file.len(), file.mtime(), file.mtime_nsec()));
+        Digest::of(&encode_line(&(env!("CARGO_PKG_VERSION"), program, Digest::of(&lock::to_bytes(&self.lock)))))
+    }
+
+    fn render(&mut self, writer: &Writer, fetcher: &Fetcher<'_>) -> Result<Rendered> {
+        // A package that the policy refuses is not even fetched.
+        if self.missing.iter().any(|item| item.reason.status() == console::Status::Refused) {
+            Missing::none_of(&self.missing)?;
+        }
+        let pins: Vec<_> = self.jobs.iter().flat_map(|job| Pin::all_of(job.as_ref())).collect();
+        let mut blobs = Vec::with_capacity(pins.len());
+        for (pin, outcome) in pin::fetch(fetcher, pins, Pin::wanted, |pin| pin.job.locate(pin.index, fetcher))? {
+            match outcome {
+                Ok(blob) => blobs.push(blob),
+                Err(reason) => self.missing.push(Missing::new(&pin.artifact.purl, &pin.artifact.by, reason)),
+            }
+        }
+        Missing::none_of(&self.missing)?;
+        let mut table = RouteTable::new(writer);
+        let mut rest = blobs.as_slice();
+        for job in &self.jobs {
+            let own;
+            (own, rest) = rest.split_at(job.artifacts().len());
+            job.render(own, &mut table)?;
+        }
+        let profiles = ecosystems::profiles();
+        let (snapshot, warnings) =
+            table.finish(&profiles, |routes, table| overview::render(routes, &profiles, table))?;
+        Ok(Rendered { snapshot, warnings })
+    }
+}

@@ -1,0 +1,103 @@
+//! What the user wrote: the manifest, the files and folders that it names, and the secrets in them.
+
+mod bounds;
+pub mod folders;
+mod hash_cache;
+mod input;
+pub mod keys_folder;
+pub mod lock_header;
+pub mod manifest;
+mod policy;
+mod secrets;
+pub mod text;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use toml::Spanned;
+
+pub use self::bounds::Bounds;
+pub use self::hash_cache::HashCache;
+pub use self::input::{InputFile, Lines};
+pub use self::manifest::Manifest;
+pub use self::secrets::{Asker, Dialect, Filled, Secrets, is_loopback, netrc_path};
+use super::model::{Platform, Policy, Profile, PublicUrl};
+use crate::console::Result;
+use crate::format::Channel;
+use crate::store::Store;
+
+const KEYS: [&str; 6] = ["channel", "locks", "platforms", "from", "public-variables", "policy"];
+
+/// A manifest whose shared keys have been read.
+///
+/// Every ecosystem starts from it: it has the lock files to read, the platforms and policy to resolve for, and the
+/// manifest itself for the ecosystem's own section.
+pub struct Project {
+    pub manifest: Manifest,
+    pub channel: Channel,
+    pub locks: Vec<InputFile>,
+    pub platforms: BTreeSet<Platform>,
+    pub from: Vec<PathBuf>,
+    pub policy: Policy,
+    /// Every URL from an input goes through [`Secrets::admit`].
+    pub secrets: Secrets,
+    /// [`HashCache::scan`] names a local file without reading it again in every build.
+    pub hash_cache: HashCache,
+}
+
+fn platforms(manifest: &Manifest) -> Result<BTreeSet<Platform>> {
+    match manifest.get::<Spanned<BTreeSet<Platform>>>("platforms")? {
+        None => Ok([Platform::DEFAULT].into()),
+        Some(listed) if listed.get_ref().is_empty() => Err(manifest
+            .file
+            .error(manifest.place(&listed).line, "`platforms` is empty")
+            .hint(format_args!("leave it out to mean {}", Platform::DEFAULT))),
+        Some(listed) => Ok(listed.into_inner()),
+    }
+}
+
+impl Project {
+    /// `sections` are the top-level keys that others will read.
+    pub fn open(path: &Path, sections: &[&str], profiles: &[&'static Profile], store: &Store) -> Result<Self> {
+        let manifest = Manifest::read(path, &[&KEYS, sections].concat())?;
+        let channel = manifest.get("channel")?.ok_or_else(|| {
+            manifest
+                .file
+                .error(None, "it names no channel")
+                .hint("put a line such as `channel = \"agents\"` at the top")
+        })?;
+        let paths = |key| -> Result<BTreeSet<PathBuf>> {
+            let patterns: Vec<Spanned<String>> = manifest.get(key)?.unwrap_or_default();
+            Ok(patterns
+                .iter()
+                .map(|pattern| manifest.expand(pattern))
+                .collect::<Result<Vec<_>>>()?
+                .concat()
+                .into_iter()
+                .collect())
+        };
+        let platforms = platforms(&manifest)?;
+        // A glob such as `*.lock` also finds our own.
+        let locks = paths("locks")?.into_iter().map(|path| manifest.file.sibling(path));
+        let own_lock = manifest.file.sibling(manifest.lock_path().file_name().unwrap_or_default());
+        let (own, locks): (Vec<_>, Vec<_>) = locks.partition(|lock| lock.path == own_lock.path);
+        if own.iter().any(|lock| !lock_header::is_ours(&lock.path)) {
+            return Err(lock_header::foreign(&own_lock.path));
+        }
+        Ok(Self {
+            channel,
+            locks,
+            platforms,
+            from: paths("from")?.iter().map(|path| manifest.dir().join(path)).collect(),
+            policy: policy::read(&manifest, profiles)?,
+            secrets: Secrets::from_environment(manifest.get("public-variables")?.unwrap_or_default(), profiles)?,
+            hash_cache: HashCache::in_store(store),
+            manifest,
+        })
+    }
+
+    /// A URL in the manifest.
+    pub fn url(&self, text: &Spanned<String>) -> Result<PublicUrl> {
+        self.secrets.admit(text.get_ref()).map_err(|error| error.context(self.manifest.place(text)))
+    }
+}

@@ -1,0 +1,4 @@
+//! Signing a snapshot, and writing its bundles.
+
+pub mod keys;
+pub mod outbox;

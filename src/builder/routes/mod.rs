@@ -1,0 +1,12 @@
+//! What ecosystems render into: the table of routes, documents with the depot's address left open, and `setup.sh`.
+
+mod setup;
+mod table;
+mod template;
+
+pub use table::RouteTable;
+pub use template::Template;
+
+pub const BINARY: &str = "application/octet-stream";
+pub const JSON: &str = "application/json";
+pub const TEXT: &str = "text/plain; charset=utf-8";

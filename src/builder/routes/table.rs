@@ -1,0 +1,190 @@
+//! Gathers what the ecosystems render, and makes one snapshot of it.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use super::{BINARY, TEXT, Template, setup};
+use crate::builder::fetch::Blobs;
+use crate::builder::model::{Fetched, Profile, PublicUrl};
+use crate::console::{Error, Result, Status};
+use crate::format::{
+    About, BlobRef, Content, Datum, Document, FormatError, Headers, Insertion, MissRule, Origin, Route, RoutePath,
+    Snapshot, page,
+};
+use crate::store::{Batch, Writer};
+
+/// A snapshot in the making.
+///
+/// Each ecosystem adds its routes here: a path for every index document and package file that its clients will ask for.
+/// It also says which upstream URLs those paths stand for, and adds its piece of `setup.sh`. The depot later serves
+/// exactly this table, and knows nothing else about the ecosystem.
+pub struct RouteTable<'a> {
+    /// Reads the artifacts. Documents are not there until the table is finished.
+    pub blobs: Blobs<'a>,
+    batch: Batch<'a>,
+    routes: Vec<Route>,
+    misses: BTreeMap<RoutePath, MissRule>,
+    origins: BTreeMap<String, RoutePath>,
+    setup: Vec<String>,
+    warnings: Vec<String>,
+}
+
+/// A rule of the format that an input breaks is the input's fault.
+fn unusable(cause: FormatError) -> Error {
+    Error::from(cause).with_status(Status::BadInput)
+}
+
+impl<'a> RouteTable<'a> {
+    pub fn new(writer: &'a Writer) -> Self {
+        Self {
+            blobs: Blobs::of(writer),
+            batch: writer.batch(),
+            routes: Vec::new(),
+            misses: BTreeMap::new(),
+            origins: BTreeMap::new(),
+            setup: Vec::new(),
+            warnings: Vec::new(),
+        }
+    }
+
+    /// Stores a document. It is served once it is a route's content or one of its variants.
+    pub fn content(&mut self, media_type: &str, document: impl Into<Template>) -> Result<Content> {
+        let Template { bytes, insertions } = document.into();
+        let blob = BlobRef::of(&bytes);
+        self.batch.add_bytes(blob, &bytes)?;
+        let insert = insertions.into_iter().map(|(at, prefix)| Ok(Insertion { at, prefix: prefix.parse()? }));
+        Ok(Content {
+            media_type: media_type.parse()?,
+            blob,
+            insert: insert.collect::<Result<_, _>>().map_err(unusable)?,
+        })
+    }
+
+    /// Serves content at a decoded path. The same content may be given for one path again.
+    pub fn route(&mut self, path: &str, content: Content) -> Result<&mut Route> {
+        let path = path.parse().map_err(unusable)?;
+        Ok(self.routes.push_mut(Route {
+            path,
+            content,
+            variants: Vec::new(),
+            headers: Headers::default(),
+            package: None,
+            about: About::new(),
+        }))
+    }
+
+    pub fn document(&mut self, path: &str, media_type: &str, document: impl Into<Template>) -> Result<&mut Route> {
+        let content = self.content(media_type, document)?;
+        self.route(path, content)
+    }
+
+    /// Serves a package's own file, with the licence that the package declares.
+    pub fn artifact<Facts>(
+        &mut self,
+        path: &str,
+        media_type: &str,
+        file: &Fetched<'_, Facts>,
+        license: Option<&str>,
+    ) -> Result<&mut Route> {
+        let route =
+            self.route(path, Content { media_type: media_type.parse()?, blob: file.blob, insert: Vec::new() })?;
+        route.package = Some(file.artifact.purl.to_string());
+        if let Some(time) = file.artifact.released {
+            route.about.insert("released".into(), Datum::Text(time.to_string()));
+        }
+        if let Some(license) = license {
+            route.about.insert("license".into(), Datum::Text(license.into()));
+        }
+        Ok(route)
+    }
+
+    /// Serves a file that has a plain URL under `files/<host>/<path>`, where stand-in mode finds it too.
+    pub fn file_at<Facts>(
+        &mut self,
+        url: &PublicUrl,
+        file: &Fetched<'_, Facts>,
+        license: Option<&str>,
+    ) -> Result<&mut Route> {
+        let path = format!("files/{}/{}", url.host(), url.path());
+        self.origin(url, &path)?;
+        self.artifact(&path, BINARY, file, license)
+    }
+
+    /// Says that what was under an upstream URL is under a path prefix here. The first claim to a URL holds.
+    pub fn origin(&mut self, url: &PublicUrl, prefix: &str) -> Result<()> {
+        self.origins.entry(url.to_string()).or_insert(prefix.parse().map_err(unusable)?);
+        Ok(())
+    }
+
+    /// Sets the headers of a miss under a prefix, and the endings of paths that clients try as a matter of routine.
+    pub fn misses(&mut self, prefix: &str, headers: Headers, probes: &[&str]) -> Result<()> {
+        let prefix: RoutePath = prefix.parse().map_err(unusable)?;
+        let mut probes: Vec<_> = probes.iter().map(ToString::to_string).collect();
+        probes.sort();
+        probes.dedup();
+        self.misses.insert(prefix.clone(), MissRule { prefix, headers, probes });
+        Ok(())
+    }
+
+    /// Adds to `setup.sh`. The head of that script says what a piece may use.
+    pub fn setup(&mut self, piece: impl Into<String>) {
+        self.setup.push(piece.into());
+    }
+
+    /// The same for a piece that defines one shell function. It is called with `arguments`, which are quoted and each
+    /// start with a space, and is then removed from the user's shell.
+    pub fn setup_by_calling(&mut self, piece: &str, function: &str, arguments: &str) {
+        self.setup(format!("{piece}\n{function}{arguments}\nunset -f {function}\n"));
+    }
+
+    pub fn warn(&mut self, warning: impl Display) {
+        self.warnings.push(warning.to_string());
+    }
+
+    /// Stores the snapshot, and gives it with the warnings. `describe` sees all the routes, and adds documents about them.
+    pub fn finish(
+        mut self,
+        profiles: &[&Profile],
+        describe: impl FnOnce(&[Route], &mut Self) -> Result<()>,
+    ) -> Result<(BlobRef, Vec<String>)> {
+        let script = setup::script(&self.setup, profiles);
+        self.document("setup.sh", TEXT, script)?;
+        let mut routes = std::mem::take(&mut self.routes);
+        describe(&routes, &mut self)?;
+        let Self { mut batch, routes: own, misses, origins, warnings, .. } = self;
+        routes.extend(own);
+        routes.sort_by(|a, b| a.path.cmp(&b.path));
+        refuse_clashes(&routes)?;
+        routes.dedup_by(|a, b| a.path == b.path);
+        let mut snapshot = Snapshot {
+            pages: Vec::new(),
+            misses: misses.into_values().collect(),
+            origins: origins.into_iter().map(|(url, prefix)| Origin { url, prefix }).collect(),
+        };
+        page::paginate(routes, |page, bytes| {
+            batch.add_bytes(page.blob, bytes)?;
+            snapshot.pages.push(page);
+            Ok::<_, Error>(())
+        })?;
+        let bytes = snapshot.encode().map_err(unusable)?;
+        let blob = BlobRef::of(&bytes);
+        batch.add_bytes(blob, &bytes)?;
+        batch.commit()?;
+        Ok((blob, warnings))
+    }
+}
+
+fn refuse_clashes(sorted: &[Route]) -> Result<()> {
+    let describe = |route: &Route| {
+        format!("{} (sha256 {})", route.package.as_deref().unwrap_or("an index"), route.content.blob.sha256.short())
+    };
+    let clashes = sorted.array_windows().filter(|[a, b]| a.path == b.path && !a.contents().eq(b.contents()));
+    let lines: Vec<_> = clashes.map(|[a, b]| format!("/{}: {} and {}", a.path, describe(a), describe(b))).collect();
+    if lines.is_empty() {
+        return Ok(());
+    }
+    Err(lines
+        .iter()
+        .fold(Error::failed("different files would be served at one path"), Error::detail)
+        .hint("make the inputs agree on one of them, or give each a channel of its own"))
+}

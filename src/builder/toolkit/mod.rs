@@ -1,0 +1,15 @@
+//! What ecosystems share. Nothing here knows of any one of them.
+
+pub mod archive;
+pub mod license;
+pub mod names;
+pub mod openpgp;
+pub mod pin;
+pub mod random;
+pub mod repository_key;
+pub mod semantic;
+pub mod shell;
+pub mod tool;
+pub mod upstreams;
+pub mod xml;
+pub mod yaml;
