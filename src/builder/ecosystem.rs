@@ -20,7 +20,7 @@ use crate::console::{Error, Result};
 ///
 /// Its [`Fingerprint`] decides when the pins are stale. That holds everything that resolving depends on, and nothing of
 /// this machine or any secret.
-pub trait Ecosystem: Serialize + Fingerprint + Rehearse + Sized + 'static {
+pub trait Ecosystem: Fingerprint + Rehearse + Sized + 'static {
     /// Its key in the manifest, and its name in `sealift.lock`.
     const NAME: &'static str;
 
@@ -104,7 +104,7 @@ pub trait Rehearse {
     }
 }
 
-/// One ecosystem's part of `sealift.lock`.
+/// One ecosystem's part of `sealift.lock`: what resolving gives, and all that rendering may depend on.
 pub struct Pinned<E: Ecosystem> {
     pub shared: E::Shared,
     /// The same file may be listed for each place that asks for it; those are merged.

@@ -81,5 +81,7 @@ pub fn summarize(store: &Store, release: &Release, earlier: Option<&Release>) {
         Ok(())
     };
     // The release is already recorded, so damage to an earlier one must not cost it its bundles.
-    say().unwrap_or_else(|error| console::warn(error.context("cannot sum up the release")));
+    if let Err(error) = say() {
+        console::warn(error.context("cannot sum up the release"));
+    }
 }

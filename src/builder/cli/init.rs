@@ -64,7 +64,9 @@ fn find(dir: &Path) -> Vec<String> {
         // It is listed all the same, so that a build fails on it rather than go without it.
         if let Err(error) = owner.pins(&file) {
             console::warn(&error);
-            error.hints().iter().for_each(|hint| console::note(format_args!("hint: {hint}")));
+            for hint in error.hints() {
+                console::note(format_args!("hint: {hint}"));
+            }
         }
         found.push(relative.to_string_lossy().into_owned());
     }

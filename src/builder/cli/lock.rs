@@ -12,7 +12,9 @@ pub fn run(args: PinArgs, store: &Store) -> Result<Status> {
     let project = args.project.open(store)?;
     let plan =
         Plan::new(&writer, &project, &Fetcher::new(&writer, &project, args.project.fetching), args.project.pinning())?;
-    plan.warnings(&project).iter().for_each(console::warn);
+    for warning in &plan.warnings(&project) {
+        console::warn(warning);
+    }
     Missing::none_of(&plan.missing)?;
     plan.save(&writer, &project)?;
     let path = project.manifest.lock_path();

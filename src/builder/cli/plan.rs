@@ -74,7 +74,9 @@ impl Report<'_> {
                 by.iter().cloned().collect::<Vec<_>>().join(", ")
             ))?;
         }
-        self.warnings.iter().for_each(console::warn);
+        for warning in &self.warnings {
+            console::warn(warning);
+        }
         Ok(())
     }
 }

@@ -34,7 +34,9 @@ fn show(verdict: &Verdict) -> Result<()> {
     };
     let reason = verdict.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
     console::print(format_args!("{outcome:13}  {}{reason}", verdict.check))?;
-    verdict.output.iter().for_each(|line| console::note(format_args!("    | {line}")));
+    for line in &verdict.output {
+        console::note(format_args!("    | {line}"));
+    }
     verdict.misses.iter().try_for_each(|miss| console::print(format_args!("{:13}    missing {}", "", miss.wanted())))
 }
 

@@ -76,7 +76,7 @@ impl ProjectArgs {
     }
 }
 
-/// Of `lock` and `plan`, which pin alike.
+/// The arguments of `lock` and `plan`, which pin alike.
 #[derive(clap::Args)]
 pub struct PinArgs {
     /// Report as JSON
@@ -96,7 +96,9 @@ pub fn make_snapshot(
 ) -> Result<BlobRef> {
     let fetcher = Fetcher::new(writer, project, fetching);
     let plan = Plan::new(writer, project, &fetcher, pinning)?;
-    plan.warnings(project).iter().for_each(console::warn);
+    for warning in &plan.warnings(project) {
+        console::warn(warning);
+    }
     plan.save(writer, project)?;
     plan.snapshot(writer, &fetcher)
 }

@@ -73,7 +73,8 @@ fn bearer_parameters(header: &str) -> Vec<(String, String)> {
             ('"', _) => is_quoted = !is_quoted,
             (',', _) if !is_quoted => items.push(String::new()),
             ('\\', Some(item)) if is_quoted => item.extend(chars.next()),
-            (_, item) => item.into_iter().for_each(|item| item.push(c)),
+            (_, Some(item)) => item.push(c),
+            (_, None) => {}
         }
     }
     let (mut parameters, mut is_bearer) = (Vec::new(), false);

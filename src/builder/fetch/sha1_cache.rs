@@ -11,7 +11,7 @@ use crate::os::durable;
 use crate::parallel;
 use crate::store::Store;
 
-/// In the builder's store: pairs of a SHA-256 and a SHA-1, then a CRC-32 of them all. Losing it costs only time.
+/// A file in the builder's store: pairs of a SHA-256 and a SHA-1, then a CRC-32 of them all. Losing it costs only time.
 const FILE: &str = "maven-sha1";
 const PAIR: usize = 32 + 20;
 

@@ -12,7 +12,7 @@ use crate::format::{BlobRef, Time};
 /// A file and a line that asked for something.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Place {
-    /// As the user would name it from the manifest's folder.
+    /// The file's path, as the user would name it from the manifest's folder.
     pub file: Arc<str>,
     pub line: Option<usize>,
 }
@@ -21,13 +21,6 @@ impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.file)?;
         self.line.map_or(Ok(()), |line| write!(f, ":{line}"))
-    }
-}
-
-/// The file alone, so that a new comment or blank line does not make `sealift.lock` stale.
-impl Serialize for Place {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(&self.file)
     }
 }
 

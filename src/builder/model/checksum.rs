@@ -7,7 +7,9 @@ use sha2::Digest as _;
 
 use crate::format::{BlobRef, Digest, Hasher, hex, text_type, unhex};
 
-/// Written as `sha256:HEX`.
+/// What a lock file or an index pins a file by, in whichever algorithm it uses. It is written as `ALGORITHM:HEX`.
+///
+/// The store knows files only by SHA-256, so a file with another checksum is checked as it is fetched.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Checksum {
     Sha256(Digest),

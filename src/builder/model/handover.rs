@@ -1,7 +1,5 @@
 //! What one ecosystem finds in its lock files and another carries, such as a git dependency in Cargo.lock.
 
-use serde::Serialize;
-
 use super::{Checksum, Place, PublicUrl};
 
 /// The entries that wait for another ecosystem. That one is read later, and empties its list.
@@ -12,7 +10,7 @@ pub struct Handover {
 }
 
 /// One exact file of a Python package, already chosen for the target.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct PypiPin {
     pub name: String,
     pub version: String,
@@ -22,9 +20,9 @@ pub struct PypiPin {
 }
 
 /// A repository that a lock file names.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct GitPin {
-    /// As git takes it: no `git+`, query, fragment or password.
+    /// The URL as git takes it: no `git+`, query, fragment or password.
     pub url: String,
     /// The branch, tag or revision that the project asks for.
     pub reference: Option<String>,

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::PublicUrl;
 
-/// As `sealift-depot misses` reports it. Package code chose this text.
+/// A request that the depot could not answer, as `sealift-depot misses` reports it. Package code chose this text.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Miss {
     /// Below the channel.

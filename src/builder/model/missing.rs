@@ -6,6 +6,9 @@ use serde::Serialize;
 
 use crate::console::{Error, Result, Status, redact, units};
 
+/// One thing that was asked for and cannot be carried, with the reason.
+///
+/// Resolving and fetching add to a list of these and go on, so that one run tells the user everything that is wrong.
 #[derive(Clone, Debug, Serialize)]
 pub struct Missing {
     pub what: String,

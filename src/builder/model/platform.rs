@@ -7,7 +7,7 @@ use crate::format::text_type;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Os {
-    /// With glibc.
+    /// Linux with glibc.
     Linux,
     LinuxMusl,
     Macos,

@@ -31,12 +31,12 @@ impl PublicUrl {
         &self.0
     }
 
-    /// With its port, unless that is the usual one.
+    /// The host with its port, unless that is the usual one.
     pub fn host(&self) -> &str {
         self.0.authority()
     }
 
-    /// As the depot sees it: decoded, and without its first slash.
+    /// The path as the depot sees it: decoded, and without its first slash.
     pub fn path(&self) -> String {
         percent_decode_str(self.0.path().trim_start_matches('/')).decode_utf8_lossy().into_owned()
     }

@@ -17,7 +17,7 @@ pub struct AnyEcosystem {
     may_be_lock: fn(&Path) -> bool,
     claims_text: fn(&str) -> bool,
     pins: fn(&InputFile, &Secrets) -> Result<Vec<Purl>>,
-    pub(super) read: ReadJob,
+    pub read: ReadJob,
     pub install_lock: fn(&Project, &InputFile) -> Result<Install>,
     pub install_section: fn(&Project) -> Result<Vec<Install>>,
     pub remedy: fn(&Miss) -> Option<Remedy>,

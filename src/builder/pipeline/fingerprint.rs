@@ -15,7 +15,7 @@ pub struct InputDigests {
     pub hides_secrets: bool,
 }
 
-/// Of `[WANTS,PLATFORMS,POLICY]`.
+/// The digest of the JSON text `[WANTS,PLATFORMS,POLICY]`.
 fn digest(wants: &str, deny: Vec<&Purl>, project: &Project) -> Digest {
     let platforms = project.platforms.fingerprint();
     let policy = Json::object().and("deny", deny).and("released-before", project.policy.released_before).end();

@@ -21,7 +21,6 @@ pub fn read<E: Ecosystem>(
     handover: &mut Handover,
 ) -> Result<Option<Box<dyn Job>>> {
     let Some(wants) = E::read(project, locks, handover)? else { return Ok(None) };
-    assert_eq!(serde_json::to_string(&wants).unwrap(), wants.fingerprint().as_str(), "FINGERPRINT");
     let input = InputDigests::of(&wants.fingerprint(), project);
     Ok(Some(Box::new(Typed { wants, input, pinned: Pinned::default() })))
 }

@@ -46,7 +46,7 @@ impl Section {
     }
 }
 
-/// By ecosystem.
+/// The sections of `sealift.lock`, by their ecosystems' names.
 pub type Lock = BTreeMap<String, Section>;
 
 pub fn encode<E: Ecosystem>(input: Digest, pinned: &Pinned<E>) -> Result<Section> {

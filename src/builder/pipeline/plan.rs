@@ -202,7 +202,9 @@ impl Plan {
                 rendered
             }
         };
-        rendered.warnings.iter().for_each(console::warn);
+        for warning in &rendered.warnings {
+            console::warn(warning);
+        }
         Ok(rendered.snapshot)
     }
 

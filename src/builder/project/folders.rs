@@ -13,14 +13,14 @@ use crate::parallel;
 /// One folder of a section's `folders`, or one file that is named by itself. All paths are from the manifest's folder.
 pub struct Listing {
     pub named: PathBuf,
-    /// In order. None is a signing key, or a link that leads out.
+    /// The files, sorted. None is a signing key, or a link that leads out.
     pub files: Vec<PathBuf>,
     pub place: Place,
 }
 
 /// A file among the project's own, as it is now.
 pub struct LocalFile {
-    /// From the manifest's folder.
+    /// The path from the manifest's folder.
     pub path: String,
     pub blob: BlobRef,
 }

@@ -14,7 +14,7 @@ use crate::console::{IoContext, Result};
 use crate::format::{BlobRef, Digest, encode_line};
 use crate::store::Store;
 
-/// In the builder's store.
+/// The cache's file in the builder's store.
 const FILE: &str = "hints";
 /// A key, a digest, a size, and a CRC-32 of those.
 const RECORD: usize = 32 + 32 + 8 + 4;
@@ -87,7 +87,9 @@ impl HashCache {
     }
 
     pub fn learn(&self, sums: &Sums) {
-        sums.others.iter().for_each(|checksum| self.insert(checksum_key(checksum), sums.blob));
+        for checksum in &sums.others {
+            self.insert(checksum_key(checksum), sums.blob);
+        }
     }
 
     /// Names a local file, reading it only if it has changed. With `all_sums`, its other checksums are learnt too.
@@ -109,7 +111,10 @@ impl HashCache {
 
     /// Appends what is new. The caller holds the store's lock.
     pub fn save(&self) {
-        let unsaved = self.known.get().map(|_| std::mem::take(&mut self.known().unsaved)).unwrap_or_default();
+        if self.known.get().is_none() {
+            return;
+        }
+        let unsaved = std::mem::take(&mut self.known().unsaved);
         if unsaved.is_empty() {
             return;
         }

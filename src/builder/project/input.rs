@@ -12,6 +12,9 @@ use crate::console::{Error, IoContext, Result, units};
 use crate::format::limits;
 
 /// A manifest, a lock file, or a file that one of them includes.
+///
+/// Every file that a person may have saved is read through [`InputFile::read`], which bounds its size and decodes it.
+/// Errors that are made through it name the file as the user would, and exit with status 2.
 #[derive(Clone, Debug)]
 pub struct InputFile {
     pub path: PathBuf,

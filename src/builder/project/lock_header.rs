@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::console::{Error, IoContext, Result};
 use crate::format::encode_line;
 
-/// Of the lock's format alone. Bundles and stores have their own.
+/// The version of the lock's format alone. Bundles and stores have their own.
 const VERSION: u64 = 1;
 
 #[derive(Serialize, Deserialize)]

@@ -101,7 +101,7 @@ impl ProjectCopy {
         Ok(copy)
     }
 
-    /// Of a real folder, relative to the copy.
+    /// The path of a real folder, relative to the copy.
     pub fn place_of<'a>(&self, real: &'a Path) -> &'a Path {
         real.strip_prefix(&self.top).unwrap_or(Path::new(""))
     }

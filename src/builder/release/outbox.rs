@@ -68,7 +68,9 @@ fn clear_leftovers(dir: &Path, release: &Release) -> Result<()> {
 pub fn stage(dir: &Path, store: &Store, pack: &Pack, chain: &Chain, release: Option<&Release>) -> Result<Staged> {
     fs::create_dir_all(dir).cannot("create", dir)?;
     let replaced = earlier_pack(dir, pack, chain, release)?;
-    release.map_or(Ok(()), |release| clear_leftovers(dir, release))?;
+    if let Some(release) = release {
+        clear_leftovers(dir, release)?;
+    }
     let free = durable::free_bytes(dir)?;
     if pack.bytes() > free {
         let (needed, free) = (units::bytes(pack.bytes()), units::bytes(free));
@@ -98,9 +100,14 @@ impl Staged {
         if !self.replaced.is_empty() {
             console::note(format_args!("replaced an earlier pack of {}", units::count(self.replaced.len(), "file")));
         }
-        let renamed = self.files.into_iter().map(|(pending, packed)| pending.rename(&packed.path).map(|()| packed));
-        let files = renamed.collect::<Result<Vec<_>>>()?;
-        files.first().map_or(Ok(()), |file| durable::sync_parent(&file.path))?;
+        let mut files = Vec::new();
+        for (pending, packed) in self.files {
+            pending.rename(&packed.path)?;
+            files.push(packed);
+        }
+        if let Some(file) = files.first() {
+            durable::sync_parent(&file.path)?;
+        }
         Ok(files)
     }
 }

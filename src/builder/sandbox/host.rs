@@ -16,7 +16,7 @@ const SYSTEM: [&str; 7] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", 
 const BESIDE_BIN: [&str; 4] = ["lib", "lib64", "libexec", "include"];
 /// Settings of the connected side that no ecosystem's profile names, by the start of their path under /etc.
 const CONNECTED_SETTINGS: [&str; 4] = ["environment", "hosts", "nsswitch.conf", "resolv.conf"];
-/// As many links as the kernel follows.
+/// The most links that the kernel follows.
 const MOST_LINKS: usize = 40;
 
 /// The parts of this machine that a jail is shown.

@@ -8,9 +8,9 @@ use std::ops::ControlFlow;
 
 use crate::console::units;
 
-/// Of a member that is read into memory.
+/// The limit on a member that is read into memory.
 pub const MEMBER_BYTES: u64 = 16 << 20;
-/// Of one tar member's headers, which the `tar` crate would buffer without a limit.
+/// The limit on one tar member's headers, which the `tar` crate would buffer without a limit.
 const HEADER_BYTES: u64 = 1 << 20;
 const TAR_BLOCK: u64 = 512;
 
@@ -54,7 +54,7 @@ impl<R: Read> Read for Limited<R> {
 
 /// One file of an archive, to be read as a stream or whole.
 pub struct Member<'a> {
-    /// As the archive spells it. It is never a path on this machine.
+    /// The path as the archive spells it. It is never a path on this machine.
     pub path: String,
     pub content: &'a mut dyn Read,
 }

@@ -2,6 +2,7 @@
 
 pub mod archive;
 pub mod license;
+pub mod local_version;
 pub mod names;
 pub mod openpgp;
 pub mod pin;

@@ -12,7 +12,7 @@ use crate::format::{hex, unhex};
 /// When the key and every signature claim to be from: 2020-01-01, which no sandbox's clock is before.
 const CREATED: [u8; 4] = 1_577_836_800_u32.to_be_bytes();
 const USER_ID: &[u8] = b"sealift";
-/// Of keys and signatures.
+/// The version of keys and signatures.
 const VERSION: u8 = 4;
 /// The algorithms EdDSALegacy (section 9.1) and SHA2-512 (section 9.5).
 const EDDSA: u8 = 22;
@@ -51,7 +51,7 @@ const HASHED_TRAILER: u8 = 0xff;
 const CRC24_START: u32 = 0xb7_04ce;
 const CRC24_GENERATOR: u32 = 0x186_4cfb;
 const CRC24_TOP_BIT: u32 = 0x80_0000;
-/// As many as fill a line of 64 characters.
+/// This many bytes fill a line of 64 characters.
 const ARMOR_LINE_BYTES: usize = 48;
 
 /// A public key, its signature on itself, and its signature on one text. Each is raw Ed25519, in hexadecimal.
@@ -110,7 +110,7 @@ impl Key {
         [&[VERSION][..], &CREATED, &[EDDSA, ED25519_OID.len() as u8], &ED25519_OID, &point].concat()
     }
 
-    /// As fingerprints and signatures hash it.
+    /// The public key as fingerprints and signatures hash it.
     fn framed(&self) -> Vec<u8> {
         let body = self.body();
         [&[HASHED_KEY][..], &two_byte_length(&body), &body].concat()

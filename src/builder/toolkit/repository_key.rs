@@ -12,7 +12,7 @@ use crate::os::durable;
 use crate::os::file::read_capped;
 use crate::store::Writer;
 
-/// In the builder's store.
+/// The key's file in the builder's store.
 pub const KEY_FILE: &str = "apt-key";
 
 /// It is read, or made, only when something is signed.

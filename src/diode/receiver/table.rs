@@ -66,7 +66,8 @@ impl Table {
         if let Slot::Repair(_) = place.slot {
             self.take_room((shards.len() * id.layout.shard_bytes()) as u64 + DISK_BLOCK_BYTES)?;
         }
-        self.transfers.get_mut(&id).map_or(Ok(()), |transfer| transfer.store(place, shards, &self.workers))
+        let Some(transfer) = self.transfers.get_mut(&id) else { return Ok(()) };
+        transfer.store(place, shards, &self.workers)
     }
 
     /// Opens a transfer, unless the file is already here.

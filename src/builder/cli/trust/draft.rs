@@ -23,7 +23,7 @@ fn command(keys: &Keys, words: &str) -> String {
 pub struct Draft {
     pub chain: Chain,
     pub root: Root,
-    /// As it is on disk, if it is.
+    /// The draft that is on disk, if there is one.
     pub saved: Option<Signed>,
     folder: PathBuf,
 }

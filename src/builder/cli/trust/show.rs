@@ -37,7 +37,9 @@ pub fn run(keys: &Keys, json: bool) -> Result<Status> {
             ]);
         }
     }
-    revoked.into_iter().for_each(|key| table.row(["revoked".into(), String::new(), key, String::new()]));
+    for key in revoked {
+        table.row(["revoked".into(), String::new(), key, String::new()]);
+    }
     table.print()?;
     changes
         .into_iter()

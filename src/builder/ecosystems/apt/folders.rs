@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use deb822_fast::{Deb822, Paragraph};
-use serde::Serialize;
 use toml::Spanned;
 
 use super::package::{Package, Pin, blob_of};
@@ -24,13 +23,11 @@ use crate::parallel;
 /// Several times the largest archive's `Packages`, unpacked.
 const INDEX_BYTES: u64 = 256 << 20;
 
-#[derive(Serialize)]
 pub struct Folder {
-    /// By path from the manifest's folder.
+    /// The package files, by path from the manifest's folder.
     pub(super) debs: Vec<(String, BlobRef)>,
     pub(super) place: Place,
     /// What else is there, among which may be indexes.
-    #[serde(skip)]
     pub(super) others: Vec<PathBuf>,
 }
 

@@ -33,7 +33,7 @@ const ARCHIVES: &str = "/var/cache/apt/archives";
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Shared {
-    /// Those that have an index, even an empty one.
+    /// The architectures that have an index, even an empty one.
     architectures: Vec<String>,
     /// Pins are kept only while the sources stay the same.
     #[serde(default, skip_serializing_if = "Option::is_none")]

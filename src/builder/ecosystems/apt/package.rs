@@ -27,7 +27,7 @@ pub struct Package {
     pub indexes: BTreeSet<String>,
     /// Its paragraph, without the [`DROPPED`] fields.
     pub control: String,
-    /// Of a local file, from the manifest's folder.
+    /// The path of a local file, from the manifest's folder.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
 }
@@ -85,7 +85,7 @@ impl Package {
         format!("{}_{}_{}.deb", self.name, self.version, self.architecture)
     }
 
-    /// From the top of the repository.
+    /// Where it is served, from the top of the repository.
     pub fn pool_path(&self) -> String {
         format!("pool/{}/{}", self.name, self.file_name())
     }

@@ -181,7 +181,10 @@ impl<'a> Solver<'a> {
 
     fn write(&self, relative: &str, bytes: impl AsRef<[u8]>) -> Result<()> {
         let path = self.dir.path().join(relative);
-        path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, bytes)).cannot("write", &path)
+        if let Some(folder) = path.parent() {
+            fs::create_dir_all(folder).cannot("write", &path)?;
+        }
+        fs::write(&path, bytes).cannot("write", &path)
     }
 
     /// The first architecture is the machine's own.

@@ -1,19 +1,14 @@
 //! The file that says where packages come from, in either of apt's two syntaxes.
 
-use serde::Serialize;
-
 use crate::builder::project::{InputFile, Project};
 use crate::console::{IoContext, Result};
 use crate::format::Digest;
 
-#[derive(Serialize)]
 pub struct Sources {
     /// Its words, without comments and credentials.
     pub(super) public: String,
     /// For apt: with credentials, and with absolute paths to keys.
-    #[serde(skip)]
     pub text: String,
-    #[serde(skip)]
     pub file: InputFile,
 }
 
@@ -53,7 +48,7 @@ impl Sources {
         Digest::of(self.public.as_bytes())
     }
 
-    /// By which apt tells the syntax.
+    /// The file extension that tells apt which syntax this is.
     pub fn extension(&self) -> &'static str {
         if self.public.to_lowercase().contains("types:") { "sources" } else { "list" }
     }

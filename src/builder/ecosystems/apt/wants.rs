@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use deb822_fast::Deb822;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use toml::Spanned;
 
 use super::folders::{self, Folder};
@@ -30,10 +30,9 @@ pub struct Section {
     folders: Vec<Spanned<String>>,
 }
 
-#[derive(Serialize)]
 pub struct Apt {
     pub(super) sources: Option<Sources>,
-    /// Of the machines that will install.
+    /// The architectures of the machines that will install.
     pub(super) architectures: Vec<String>,
     /// Each is solved on its own, as the packages of one machine.
     pub(super) lists: Vec<Vec<Spec>>,
@@ -42,26 +41,22 @@ pub struct Apt {
     pub(super) bootstrap: Option<Place>,
     pub(super) recommends: bool,
     pub(super) folders: Vec<Folder>,
-    #[serde(skip)]
     pub(super) dir: PathBuf,
 }
 
 /// `NAME`, `NAME:ARCHITECTURE`, and either with `=VERSION` or `/SUITE`.
-#[derive(Clone, Serialize)]
+#[derive(Clone)]
 pub struct Spec {
     pub text: String,
     pub place: Place,
 }
 
 /// What an image has installed.
-#[derive(Serialize)]
 pub struct Base {
     pub(super) digest: Digest,
     pub architecture: String,
     pub place: Place,
-    #[serde(skip)]
     pub foreign: BTreeSet<String>,
-    #[serde(skip)]
     pub status: String,
 }
 

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
 use toml::Spanned;
 
 use super::Crate;
@@ -13,10 +12,9 @@ use crate::builder::model::Checksum;
 use crate::builder::project::{Project, folders};
 use crate::console::{Error, Result};
 
-#[derive(Default, Serialize)]
+#[derive(Default)]
 pub struct Folders {
     pub crates: Vec<Locked>,
-    #[serde(skip)]
     paths: BTreeMap<Crate, PathBuf>,
 }
 
@@ -28,7 +26,7 @@ fn named(name: &str, version: &str) -> Option<Crate> {
     })
 }
 
-/// Of `NAME-VERSION.crate` or `NAME/VERSION/download`. Nothing for the other files of a mirror.
+/// The name and version in `NAME-VERSION.crate` or `NAME/VERSION/download`. Nothing for the other files of a mirror.
 fn identify(path: &Path) -> Option<Result<Crate>> {
     let mut parts = path.iter().rev().map(|part| part.to_string_lossy());
     let file = parts.next()?;

@@ -11,7 +11,7 @@ use crate::builder::toolkit::archive::{Archive, Compression};
 use crate::console::{Error, Result};
 use crate::format::Digest;
 
-/// As much as cargo itself unpacks of one crate.
+/// The most that cargo itself unpacks of one crate.
 const UNPACKED_BYTES: u64 = 512 << 20;
 
 #[derive(Deserialize)]

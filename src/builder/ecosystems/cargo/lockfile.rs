@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use toml::Spanned;
 use url::Url;
 
@@ -39,7 +39,7 @@ struct Package {
     checksum: Option<String>,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone)]
 pub struct Locked {
     pub id: Crate,
     pub checksum: Option<Checksum>,

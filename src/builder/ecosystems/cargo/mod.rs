@@ -42,14 +42,11 @@ struct Section {
     folders: Vec<Spanned<String>>,
 }
 
-#[derive(Serialize)]
 pub struct Cargo {
     locked: Vec<Locked>,
     loose: Vec<(Spec, Place)>,
-    #[serde(skip_serializing_if = "Folders::is_empty")]
     folders: Folders,
     /// A crate is the same whichever mirror it comes from.
-    #[serde(skip)]
     upstreams: Upstreams,
 }
 

@@ -53,7 +53,7 @@ impl Registry {
         self.0.as_deref()
     }
 
-    /// With its final slash. `None` for an index in git.
+    /// The index's URL, with its final slash. `None` for an index in git.
     pub fn sparse_url(&self) -> Option<PublicUrl> {
         let url: PublicUrl = self.url().unwrap_or(CRATES_IO_HTTP_INDEX).strip_prefix("sparse+")?.parse().ok()?;
         Some(url.below(""))

@@ -47,7 +47,7 @@ pub struct Listed {
     pub version: String,
     pub checksum: Checksum,
     pub released: Option<Time>,
-    /// As the index has it.
+    /// The version's line in the index, unchanged.
     pub line: Vec<u8>,
 }
 

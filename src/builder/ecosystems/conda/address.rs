@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
 use url::Url;
 
 use crate::builder::fetch::Request;
@@ -67,9 +66,9 @@ impl<'a> FileName<'a> {
 }
 
 /// `CHANNEL/SUBDIR/FILE`.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Address {
-    /// With its final slash.
+    /// The channel's URL, with its final slash.
     pub channel: PublicUrl,
     pub subdir: String,
     pub file: String,

@@ -8,9 +8,9 @@ use crate::format::Digest;
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Source {
-    /// With its final slash.
+    /// A remote channel. The URL has its final slash.
     Url(PublicUrl),
-    /// By its path from the manifest's folder.
+    /// A local channel, by its path from the manifest's folder.
     Folder(String),
 }
 

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
 use toml::Spanned;
 
 use super::address::{FileName, is_word};
@@ -23,9 +22,8 @@ use crate::parallel;
 const INDEX: &str = "repodata.json";
 
 /// One folder that has packages directly in it.
-#[derive(Serialize)]
 pub struct Folder {
-    /// From the manifest's folder.
+    /// The path from the manifest's folder.
     pub(super) path: PathBuf,
     pub(super) channel: Source,
     pub(super) files: Vec<(String, BlobRef)>,

@@ -34,9 +34,9 @@ use crate::console::{Error, Result};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Shared {
-    /// In the order in which clients prefer them.
+    /// The channels, in the order in which clients prefer them.
     channels: Vec<Channel>,
-    /// Those that have an index in every channel, even an empty one.
+    /// The subdirs that have an index in every channel, even an empty one.
     subdirs: Vec<String>,
 }
 

@@ -21,7 +21,7 @@ pub struct Package {
     /// Whether loose specs brought it in.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub solved: bool,
-    /// Of a local file, from the manifest's folder.
+    /// The path of a local file, from the manifest's folder.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
 }
@@ -74,7 +74,7 @@ pub fn time(timestamp: &Value) -> Option<Time> {
 }
 
 /// A package that a lock file or the solver asks for. Its record holds its digests, where they are known.
-#[derive(Clone, Serialize)]
+#[derive(Clone)]
 pub struct Row {
     pub address: Address,
     /// Differs from the address where a channel keeps its files elsewhere.

@@ -1,12 +1,9 @@
 //! What shared code knows about conda packages.
 
-use std::cmp::Ordering;
-
 use rattler_conda_version::Version;
 
-use crate::builder::model::{
-    Client, HostTraces, Order, Profile, ProjectTraces, PurlType, StandIn, VersionOrder, Versions,
-};
+use crate::builder::model::{Client, HostTraces, Order, Profile, ProjectTraces, PurlType, StandIn, Versions};
+use crate::builder::toolkit::local_version::LocalVersion;
 use crate::builder::toolkit::names;
 
 pub const PROFILE: Profile = Profile {
@@ -29,17 +26,8 @@ pub const PROFILE: Profile = Profile {
     on_host: HostTraces { toolchain_marks: &["conda-meta"], settings: &["conda"], ..HostTraces::NONE },
 };
 
-impl VersionOrder for Version {
-    fn read(text: &str) -> Option<Self> {
-        text.parse().ok()
-    }
-
-    fn compare(&self, other: &Self) -> Ordering {
-        self.cmp(other)
-    }
-
-    /// `1.1` names `1.1+cpu` too.
-    fn is_named_by(&self, written: &Self) -> bool {
-        if written.has_local() { self == written } else { *self.strip_local() == *written }
+impl LocalVersion for Version {
+    fn without_local_part(&self) -> Self {
+        self.strip_local().into_owned()
     }
 }

@@ -38,39 +38,33 @@ pub enum System {
     Win,
 }
 
-#[derive(Serialize)]
 pub struct Conda {
     pub(super) subdirs: Vec<String>,
     pub(super) locked: Vec<Row>,
     pub(super) loose: Option<Loose>,
     pub(super) folders: Vec<Folder>,
     pub(super) omissions: Vec<(Place, Omission)>,
-    #[serde(skip)]
     pub(super) tokens: Tokens,
-    /// Those that fetching had to ask for.
-    #[serde(skip)]
+    /// The upstream indexes that were needed for fetching, each asked for once.
     pub(super) indexes: Indexes,
-    #[serde(skip)]
     pub(super) dir: PathBuf,
 }
 
-#[derive(Serialize)]
 pub struct Loose {
     pub specs: Vec<Spec>,
     pub place: Place,
-    /// With none, micromamba is asked for its own.
+    /// If this is empty, micromamba's configured channels are used.
     pub(super) channels: Vec<WantedChannel>,
     pub(super) system: BTreeMap<System, String>,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone)]
 pub enum WantedChannel {
     Url(PublicUrl),
     /// Wherever micromamba would look for it.
     Name(String),
 }
 
-#[derive(Serialize)]
 pub struct Spec {
     pub text: String,
     pub place: Place,

@@ -28,15 +28,12 @@ struct Entry {
     sha256: Option<String>,
 }
 
-#[derive(Serialize)]
 pub struct Files {
     remote: Vec<Remote>,
     local: Vec<Local>,
-    #[serde(skip)]
     dir: PathBuf,
 }
 
-#[derive(Serialize)]
 struct Remote {
     url: PublicUrl,
     sha256: Option<Checksum>,
@@ -44,7 +41,6 @@ struct Remote {
     place: Place,
 }
 
-#[derive(Serialize)]
 struct Local {
     path: String,
     blob: BlobRef,
@@ -53,7 +49,7 @@ struct Local {
 
 #[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Facts {
-    /// Of a local file, from the manifest's folder.
+    /// The path of a local file, from the manifest's folder.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     path: Option<String>,
     /// A few digits of the digest of a URL's query: enough to see it change, and too few to give it away.

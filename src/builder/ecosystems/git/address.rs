@@ -11,7 +11,7 @@ use crate::console::{Error, Result};
 pub struct Address {
     /// What precedes the path, as it was written.
     pub start: String,
-    /// In lower case, with its port unless that is the usual one.
+    /// The host in lower case, with its port unless that is the usual one.
     pub host: String,
     path: String,
 }
@@ -58,7 +58,7 @@ impl Address {
         is_sound.then(|| Self { start, host, path: path.to_owned() })
     }
 
-    /// With the values of its placeholders.
+    /// The address with its placeholders filled in. It may hold secrets.
     pub fn revealed(&self, secrets: &Secrets) -> Result<Self> {
         Self::parse(&secrets.reveal_text(&self.url())?)
     }
@@ -74,7 +74,7 @@ impl Address {
         format!("{scheme}://{}", rest.split_inclusive('@').next().filter(|user| user.ends_with('@')).unwrap_or(""))
     }
 
-    /// As it was written, but without `.git`.
+    /// The path as it was written, but without `.git`.
     pub fn bare_path(&self) -> &str {
         let path = self.path.trim_end_matches('/');
         path.strip_suffix(".git").unwrap_or(path)

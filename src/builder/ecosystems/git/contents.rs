@@ -92,7 +92,7 @@ impl Contents {
     }
 }
 
-/// By path, from what `git config -z --list` prints.
+/// Each submodule's URL by its path, from what `git config -z --list` prints.
 fn submodule_urls(settings: &str) -> BTreeMap<&str, &str> {
     let settings: BTreeMap<_, _> = settings.split('\0').filter_map(|entry| entry.split_once('\n')).collect();
     let paths = settings.iter().filter_map(|(key, path)| Some((key.strip_suffix(".path")?, *path)));

@@ -38,10 +38,9 @@ struct Entry {
     submodules: Option<bool>,
 }
 
-#[derive(Serialize)]
 pub struct Git(Vec<Asked>);
 
-#[derive(Clone, Serialize)]
+#[derive(Clone)]
 struct Asked {
     want: Want,
     role: Role,
@@ -49,7 +48,7 @@ struct Asked {
     place: Place,
 }
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Role {
     Source,
     /// Its client builds it, with packages that its lock does not list.

@@ -71,7 +71,9 @@ fn serve(pack: &Fetched<'_, Repository>, table: &mut RouteTable<'_>) -> Result<(
         // Git asks for loose objects and alternates before it turns to packs.
         table.misses(&format!("{prefix}objects/"), Headers::default(), &[""])?;
         for pin in &repository.pins {
-            Address::parse(&pin.want.url)?.web_url(suffix).map_or(Ok(()), |url| table.origin(&url, &prefix))?;
+            if let Some(url) = Address::parse(&pin.want.url)?.web_url(suffix) {
+                table.origin(&url, &prefix)?;
+            }
         }
     }
     Ok(())

@@ -1,5 +1,6 @@
 //! From what is asked for, through submodules, to one pack for each repository.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::address::Address;
@@ -23,6 +24,17 @@ struct Work {
 }
 
 impl Work {
+    fn new(address: Address, earlier: Option<(Artifact, Repository)>) -> Self {
+        Self {
+            address,
+            earlier,
+            upstream: None,
+            pins: BTreeMap::new(),
+            places: BTreeSet::new(),
+            parents: BTreeSet::new(),
+        }
+    }
+
     fn upstream(&mut self, fetcher: &Fetcher<'_>) -> Result<&Upstream> {
         let fetch = || Upstream::fetch(&self.address, self.earlier.as_ref(), fetcher);
         self.upstream.get_or_insert_with(fetch).as_ref().map_err(Error::clone)
@@ -115,18 +127,22 @@ pub fn resolve(wanted: &[Asked], resolver: &mut Resolver<'_>, previous: Pinned<G
         if !seen.insert((asked.want.clone(), asked.role.clone(), asked.submodules, asked.place.file.clone())) {
             continue;
         }
-        let outcome = Address::parse(&asked.want.url).and_then(|address| {
-            let name = address.name();
-            let work = works.entry(name.clone()).or_insert_with(|| {
-                let (upstream, pins, places, parents) = Default::default();
-                Work { address, earlier: earlier.remove(&name), upstream, pins, places, parents }
-            });
-            work.places.insert(asked.place.clone());
-            work.parents.insert(if let Role::SubmoduleOf(parent) = &asked.role { Some(parent.clone()) } else { None });
-            work.pin(&asked, resolver).map(|pin| (name, pin))
-        });
-        match outcome {
-            Ok((name, pin)) => {
+        let address = match Address::parse(&asked.want.url) {
+            Ok(address) => address,
+            Err(reason) => {
+                resolver.missing.push(missing(&asked, reason));
+                continue;
+            }
+        };
+        let name = address.name();
+        let work = match works.entry(name.clone()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(Work::new(address, earlier.remove(&name))),
+        };
+        work.places.insert(asked.place.clone());
+        work.parents.insert(if let Role::SubmoduleOf(parent) = &asked.role { Some(parent.clone()) } else { None });
+        match work.pin(&asked, resolver) {
+            Ok(pin) => {
                 pinned.warnings.extend(warnings(&name, &asked, &pin));
                 queue.extend(submodules(&name, &asked, pin));
             }

@@ -20,7 +20,7 @@ pub struct Upstream {
     pub scratch: Scratch,
     /// A full ref name.
     pub default_branch: String,
-    /// With its secrets.
+    /// The real address, which may hold secrets.
     address: Address,
     timeout: Duration,
 }

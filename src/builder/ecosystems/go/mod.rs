@@ -28,11 +28,9 @@ struct Section {
     upstream: Option<Spanned<String>>,
 }
 
-#[derive(Serialize)]
 pub struct Go {
     files: Vec<(ModuleFile, Place)>,
     upstream: Option<PublicUrl>,
-    #[serde(skip)]
     upstreams: Upstreams,
 }
 
@@ -94,7 +92,7 @@ impl ModuleFile {
     }
 }
 
-/// As its line in go.sum starts.
+/// Writes the start of its line in go.sum.
 impl fmt::Display for ModuleFile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}{}", self.module, self.version, if self.part == Part::Mod { "/go.mod" } else { "" })

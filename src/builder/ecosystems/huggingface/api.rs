@@ -45,7 +45,7 @@ pub struct Commit {
 pub struct Listed {
     pub path: String,
     pub size: u64,
-    /// Of a large file, this names only the pointer that git holds.
+    /// For a large file, this names only the pointer that git holds.
     pub oid: ObjectId,
     pub lfs: Option<Lfs>,
 }
@@ -113,14 +113,19 @@ impl Api<'_> {
     /// A long listing comes in parts. Shows each to `is_enough`, until that says so or the parts end.
     fn each_part<T: DeserializeOwned>(&self, first: Url, mut is_enough: impl FnMut(Vec<T>) -> bool) -> Result<()> {
         let (mut url, mut seen) = (first, HashSet::new());
-        while seen.len() < MOST_PARTS && seen.insert(url.clone()) {
+        while seen.len() < MOST_PARTS && !seen.contains(&url) {
+            seen.insert(url.clone());
             let (rows, answer) = self.get(&url)?;
-            let (false, Some(link)) = (is_enough(rows), next_link(&answer.headers)) else { return Ok(()) };
+            if is_enough(rows) {
+                return Ok(());
+            }
+            let Some(link) = next_link(&answer.headers) else { return Ok(()) };
             let next = answer.url.join(link).map_err(|cause| self.unreadable(cause))?;
             // A mirror may pass on the Hub's own links, of which only the cursor matters.
             if next.origin() == answer.url.origin() { url = next } else { url.set_query(next.query()) }
         }
-        Err(self.unreadable(format_args!("its pages go round in a circle, or are more than {MOST_PARTS}")))
+        Err(self
+            .unreadable(format_args!("the parts of its listing go round in a circle, or are more than {MOST_PARTS}")))
     }
 
     pub fn commit(&self, revision: &str) -> Result<Commit> {

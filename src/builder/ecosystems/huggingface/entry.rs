@@ -46,7 +46,7 @@ pub struct RepoId(String);
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Revision(String);
 
-/// As the Hub's client matches: `*` crosses slashes, and a final slash means all that is below.
+/// A pattern of file names. As in the Hub's client, `*` crosses slashes, and a final slash means all that is below.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Pattern(glob::Pattern);
 
@@ -70,7 +70,7 @@ pub struct Selection {
     pub exclude: Vec<Pattern>,
 }
 
-/// In the manifest's order.
+/// Reads every `[[huggingface]]`, in the manifest's order.
 pub fn read(project: &Project) -> Result<Vec<(Selection, Place)>> {
     let entries: Vec<Spanned<Entry>> = project.manifest.get(SECTION)?.unwrap_or_default();
     entries.into_iter().map(|entry| Entry::read(entry, project)).collect()

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use crate::builder::model::digest_of;
 use crate::format::{hex, text_type};
 
-/// In lower-case hexadecimal: SHA-1, or SHA-256 in a repository of the newer kind.
+/// A git object's id in lower-case hexadecimal: SHA-1, or SHA-256 in a repository of the newer kind.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ObjectId(String);
 

@@ -25,11 +25,9 @@ use crate::builder::project::{InputFile, Project};
 use crate::builder::routes::RouteTable;
 use crate::console::Result;
 
-#[derive(Serialize)]
 pub struct HuggingFace {
     entries: Vec<(Selection, Place)>,
     /// A file is the same whichever mirror it comes from.
-    #[serde(skip)]
     client: Client,
 }
 
@@ -44,7 +42,7 @@ pub struct File {
     lfs: bool,
 }
 
-/// In the manifest's order.
+/// The pinned commit of each entry, in the manifest's order.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Pins {
     entries: Vec<Pin>,

@@ -85,7 +85,9 @@ impl Task<'_> {
         let selection = self.selection;
         // Small files are fetched to be pinned, and what the policy refuses is never fetched.
         let any_file = self.artifact(&commit, "", Digest::of(b""))?;
-        self.project.policy.violation(&any_file).map_or(Ok(()), Err)?;
+        if let Some(refusal) = self.project.policy.violation(&any_file) {
+            return Err(refusal);
+        }
         let all = if self.fetcher.options.offline {
             self.client.cached_files(&selection.repo, &commit.id)
         } else {

@@ -3,8 +3,6 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
-
 use super::layout::Coordinates;
 use super::pom::Pom;
 use crate::builder::model::{Checksum, Place};
@@ -33,7 +31,6 @@ const BOOKKEEPING: [&str; 11] = [
 /// How many POMs are asked whether the folder is the top of their repository.
 const POMS_SAMPLED: usize = 20;
 
-#[derive(Serialize)]
 pub struct Folder {
     pub files: Vec<(Coordinates, BlobRef)>,
     /// The files that do not match the `.sha1` beside them, from the manifest's folder.
@@ -41,7 +38,6 @@ pub struct Folder {
     /// The files that are left out, from the manifest's folder.
     pub(super) strays: Vec<String>,
     pub place: Place,
-    #[serde(skip)]
     pub top: PathBuf,
 }
 

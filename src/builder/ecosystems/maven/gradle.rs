@@ -1,7 +1,7 @@
 //! Gradle's verification-metadata.xml, and its module metadata.
 
 use roxmltree::Node;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::layout::Coordinates;
 use crate::builder::model::{Checksum, Place};
@@ -9,7 +9,7 @@ use crate::builder::project::{InputFile, Lines};
 use crate::builder::toolkit::xml;
 use crate::console::Result;
 
-#[derive(Clone, Serialize)]
+#[derive(Clone)]
 pub struct Locked {
     /// Its file has Gradle's name for it, which is not always the repository's.
     pub id: Coordinates,
@@ -18,7 +18,6 @@ pub struct Locked {
     pub place: Place,
 }
 
-#[derive(Serialize)]
 pub struct Metadata {
     pub files: Vec<Locked>,
     /// Where it asks Gradle to check signatures.

@@ -42,12 +42,10 @@ enum Urls {
     Several(Vec<String>),
 }
 
-#[derive(Serialize)]
 pub struct Maven {
     locks: Vec<gradle::Metadata>,
     folders: Vec<Folder>,
     upstream: Vec<PublicUrl>,
-    #[serde(skip)]
     upstreams: Upstreams,
 }
 

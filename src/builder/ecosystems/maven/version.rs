@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use crate::builder::model::VersionOrder;
 
-/// In ascending order. The empty one is a release, and any other word comes after all of these.
+/// The qualifiers that Maven knows, lowest first. The empty one is a release, and any other word comes after them all.
 const QUALIFIERS: [&str; 7] = ["alpha", "beta", "milestone", "rc", "snapshot", "", "sp"];
 
 /// Groups of items. A group starts at a hyphen, and where digits and letters meet.

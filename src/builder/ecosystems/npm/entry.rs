@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use base64::Engine;
-use serde::Serialize;
 
 use super::git::Repository;
 use super::platform::Limits;
@@ -12,7 +11,7 @@ use crate::builder::project::Secrets;
 use crate::console::{Error, Result};
 use crate::format::hex;
 
-#[derive(Clone, Serialize)]
+#[derive(Clone)]
 pub struct Entry {
     /// Its real name, never an alias.
     pub name: String,
@@ -25,9 +24,9 @@ pub struct Entry {
     pub place: Place,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone)]
 pub enum Source {
-    /// With its tarball's address, if the lock has that.
+    /// A registry, with the tarball's address, if the lock has that.
     Registry(Option<PublicUrl>),
     Tarball(PublicUrl),
     Git(Repository),
@@ -40,7 +39,7 @@ pub enum Source {
 }
 
 /// What a package says that may make its install need more than its tarball.
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Default)]
 pub struct Declared {
     pub has_install_script: bool,
     pub optional: BTreeMap<String, String>,
@@ -116,7 +115,7 @@ pub fn split_name(text: &str) -> Option<(&str, &str)> {
     Some((&text[..at], &text[at + 1..]))
 }
 
-/// With its `@`.
+/// The scope of a package's name, with its `@`.
 pub fn scope(name: &str) -> Option<&str> {
     name.split_once('/').map(|(scope, _)| scope)
 }

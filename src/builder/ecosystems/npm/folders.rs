@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::path::Path;
 
-use serde::Serialize;
 use toml::Spanned;
 
 use super::entry::check_id;
@@ -16,9 +15,8 @@ use crate::console::{Error, IoContext, Result};
 use crate::format::{BlobRef, Digest};
 use crate::parallel;
 
-#[derive(Serialize)]
 pub struct Found {
-    /// From the manifest's folder.
+    /// The path from the manifest's folder.
     pub path: String,
     pub blob: BlobRef,
     pub place: Place,

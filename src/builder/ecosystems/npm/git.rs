@@ -1,6 +1,5 @@
 //! Git dependencies, as the clients spell them, and the tarballs that forges make of a commit.
 
-use serde::Serialize;
 use url::Url;
 
 use crate::builder::model::{GitPin, Place, PublicUrl};
@@ -8,7 +7,7 @@ use crate::builder::model::{GitPin, Place, PublicUrl};
 const SHORTHANDS: [(&str, &str); 4] =
     [("github", "github.com"), ("gitlab", "gitlab.com"), ("bitbucket", "bitbucket.org"), ("gist", "gist.github.com")];
 
-#[derive(Clone, Serialize)]
+#[derive(Clone)]
 pub struct Repository {
     pub pin: GitPin,
     /// What the lock's client downloads instead of cloning.

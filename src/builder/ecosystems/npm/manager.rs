@@ -1,6 +1,5 @@
 //! `packageManager` in a project's package.json. No lock file lists that version, yet corepack and pnpm download it.
 
-use serde::Serialize;
 use serde_json::Value;
 
 use super::Package;
@@ -8,7 +7,6 @@ use super::entry::{is_version, split_name};
 use crate::builder::model::Place;
 use crate::builder::project::InputFile;
 
-#[derive(Serialize)]
 pub struct Manager {
     pub(super) name: String,
     pub(super) version: String,

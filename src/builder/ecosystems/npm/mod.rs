@@ -48,21 +48,17 @@ struct Section {
     folders: Vec<Spanned<String>>,
 }
 
-#[derive(Serialize)]
 pub struct Npm {
     /// Each lock file's entries, with the settings beside it.
     locks: Vec<(Vec<Entry>, Settings)>,
     managers: Vec<Manager>,
     loose: Vec<(Spec, Place)>,
-    /// Those beside the manifest, for the loose specs.
+    /// The settings beside the manifest, which apply to the loose specs.
     settings: Settings,
     found: Vec<Found>,
     /// A package is the same whichever mirror it comes from.
-    #[serde(skip)]
     upstreams: Upstreams,
-    #[serde(skip)]
     caches: Caches,
-    #[serde(skip)]
     dir: PathBuf,
 }
 

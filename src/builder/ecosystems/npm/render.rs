@@ -87,7 +87,9 @@ pub fn render(shared: &Shared, files: &[Fetched<'_, Facts>], table: &mut RouteTa
     original_addresses(files, &by_name.into_keys().collect(), table)?;
     shared.default_registry.iter().try_for_each(|url| table.origin(url, PREFIX))?;
     table.misses(PREFIX, Headers::default(), &PROBES)?;
-    warnings(shared, &releases).into_iter().for_each(|warning| table.warn(warning));
+    for warning in warnings(shared, &releases) {
+        table.warn(warning);
+    }
 
     let default = shared.default_registry.as_ref().map(ToString::to_string).unwrap_or_default();
     let script = include_str!("setup.sh");

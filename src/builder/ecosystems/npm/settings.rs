@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::entry::is_name;
 use crate::builder::model::{Place, PublicUrl};
@@ -13,10 +13,10 @@ use crate::builder::toolkit::yaml;
 use crate::console::{Error, Result};
 
 /// Each URL has its final slash.
-#[derive(Default, Serialize)]
+#[derive(Default)]
 pub struct Settings {
     pub registry: Option<PublicUrl>,
-    /// By `@scope`.
+    /// The registry of each `@scope`.
     pub scopes: BTreeMap<String, PublicUrl>,
 }
 
@@ -71,7 +71,7 @@ fn name_and_fallback(inside: &str) -> (&str, Option<&str>) {
     }
 }
 
-/// As a file has it, with its variables.
+/// A credential as a file has it, before its variables are filled in.
 enum Credential {
     Token(String),
     /// `user:password`, or its Base64.

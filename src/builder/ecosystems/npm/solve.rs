@@ -68,7 +68,7 @@ impl Spec {
 
 pub struct Solver<'a> {
     pub upstreams: &'a Upstreams,
-    /// Those beside the manifest.
+    /// The settings beside the manifest.
     pub settings: &'a Settings,
 }
 
@@ -123,7 +123,7 @@ impl Solver<'_> {
         entries.into_iter().map(|entry| portable(entry, place)).collect()
     }
 
-    /// By the name of npm's setting for each.
+    /// The registries, by the name of npm's setting for each.
     fn registries(&self) -> Result<BTreeMap<String, PublicUrl>> {
         let default = self.upstreams.default_registry(&self.settings.registry)?;
         let scopes = self.upstreams.user_scopes().iter().chain(&self.settings.scopes);

@@ -14,7 +14,7 @@ use crate::console::{Error, Result};
 const GZIP_START: [u8; 2] = [0x1f, 0x8b];
 /// How far a tarball is decompressed.
 const SCANNED_BYTES: u64 = 8 << 30;
-/// Of all the files' paths together.
+/// The limit on all the files' paths together.
 const LISTED_BYTES: usize = 64 << 20;
 const INSTALL_SCRIPTS: [&str; 3] = ["preinstall", "install", "postinstall"];
 /// Maps from names to strings. Old packages have other things there, which strict clients cannot parse.

@@ -32,7 +32,7 @@ struct Stored {
     identitytoken: String,
 }
 
-/// In the order in which they are searched.
+/// The files of stored logins, in the order in which they are searched.
 pub struct Logins(Vec<AuthFile>);
 
 fn paths() -> Vec<PathBuf> {

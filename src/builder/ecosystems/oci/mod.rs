@@ -32,18 +32,14 @@ struct Entry {
     upstream: Option<Spanned<String>>,
 }
 
-#[derive(Serialize)]
 pub struct Oci {
-    /// Those with a digest come first, so that their tags are pinned before another entry asks for one.
+    /// Images with a digest come first, so that their tags are pinned before another entry asks for one.
     images: Vec<Image>,
-    #[serde(skip)]
     secrets: Secrets,
     /// Logins are looked up only when they are needed, since a credential helper may be slow or ask the user.
-    #[serde(skip)]
     logged_in: OnceCell<()>,
 }
 
-#[derive(Serialize)]
 struct Image {
     reference: Reference,
     /// What its repository follows: as a rule, `https://HOST/v2/`.
@@ -129,9 +125,9 @@ impl Ecosystem for Oci {
         images.sort_by_key(|image| image.reference.digest.is_none());
         let mut stated = BTreeMap::new();
         for Image { reference: Reference { name, tag, digest }, place, .. } in &images {
-            if let (Some(tag), Some(digest)) = (tag, digest)
-                && stated.insert((name, tag), digest).is_some_and(|other| other != digest)
-            {
+            let (Some(tag), Some(digest)) = (tag, digest) else { continue };
+            let earlier = stated.insert((name, tag), digest);
+            if earlier.is_some_and(|other| other != digest) {
                 return Err(Error::bad_input(format!("{name}:{tag} is listed with two different digests"))
                     .hint("leave the tag off one of them")
                     .context(place));

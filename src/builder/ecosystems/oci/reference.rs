@@ -11,7 +11,7 @@ const EXAMPLE: &str = "registry.example.test/library/python:3.12";
 /// `HOST/REPOSITORY`. No registry is the default.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Name {
-    /// In lower case, with its port if it has one.
+    /// The host in lower case, with its port if it has one.
     pub host: String,
     pub repository: String,
 }

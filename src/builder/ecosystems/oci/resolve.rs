@@ -120,10 +120,12 @@ impl Registry<'_> {
         Ok(Checksum::Sha256(self.fetcher.keep_bytes(&answer.body)?.sha256))
     }
 
-    /// From the store, a `from` folder or the registry, and checked against its digest.
+    /// Reads a document from the store, a `from` folder or the registry, and checks it against its digest.
     fn read(&self, digest: Checksum, size: Option<u64>, request: &Request) -> Result<Vec<u8>> {
         let fits = |size: u64| if size <= DOCUMENT_BYTES { Ok(()) } else { Err(too_large(digest)) };
-        size.map_or(Ok(()), fits)?;
+        if let Some(size) = size {
+            fits(size)?;
+        }
         // A stated size is also where a download is cut off.
         let limit = size.or(Some(DOCUMENT_BYTES));
         let wanted = Wanted { name: digits(digest), checksum: Some(digest), size: limit, local: Vec::new() };

@@ -9,7 +9,7 @@ use super::pyproject::{BuildSystem, Pyproject, under};
 use crate::builder::toolkit::archive::{Archive, Compression};
 use crate::console::{Error, Result};
 
-/// Of the members that are read out of one zip.
+/// The limit on the members that are read out of one zip.
 const ZIP_BYTES: u64 = 1 << 30;
 /// How far an sdist is decompressed in search of its metadata.
 const SCANNED_BYTES: u64 = 8 << 30;

@@ -48,7 +48,6 @@ struct Section {
     folders: Vec<Spanned<String>>,
 }
 
-#[derive(Serialize)]
 pub struct Pypi {
     inputs: Vec<Input>,
     /// The manifest's Pythons on its platforms. If it names none, a Python that an input cannot serve is only left out.
@@ -97,7 +96,7 @@ pub struct Shared {
     /// Other addresses of the index that is served as `pypi/simple/`.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     main: BTreeSet<PublicUrl>,
-    /// By what was solved and then by target, the `NAME==VERSION` lines that a later solve starts from.
+    /// The `NAME==VERSION` lines that a later solve starts from, by what was solved and then by target.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     solved: BTreeMap<String, BTreeMap<String, BTreeSet<String>>>,
     /// Rules of `deny` within which something could not be solved, such as for one Python.

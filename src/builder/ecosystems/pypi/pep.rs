@@ -1,33 +1,22 @@
 //! Python's names, versions, requirements and file names. Only this and `target` use uv's unstable crates.
 
-use std::cmp::Ordering;
 use std::fmt;
 use std::str::FromStr;
 
-use serde::Serialize;
 use uv_distribution_filename::{DistFilename, WheelFilename};
 use uv_pep440::Operator;
 pub use uv_pep440::{Version, VersionSpecifiers as Specifiers};
 use uv_pep508::{MarkerTree, VersionOrUrl};
 
-use crate::builder::model::VersionOrder;
+use crate::builder::toolkit::local_version::LocalVersion;
 use crate::console::{Error, Result};
 use crate::format::text_type;
 
 const MOST_BRACKETS: usize = 200;
 
-impl VersionOrder for Version {
-    fn read(text: &str) -> Option<Self> {
-        text.parse().ok()
-    }
-
-    fn compare(&self, other: &Self) -> Ordering {
-        self.cmp(other)
-    }
-
-    /// `2.5.1` names `2.5.1+cpu` too.
-    fn is_named_by(&self, written: &Self) -> bool {
-        if written.is_local() { self == written } else { self.clone().without_local() == *written }
+impl LocalVersion for Version {
+    fn without_local_part(&self) -> Self {
+        self.clone().without_local()
     }
 }
 
@@ -119,14 +108,12 @@ impl Marker {
 }
 
 /// A PEP 508 requirement. It is shown, and fingerprinted, without its URL and its marker.
-#[derive(Clone, Serialize)]
+#[derive(Clone)]
 pub struct Requirement {
     pub name: Name,
     pub extras: Vec<Name>,
     pub specifiers: Specifiers,
-    #[serde(skip)]
     pub url: Option<url::Url>,
-    #[serde(skip)]
     pub marker: Marker,
 }
 

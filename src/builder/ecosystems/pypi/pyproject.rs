@@ -1,6 +1,5 @@
 //! What pyproject.toml says about building a project, and about its dependencies.
 
-use serde::Serialize;
 use toml::{Table, Value};
 
 /// What installers assume of a project that names no backend (PEP 517).
@@ -15,7 +14,7 @@ const ASKED_LATER: [(&str, &[&str]); 5] = [
     ("mesonpy", &["ninja", "patchelf; sys_platform == 'linux'"]),
 ];
 
-#[derive(Clone, Serialize)]
+#[derive(Clone)]
 pub struct BuildSystem {
     pub requires: Vec<String>,
     /// Wanted by some versions of the backend, or on some machines.
@@ -54,7 +53,7 @@ impl Pyproject {
         BuildSystem { requires, likely: later.map(ToString::to_string).collect() }
     }
 
-    /// As `Requires-Dist` would list them. `None` if only the backend can tell.
+    /// The project's dependencies, as `Requires-Dist` would list them. `None` if only the backend can tell.
     pub fn dependencies(&self) -> Option<Vec<String>> {
         let project = self.0.get("project")?;
         if strings(project.get("dynamic")).iter().any(|field| field.ends_with("dependencies")) {

@@ -5,7 +5,6 @@ use std::fmt;
 use std::rc::Rc;
 use std::str::FromStr;
 
-use serde::{Serialize, Serializer};
 use uv_pep508::{MarkerEnvironment, MarkerEnvironmentBuilder};
 use uv_platform_tags::{self as tags, TagCompatibility, Tags, TagsOptions};
 
@@ -22,7 +21,7 @@ const PATCHES: [u64; 2] = [0, 99];
 pub struct Python(u8);
 
 impl Python {
-    /// Those that are tried when the manifest names none.
+    /// The Python versions that are tried when the manifest names none.
     pub fn usual() -> impl Iterator<Item = Self> {
         (8..=15).map(Self)
     }
@@ -61,12 +60,6 @@ pub struct Target {
 }
 
 pub type Targets = BTreeSet<Target>;
-
-impl Serialize for Target {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(&self.key())
-    }
-}
 
 /// `Python 3.11, 3.12 on linux-x86_64 and Python 3.12 on macos-aarch64`.
 pub fn describe(targets: &Targets) -> String {
@@ -126,7 +119,7 @@ impl Target {
         builder.try_into().ok()
     }
 
-    /// As uv's `--python-platform` takes it.
+    /// The platform, as uv's `--python-platform` takes it.
     pub fn triple(self) -> String {
         let arch = if self.platform.arch == Arch::Aarch64 { "aarch64" } else { "x86_64" };
         let system = match self.platform.os {

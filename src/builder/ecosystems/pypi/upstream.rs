@@ -5,7 +5,6 @@ use std::env;
 use std::path::PathBuf;
 use std::process::Command;
 
-use serde::Serialize;
 use sha2::Digest as _;
 
 use super::pep::Name;
@@ -19,14 +18,10 @@ use crate::console::{Error, Result};
 use crate::format::hex;
 
 /// Every address here ends in a slash.
-#[derive(Serialize)]
 pub struct Upstreams {
     pub stated: Option<PublicUrl>,
-    #[serde(skip)]
     secrets: Secrets,
-    #[serde(skip)]
     public: OnceCell<Option<PublicUrl>>,
-    #[serde(skip)]
     configured: OnceCell<Option<PublicUrl>>,
 }
 

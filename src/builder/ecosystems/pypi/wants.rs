@@ -3,8 +3,6 @@
 use std::mem::discriminant;
 use std::path::PathBuf;
 
-use serde::Serialize;
-
 use super::pep::{FileName, Name, Requirement, Version};
 use super::pyproject::BuildSystem;
 use super::target::Targets;
@@ -14,7 +12,7 @@ use crate::builder::model::{Artifact, Checksum, Place, PublicUrl};
 use crate::format::Time;
 
 /// A wheel or an sdist, with as much as a lock, an index or a folder says about it.
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Default)]
 pub struct File {
     pub name: String,
     pub url: Option<PublicUrl>,
@@ -24,7 +22,6 @@ pub struct File {
     pub requires_python: Option<String>,
     /// Whether its index serves its metadata apart.
     pub has_metadata: bool,
-    #[serde(skip)]
     pub path: Option<PathBuf>,
 }
 
@@ -49,7 +46,7 @@ pub fn time(text: &str) -> Option<Time> {
 }
 
 /// Where packages are looked for.
-#[derive(Clone, Serialize)]
+#[derive(Clone)]
 pub enum Source {
     /// The manifest's `upstream`, or else the index that the clients would use.
     Default,
@@ -66,13 +63,13 @@ impl Source {
 }
 
 /// What an input knows about a package's files.
-#[derive(Clone, Serialize)]
+#[derive(Clone)]
 pub enum Files {
     /// All of them, with their addresses.
     Located(Vec<File>),
     /// All of them, with their checksums.
     Named(Vec<File>),
-    /// Those that have one of these checksums, or any if there are none.
+    /// The files that have one of these checksums, or any if there are none.
     Hashed(Vec<Checksum>),
     /// One file that is on no index.
     Direct(File),
@@ -101,7 +98,7 @@ impl Files {
 }
 
 /// One version of one package.
-#[derive(Clone, Serialize)]
+#[derive(Clone)]
 pub struct Entry {
     pub name: Name,
     /// Only an archive that is asked for by its URL has none.
@@ -133,7 +130,7 @@ impl Entry {
         }
     }
 
-    /// In the list, `None` means every package.
+    /// Whether a list of names has this package. `None` in the list means every package.
     pub fn is_among(&self, names: &[Option<Name>]) -> bool {
         names.iter().any(|name| name.as_ref().is_none_or(|name| *name == self.name))
     }
@@ -143,7 +140,7 @@ impl Entry {
     }
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone)]
 pub struct Loose {
     pub requirement: Requirement,
     pub needed: Targets,
@@ -151,19 +148,19 @@ pub struct Loose {
 }
 
 /// A project on disk that its installer will build.
-#[derive(Clone, Serialize)]
+#[derive(Clone)]
 pub struct Build {
     pub system: BuildSystem,
     pub place: Place,
 }
 
 /// One lock file, or the manifest's `packages`.
-#[derive(Clone, Serialize)]
+#[derive(Clone)]
 pub struct Input {
     pub place: Place,
-    /// Those of the manifest that it allows.
+    /// The manifest's targets that this input allows.
     pub targets: Targets,
-    /// In the order in which they are tried.
+    /// Where packages are looked for, in the order in which they are tried.
     pub sources: Vec<Source>,
     pub entries: Vec<Entry>,
     pub loose: Vec<Loose>,

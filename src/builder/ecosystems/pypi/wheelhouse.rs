@@ -4,8 +4,6 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde::{Serialize, Serializer};
-
 use super::pep::{FileName, Name};
 use super::wants::File;
 use crate::builder::model::Checksum;
@@ -22,12 +20,6 @@ pub struct Wheelhouse {
     pub(super) projects: Arc<BTreeMap<Name, Vec<File>>>,
     /// Archives whose names are not those of wheels or sdists.
     pub strays: Arc<[String]>,
-}
-
-impl Serialize for Wheelhouse {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        (&*self.projects, &*self.strays).serialize(serializer)
-    }
 }
 
 impl Wheelhouse {

@@ -10,7 +10,7 @@ use super::range::Range;
 use crate::builder::model::{Purl, suggest};
 use crate::console::{Error, Result};
 
-/// As in git's own short ids.
+/// The fewest digits that name a commit or a digest, as in git's own short ids.
 const SHORTEST_ID: usize = 7;
 
 #[derive(Clone, Debug)]
@@ -114,7 +114,7 @@ impl Rule {
         Ok(Self { written: written.into(), purl, kind, name, versions })
     }
 
-    /// In its canonical spelling.
+    /// The rule in its canonical spelling.
     pub fn purl(&self) -> &Purl {
         &self.purl
     }

@@ -39,7 +39,7 @@ pub struct Secrets {
 struct Known {
     /// `Authorization` values by URL prefix, from inputs and clients' settings.
     by_prefix: Vec<(PublicUrl, Credential)>,
-    /// By `HOST` or `HOST:PORT`, from `SEALIFT_AUTH`.
+    /// `Authorization` values from `SEALIFT_AUTH`, by `HOST` or `HOST:PORT`.
     from_variable: HashMap<String, String>,
     from_netrc: HashMap<String, String>,
     /// A query may be a token, so it is left out of the lock and put back for the request.
@@ -65,7 +65,7 @@ fn in_url(url: &Url) -> Option<String> {
         .then(|| basic(&decode(url.username()), &decode(url.password().unwrap_or_default())))
 }
 
-/// As anaconda.org's are: two letters, a hyphen and a UUID. In other URLs, `/t/` is too common to tell by.
+/// A conda token is two letters, a hyphen and a UUID. In other URLs, `/t/` is too common to tell by.
 fn is_like_conda_token(text: &str) -> bool {
     text.split('-').map(str::len).eq([2, 8, 4, 4, 4, 12])
 }
@@ -81,7 +81,7 @@ pub fn is_loopback(url: &Url) -> bool {
 }
 
 impl Secrets {
-    /// With no credential of the user's, for reading files without fetching.
+    /// Starts with no credential of the user's, for reading files without fetching.
     pub fn none(profiles: &[&Profile]) -> Self {
         let mut known = Known::default();
         known.variables.withheld = profiles.iter().flat_map(|profile| profile.token_variables).copied().collect();

@@ -38,12 +38,12 @@ pub struct Filled {
 
 #[derive(Default)]
 pub struct Variables {
-    /// Those that the manifest says are no secrets.
+    /// The variables that the manifest says are no secrets.
     pub public: BTreeSet<String>,
     /// How the names of clients' token variables start. A project's file can send a value anywhere, so it gets none of those.
     pub withheld: Vec<&'static str>,
     pub hidden: Hidden,
-    /// Those of a project's files that have no value.
+    /// The variables that a project's files ask for and that are not set.
     pub unset: BTreeSet<String>,
     /// Each file, variable and host that has been reported.
     told: BTreeSet<(String, String, Option<String>)>,
@@ -56,7 +56,7 @@ struct Use<'a> {
     name: &'a str,
     value: Value,
     has_fallback: bool,
-    /// In the expanded text.
+    /// Where it is in the expanded text.
     span: Range<usize>,
 }
 
@@ -65,7 +65,7 @@ struct Address {
     /// Its scheme and host. `None` if those cannot be read.
     origin: Option<Url>,
     whole: Range<usize>,
-    /// With its password.
+    /// Where its user and password are.
     user: Range<usize>,
     path: Range<usize>,
     /// Its last part, if that is public. `path` ends before it.

@@ -97,8 +97,14 @@ impl Keys {
         let is_hidden = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
         let is_twin =
             |path: &Path| path.extension().is_some_and(|end| end == "pub") && path.with_extension("").exists();
-        let opened = paths.iter().filter(|path| !is_hidden(path) && !is_twin(path)).map(|path| Signer::open(path));
-        opened.filter_map(|signer| signer.inspect_err(|error| console::warn(error)).ok()).collect()
+        let mut signers = Vec::new();
+        for path in paths.iter().filter(|path| !is_hidden(path) && !is_twin(path)) {
+            match Signer::open(path) {
+                Ok(signer) => signers.push(signer),
+                Err(error) => console::warn(error),
+            }
+        }
+        signers
     }
 
     /// Adds the signatures that some roles still lack, with the named key files or else with this folder's.

@@ -6,7 +6,6 @@ mod pixi;
 
 use std::fmt;
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 use url::Url;
 
@@ -26,7 +25,6 @@ pub enum Entry {
 }
 
 /// What is left out of a lock file. It is data and not a sentence, since it is in the fingerprint.
-#[derive(Serialize)]
 pub enum Omission {
     Local {
         location: String,

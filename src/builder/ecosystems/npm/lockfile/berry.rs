@@ -12,7 +12,7 @@ use crate::builder::model::Place;
 use crate::console::{Error, Result};
 
 const NEWEST_VERSION: u64 = 10;
-/// Of one package. Each is decoded with all that it holds, so an endless chain would take hours.
+/// The most patches on one package. Each is decoded with all that it holds, so an endless chain would take hours.
 const MOST_PATCHES: usize = 16;
 
 #[derive(Default, Deserialize)]
@@ -38,7 +38,9 @@ pub fn read(text: &Text<'_>) -> Result<Vec<Entry>> {
         .yaml::<BTreeMap<String, Spanned<Package>>>()
         .or_else(|error| text.yaml::<Head>()?.iter().try_for_each(|head| check(&head.metadata)).and(Err(error)))?;
     let mut packages: BTreeMap<_, _> = documents.into_iter().flatten().collect();
-    packages.remove("__metadata").map_or(Ok(()), |metadata| check(&metadata.value))?;
+    if let Some(metadata) = packages.remove("__metadata") {
+        check(&metadata.value)?;
+    }
     let placed = |package: &Spanned<Package>| {
         let place = text.yaml_place(package);
         entry(&package.value, text, &place).map_err(|error| error.context(place))

@@ -13,7 +13,7 @@ use crate::builder::ecosystems::npm::platform::Limits;
 use crate::builder::model::Place;
 use crate::console::Result;
 
-/// Of version 1's tree. Each level is parsed with all that it holds, so an endless one would take hours.
+/// The deepest tree in version 1. Each level is parsed with all that it holds, so an endless one would take hours.
 const MOST_LEVELS: usize = 64;
 
 type Parts<'a> = BTreeMap<String, &'a RawValue>;

@@ -10,7 +10,7 @@ use crate::console::{Error, Result};
 struct Block<'a> {
     selectors: &'a str,
     line: usize,
-    /// Of its own fields. The lines of `dependencies` are deeper.
+    /// The indentation of its own fields. The lines of `dependencies` are deeper.
     indent: Option<usize>,
     fields: HashMap<&'a str, &'a str>,
 }
@@ -34,7 +34,8 @@ pub fn read(text: &Text<'_>) -> Result<Vec<Entry>> {
                 blocks.push(Block { selectors, line: number, indent: None, fields: HashMap::new() });
             }
             (indent @ 1.., _, Some(block)) => {
-                if *block.indent.get_or_insert(indent) >= indent {
+                let own_indent = *block.indent.get_or_insert(indent);
+                if indent <= own_indent {
                     let (key, value) = content.split_once(char::is_whitespace).unwrap_or((content, ""));
                     block.fields.insert(unquote(key.trim_end_matches(':')), unquote(value));
                 }

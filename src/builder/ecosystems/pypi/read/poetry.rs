@@ -35,7 +35,7 @@ struct Meta {
     python: String,
     strategy: Vec<String>,
     targets: Vec<Table>,
-    /// By `NAME` for Poetry, and by `NAME VERSION` for PDM.
+    /// Each package's files, by `NAME` for Poetry, and by `NAME VERSION` for PDM.
     files: BTreeMap<String, Vec<Archive>>,
 }
 

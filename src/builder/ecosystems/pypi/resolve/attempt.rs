@@ -12,8 +12,9 @@ use crate::builder::ecosystems::pypi::pyproject::BuildSystem;
 use crate::builder::ecosystems::pypi::target::Target;
 use crate::builder::ecosystems::pypi::wants::{Entry, Input, Loose};
 use crate::builder::model::Place;
+use crate::builder::model::fingerprint::Fingerprint;
 use crate::console::{Error, Result, Status};
-use crate::format::{Digest, encode_line};
+use crate::format::Digest;
 
 pub struct Failure {
     pub what: String,
@@ -26,7 +27,7 @@ pub struct Attempt {
     pub carried: Vec<Carried>,
     pub failures: Vec<Failure>,
     pub warnings: Vec<String>,
-    /// As [`Shared::solved`] keeps it.
+    /// The solutions found, in the form that [`Shared::solved`] keeps.
     pub solved: Vec<(String, BTreeSet<String>)>,
     /// Sdists whose build requirements are still to be found, each with whether no machine has a wheel instead.
     unbuilt: Vec<(Picked, Place, bool)>,
@@ -34,8 +35,14 @@ pub struct Attempt {
 
 impl Attempt {
     fn new(target: Target) -> Self {
-        let (carried, failures, warnings, solved, unbuilt) = Default::default();
-        Self { target, carried, failures, warnings, solved, unbuilt }
+        Self {
+            target,
+            carried: Vec::new(),
+            failures: Vec::new(),
+            warnings: Vec::new(),
+            solved: Vec::new(),
+            unbuilt: Vec::new(),
+        }
     }
 
     pub fn is_refused(&self) -> bool {
@@ -48,7 +55,9 @@ impl Attempt {
 
     fn carry(&mut self, files: &[Picked], place: &Place, why: Option<String>) {
         for (at, one) in files.iter().enumerate() {
-            self.unbuilt.extend((!pep::is_wheel(&one.file.name)).then(|| (one.clone(), place.clone(), at == 0)));
+            if !pep::is_wheel(&one.file.name) {
+                self.unbuilt.push((one.clone(), place.clone(), at == 0));
+            }
             self.carried.push((one.clone(), place.clone(), why.clone()));
         }
     }
@@ -72,7 +81,9 @@ impl<'a> Attempts<'a> {
             return together;
         }
         let mut apart = Attempt::new(target);
-        input.split().iter().for_each(|part| self.fill(&mut apart, part));
+        for part in input.split() {
+            self.fill(&mut apart, &part);
+        }
         apart
     }
 
@@ -103,7 +114,8 @@ impl<'a> Attempts<'a> {
         let is_barred =
             |(one, place, _): &Carried| one.artifact(place).is_ok_and(|artifact| policy.violation(&artifact).is_some());
         if attempt.failures.len() > earlier_failures || attempt.carried.iter().any(is_barred) {
-            return attempt.unbuilt.clear();
+            attempt.unbuilt.clear();
+            return;
         }
         if input.is_open {
             self.close(attempt, input, &installed);
@@ -127,7 +139,9 @@ impl<'a> Attempts<'a> {
             // An archive without a version satisfies whatever asks for it.
             let name =
                 if file.version.is_some() { Ok(entry.name.clone()) } else { format!("{}-archive", entry.name).parse() };
-            provided.extend(file.version.is_none().then(|| entry.name.clone()));
+            if file.version.is_none() {
+                provided.push(entry.name.clone());
+            }
             let version = file.version.clone().unwrap_or_else(|| Version::new([0]));
             pinned.extend(name.map(|name| Stub { name, version, extras: entry.extras.clone(), requires }));
         }
@@ -187,7 +201,7 @@ impl<'a> Attempts<'a> {
             .and_then(|by_target| by_target.get(&problem.target.key()))
             .cloned()
             .unwrap_or_default();
-        let solution = self.solutions.entry(Digest::of(&encode_line(&(problem, &kept))));
+        let solution = self.solutions.entry(Digest::of((problem, &kept).fingerprint().as_str().as_bytes()));
         let solution = solution.or_insert_with(|| solve::solve(&mut self.catalog, problem, &kept, place)).clone()?;
         attempt.solved.push((key, solution.iter().map(|one| format!("{}=={}", one.name, one.version)).collect()));
         Ok(solution)
@@ -196,8 +210,13 @@ impl<'a> Attempts<'a> {
     fn build_sdists(&mut self, attempt: &mut Attempt, input: &Input) {
         let mut seen = HashSet::new();
         while !attempt.unbuilt.is_empty() {
-            let mut round = std::mem::take(&mut attempt.unbuilt);
-            round.retain(|(one, ..)| seen.insert(one.file.name.clone()));
+            let mut round = Vec::new();
+            for sdist in std::mem::take(&mut attempt.unbuilt) {
+                let is_new = seen.insert(sdist.0.file.name.clone());
+                if is_new {
+                    round.push(sdist);
+                }
+            }
             let all_needs = self.catalog.contents.needs(&round.iter().map(|(one, ..)| one).collect::<Vec<_>>());
             for ((one, place, is_vital), needs) in round.iter().zip(all_needs) {
                 let (needs, name) = match needs {
@@ -213,7 +232,9 @@ impl<'a> Attempts<'a> {
                          `sealift rehearse` shows whether it installs"
                     ));
                 }
-                needs.build.iter().for_each(|system| self.build(attempt, input, system, name, place, *is_vital));
+                if let Some(system) = &needs.build {
+                    self.build(attempt, input, system, name, place, *is_vital);
+                }
             }
         }
     }
@@ -240,32 +261,32 @@ impl<'a> Attempts<'a> {
                 return Ok(Vec::new());
             }
             let key = format!("build: {}", requirements.iter().map(ToString::to_string).collect::<Vec<_>>().join(" "));
-            let (constraints, pinned, provided, from_source, allows_prereleases) = Default::default();
-            let loose = requirements.iter().collect();
             let problem = Problem {
                 sources: &input.sources,
                 target,
-                loose,
-                constraints,
-                pinned,
-                provided,
-                from_source,
-                allows_prereleases,
+                loose: requirements.iter().collect(),
+                constraints: Vec::new(),
+                pinned: &[],
+                provided: &[],
+                from_source: &[],
+                allows_prereleases: false,
             };
             self.solve(attempt, key, &problem, place)
         };
-        let solution = solve_for(attempt, &[&system.requires[..], &system.likely].concat()).or_else(|_| {
-            let solution = solve_for(attempt, &system.requires)?;
-            attempt.warnings.push(format!(
-                "building {built} may also take {}, which could not be had",
-                system.likely.join(" and ")
-            ));
-            Ok::<_, Error>(solution)
-        });
+        let mut solution = solve_for(attempt, &[&system.requires[..], &system.likely].concat());
+        if solution.is_err() {
+            solution = solve_for(attempt, &system.requires);
+            if solution.is_ok() {
+                let likely = system.likely.join(" and ");
+                attempt.warnings.push(format!("building {built} may also take {likely}, which could not be had"));
+            }
+        }
         match solution {
-            Ok(solution) => solution
-                .iter()
-                .for_each(|one| attempt.carry(&one.files, place, Some(format!("needed to build {built}")))),
+            Ok(solution) => {
+                for one in solution {
+                    attempt.carry(&one.files, place, Some(format!("needed to build {built}")));
+                }
+            }
             Err(reason) if is_vital => attempt.fail(format!("the build requirements of {built}"), place, reason),
             Err(reason) => attempt.warnings.push(format!(
                 "some machines would build {built}, but its build requirements are not carried: {reason}"

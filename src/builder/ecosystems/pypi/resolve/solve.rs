@@ -5,19 +5,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Serialize;
-
 use super::catalog::{Catalog, Location, Picked};
 use super::stub::Stub;
 use crate::builder::ecosystems::pypi::pep::{self, Name, Requirement, Version};
 use crate::builder::ecosystems::pypi::target::Target;
 use crate::builder::ecosystems::pypi::wants::{Entry, Files, Source};
+use crate::builder::model::fingerprint::{Fingerprint, Json};
 use crate::builder::model::{Place, Rule};
 use crate::console::{Error, Result};
 
 const MOST_ROUNDS: usize = 200;
 
-#[derive(Serialize)]
 pub struct Problem<'a> {
     pub sources: &'a [Source],
     pub target: Target,
@@ -27,6 +25,25 @@ pub struct Problem<'a> {
     pub provided: &'a [Name],
     pub from_source: &'a [Option<Name>],
     pub allows_prereleases: bool,
+}
+
+/// Problems with the same fingerprint are solved once in a run. No lock holds this.
+impl Fingerprint for Problem<'_> {
+    fn fingerprint(&self) -> Json {
+        let Self { sources, target, loose, constraints, pinned, provided, from_source, allows_prereleases } = self;
+        let stub =
+            |Stub { name, version, extras, requires }: &Stub| ((name, version), (extras, requires)).fingerprint();
+        Json::list([
+            Json::list(*sources),
+            target.fingerprint(),
+            loose.fingerprint(),
+            constraints.fingerprint(),
+            Json::list(pinned.iter().map(stub)),
+            Json::list(*provided),
+            Json::list(*from_source),
+            allows_prereleases.fingerprint(),
+        ])
+    }
 }
 
 /// A package that uv chose, with its files, and the packages that need it.

@@ -4,14 +4,13 @@ use std::collections::{HashMap, HashSet};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
 use zip::write::SimpleFileOptions;
 
 use crate::builder::ecosystems::pypi::pep::{self, Name, Requirement, Version};
 use crate::builder::ecosystems::pypi::target::Target;
 use crate::console::{IoContext, Result};
 
-#[derive(Clone, Serialize)]
+#[derive(Clone)]
 pub struct Stub {
     pub name: Name,
     pub version: Version,
