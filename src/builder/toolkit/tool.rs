@@ -40,9 +40,18 @@ fn finish(command: &mut Command, purpose: &str) -> Result<Vec<u8>> {
     }
     let said =
         String::from_utf8_lossy(if output.stderr.trim_ascii().is_empty() { &output.stdout } else { &output.stderr });
-    let lines: Vec<_> = said.lines().filter(|line| !line.trim().is_empty()).collect();
+    let lines: Vec<_> = said.lines().filter(|line| !line.trim().is_empty()).map(without_queries).collect();
     let error = Error::failed(format!("`{program}` could not {purpose} ({})", output.status));
     Err(lines[lines.len().saturating_sub(LINES_SHOWN)..].iter().fold(error, Error::detail))
+}
+
+/// A tool may quote a URL that it was redirected to, whose query can be a token that sealift has never seen.
+fn without_queries(line: &str) -> String {
+    let words = line.split(' ').map(|word| match word.split_once('?') {
+        Some((url, _)) if url.contains("://") => format!("{url}?..."),
+        _ => word.to_owned(),
+    });
+    Vec::from_iter(words).join(" ")
 }
 
 /// Shows a command under `--verbose`. Secrets reach tools in variables and URLs, so neither is shown.
