@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-need_system apt-get:apt dpkg-deb:dpkg gpg:gpg gpg-agent:gpg-agent gpgv:gpgv mmdebstrap:mmdebstrap
+need_system apt-get:apt mmdebstrap:mmdebstrap
 # jq and a base system, from this host's own sources. Their versions are whichever those hold, since an archive drops old ones.
 # shellcheck disable=SC2154 # tests/host.sh sets `tools`.
 if [ ! -d "$tools/debs" ]; then

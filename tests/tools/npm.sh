@@ -1,6 +1,4 @@
 # shellcheck shell=sh disable=SC2154 # tests/host.sh sets $tools.
-need_system node:nodejs npm:npm
-
 # The clients, from their makers' packages. Both yarns call their program `yarn`, so the newer is `berry` here.
 clients="pnpm@12.30.1 pnpm10@npm:pnpm@10.34.10 yarn@1.22.22 @yarnpkg/cli-dist@4.18.1 bun@1.5.0 corepack@0.34.6"
 # Real packages: a scoped one, one to alias and its dependency, and one with a program for each platform.

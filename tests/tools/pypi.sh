@@ -1,7 +1,7 @@
 # shellcheck shell=sh disable=SC2154 # tests/host.sh sets $tools.
 need_system python3:python3 usr/share/doc/python3-venv:python3-venv
 
-# The clients, in an environment of their own. uv comes from base.sh.
+# The clients, in an environment of their own.
 if [ ! -e "$tools/pypi-clients/done-1" ]; then
     rm -rf "$tools/pypi-clients"
     python3 -m venv "$tools/pypi-clients"

@@ -1,0 +1,2 @@
+# shellcheck shell=sh
+need_system node:nodejs npm:npm
