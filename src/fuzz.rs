@@ -3,6 +3,8 @@
 
 use std::sync::LazyLock;
 
+#[cfg(feature = "builder")]
+pub use crate::builder::fuzz::{lock, setting};
 use crate::bundle::{Item, Opened};
 use crate::console::{Result, Status};
 use crate::format::{
@@ -112,7 +114,7 @@ pub(crate) mod tests {
     }
 
     /// Each edit overwrites a byte, inserts one, or removes one.
-    fn edited(bytes: &[u8], edits: &[(Index, u8, u8)]) -> Vec<u8> {
+    pub fn edited(bytes: &[u8], edits: &[(Index, u8, u8)]) -> Vec<u8> {
         let mut bytes = bytes.to_vec();
         for (place, how, byte) in edits {
             match (place.index(bytes.len().max(1)), how % 8) {

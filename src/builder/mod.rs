@@ -10,6 +10,8 @@ mod cli;
 mod ecosystem;
 mod ecosystems;
 mod fetch;
+#[cfg(any(fuzzing, test))]
+pub mod fuzz;
 mod model;
 mod pipeline;
 mod project;

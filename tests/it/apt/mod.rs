@@ -4,7 +4,8 @@ mod archive;
 
 use std::os::unix::fs::PermissionsExt;
 
-use self::archive::{Archive, deb, sandbox};
+pub use self::archive::Archive;
+use self::archive::{deb, sandbox};
 use crate::support::{Run, World, tools_dir};
 
 fn manifest(world: &World, top: &str, section: &str) {

@@ -1,6 +1,8 @@
 //! What every command has: help, completions, man pages, and good manners on a terminal and in a pipe.
 
 mod interrupt;
+mod messages;
+mod verbose_builder;
 mod verbose_depot;
 
 use std::process::Stdio;

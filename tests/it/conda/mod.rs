@@ -6,7 +6,8 @@ mod python;
 
 use serde_json::{Value, json};
 
-use self::channel::{edit_index, publish};
+use self::channel::edit_index;
+pub use self::channel::publish;
 use crate::support::{Reply, Run, Upstream, World, tools_dir};
 use crate::variables::assert_kept_out;
 
