@@ -93,16 +93,14 @@ fn find_paths(module: &[String], code: TokenStream, found: &mut Vec<Vec<String>>
     let word = |index: usize| tokens.get(index).map(ToString::to_string).unwrap_or_default();
     for (index, token) in tokens.iter().enumerate() {
         let (before, two_before) = (word(index.wrapping_sub(1)), word(index.wrapping_sub(2)));
+        let is_root = matches!(token, TokenTree::Ident(name) if name == "crate" || name == "super");
+        let starts_path = is_root && word(index + 1) == ":" && word(index.wrapping_sub(3)) != "super";
         match token {
             TokenTree::Group(group) if two_before == "mod" => {
                 find_paths(&[module, &[before]].concat(), group.stream(), found);
             }
             TokenTree::Group(group) => find_paths(module, group.stream(), found),
-            TokenTree::Ident(name) if (name == "crate" || name == "super") && word(index + 1) == ":" => {
-                if word(index.wrapping_sub(3)) != "super" {
-                    continue_path(module.into(), &tokens[index..], found);
-                }
-            }
+            TokenTree::Ident(_) if starts_path => continue_path(module.into(), &tokens[index..], found),
             _ => {}
         }
     }

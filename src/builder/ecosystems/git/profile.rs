@@ -8,7 +8,7 @@ pub const PROFILE: Profile = Profile {
         form: "HOST/PATH",
         keeps_case: false,
         fold: |name| name.trim_end_matches(".git").into(),
-        could_name: could_name,
+        could_name,
         versions: Versions::Ids { prefix: "" },
     },
     client: Client { rank: 100, names: "git", prefix: "git/", usage: "add HOST/PATH of the original URL" },

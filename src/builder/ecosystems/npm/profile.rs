@@ -14,7 +14,7 @@ pub const PROFILE: Profile = Profile {
         form: "NAME or @SCOPE/NAME",
         keeps_case: true,
         fold: names::as_it_is,
-        could_name: could_name,
+        could_name,
         versions: Versions::Ordered(Order::of::<Version>()),
     },
     client: Client { rank: 20, names: "npm, pnpm, yarn, bun", prefix: "npm/", usage: "the registry" },
