@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::fetch::{Fetcher, Request};
-use super::model::fingerprint::Fingerprint;
+use super::fetch::{Fetcher, Ways};
+use super::model::fingerprint::{Fingerprint, Json};
 use super::model::{Artifact, Fetched, Handover, Install, Missing, Profile, Purl};
 use super::project::{InputFile, Project, Secrets};
 use super::routes::RouteTable;
@@ -64,6 +64,12 @@ pub trait Ecosystem: Fingerprint + Rehearse + Recording + Sized + 'static {
     /// **Read** its lock files and its section of the manifest. No network. `None` if nothing is wanted.
     fn read(project: &Project, locks: &[InputFile], handover: &mut Handover) -> Result<Option<Self>>;
 
+    /// The part of its fingerprint that is about settings which earlier releases did not read. `None` if the project
+    /// has none of them. A lock from such a release is resolved again, but still does for `--locked`.
+    fn settings(&self) -> Option<Json> {
+        None
+    }
+
     /// **Resolve** into artifacts, asking upstreams where the inputs are silent. Pins in `previous`
     /// are kept wherever their input has not changed; under `--upgrade` it is empty.
     fn resolve(&self, resolver: &mut Resolver<'_>, previous: Pinned<Self>) -> Result<Pinned<Self>>;
@@ -91,8 +97,8 @@ pub trait Ecosystem: Fingerprint + Rehearse + Recording + Sized + 'static {
     }
 
     /// How to download an artifact. Asked only for those that are nowhere on this machine.
-    fn locate(&self, artifact: &Artifact, _facts: &Self::Facts, _fetcher: &Fetcher<'_>) -> Result<Request> {
-        artifact.url.as_ref().map(Request::from).ok_or_else(nowhere)
+    fn locate(&self, artifact: &Artifact, _facts: &Self::Facts, _fetcher: &Fetcher<'_>) -> Result<Ways> {
+        artifact.url.as_ref().map(Ways::from).ok_or_else(nowhere)
     }
 
     /// **Render** routes and a piece of the set-up scripts, from the lock and the blobs alone. No network, clock or randomness.

@@ -40,11 +40,48 @@ pub struct Error {
     message: String,
     details: Vec<String>,
     hints: Vec<String>,
+    #[cfg(feature = "builder")]
+    upstream: Option<Upstream>,
+}
+
+/// What an upstream did, for callers that can do without some answers.
+#[cfg(feature = "builder")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Upstream {
+    /// It has no such thing.
+    Lacks,
+    /// It gave another status that asking again would not change.
+    Declined(u16),
+    /// It was busy, silent or broken, so nothing is known.
+    Unanswered,
+}
+
+#[cfg(feature = "builder")]
+impl Error {
+    pub fn because(self, upstream: Upstream) -> Self {
+        Self { upstream: Some(upstream), ..self }
+    }
+
+    pub fn upstream(&self) -> Option<Upstream> {
+        self.upstream
+    }
+
+    /// Whether another run might succeed. Nothing may then be pinned as if the answer had been no.
+    pub fn is_passing(&self) -> bool {
+        self.upstream == Some(Upstream::Unanswered)
+    }
 }
 
 impl Error {
     pub fn new(status: Status, message: impl Display) -> Self {
-        Self { status, message: message.to_string(), details: Vec::new(), hints: Vec::new() }
+        Self {
+            status,
+            message: message.to_string(),
+            details: Vec::new(),
+            hints: Vec::new(),
+            #[cfg(feature = "builder")]
+            upstream: None,
+        }
     }
 
     pub fn failed(message: impl Display) -> Self {

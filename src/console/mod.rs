@@ -18,6 +18,8 @@ pub mod units;
 pub use error::{Error, IoContext, Result, Status};
 pub use escape::escape;
 pub use expiry::Expiry;
+#[cfg(feature = "builder")]
+pub use error::Upstream;
 pub use metrics::Metrics;
 pub use output::{exit_code, note, print, print_json, print_raw, report, set_verbose, to_json, verbose, warn};
 pub use progress::Progress;

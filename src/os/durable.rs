@@ -1,9 +1,9 @@
 //! Writes a file durably: under a temporary name, then synced, renamed, and its folder synced.
 
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{self, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::Advice;
@@ -29,7 +29,7 @@ impl Pending {
         let deferral = interrupt::defer();
         let open = || File::options().write(true).create_new(true).mode(mode).open(&temporary);
         let file = match open() {
-            Err(cause) if cause.kind() == std::io::ErrorKind::AlreadyExists => {
+            Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => {
                 fs::remove_file(&temporary).and_then(|()| open())
             }
             file => file,
@@ -51,7 +51,7 @@ impl Pending {
     /// The caller syncs the file before, and the folder after.
     pub fn rename(mut self, path: &Path) -> Result<()> {
         let _deferral = interrupt::defer();
-        fs::rename(&self.temporary, path).cannot("write", path)?;
+        move_file(&self.temporary, path).cannot("write", path)?;
         self.finished = true;
         Ok(())
     }
@@ -65,6 +65,23 @@ impl Drop for Pending {
         }
         interrupt::finished(&self.temporary);
     }
+}
+
+/// Renames a file. The first version of Landlock lets none change its folder, so there it is copied, and still appears
+/// whole or not at all.
+pub fn move_file(from: &Path, to: &Path) -> io::Result<()> {
+    match fs::rename(from, to) {
+        Err(cause) if cause.kind() == io::ErrorKind::CrossesDevices => {}
+        outcome => return outcome,
+    }
+    let (mut source, copy) = (File::open(from)?, Pending::adopt(aside(to)));
+    drop(fs::remove_file(copy.path()));
+    let mode = source.metadata()?.permissions().mode();
+    let mut target = File::options().write(true).create_new(true).mode(mode).open(copy.path())?;
+    io::copy(&mut source, &mut target)?;
+    target.sync_all()?;
+    fs::rename(copy.path(), to)?;
+    fs::remove_file(from)
 }
 
 /// Starts a large file on its way to the disk while it is being written, so that the sync at the end has little left to do.
@@ -81,7 +98,7 @@ impl<F> WriteBehind<F> {
 }
 
 impl<F: Write + AsFd> Write for WriteBehind<F> {
-    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let length = self.file.write(bytes)?;
         self.written += length as u64;
         if self.written - self.started >= WRITE_BEHIND_BYTES {
@@ -97,7 +114,7 @@ impl<F: Write + AsFd> Write for WriteBehind<F> {
         Ok(length)
     }
 
-    fn flush(&mut self) -> std::io::Result<()> {
+    fn flush(&mut self) -> io::Result<()> {
         self.file.flush()
     }
 }

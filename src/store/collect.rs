@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::blobs::digests_in;
 use super::walk::Step;
-use super::{CHECKSUMS, Channels, Event, LEDGERS, Store, Writer, list, list_if_any};
+use super::{BLOBS, CHECKSUMS, Channels, Event, LEDGERS, Store, Writer, list, list_if_any};
 use crate::console::{self, Error, Result, units};
 use crate::format::{Digest, ReleaseName, Sequence};
 use crate::os::file::remove;
@@ -169,6 +169,11 @@ impl Collector<'_> {
         store.each_blob(|blob| {
             if needed.contains(&blob.sha256) { Ok(()) } else { self.discard(&store.blob_path(blob.sha256)) }
         })?;
+        // A run that was killed while it copied a blob into place leaves these.
+        for folder in store.digest_folders(BLOBS)? {
+            let mut copies = list(&folder)?.into_iter().filter(|name| name.starts_with('.') && name.ends_with(".partial"));
+            copies.try_for_each(|name| self.discard(&folder.join(name)))?;
+        }
         for (digest, path) in store.piece_files()? {
             if !needed.contains(&digest) || store.find_blob(digest).is_some_and(|blob| store.is_intact(blob)) {
                 self.discard(&path)?;

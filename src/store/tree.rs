@@ -12,7 +12,7 @@ use rustix::fs::{Mode, OFlags};
 use super::{BLOBS, Writer, list};
 use crate::console::{IoContext, Result};
 use crate::format::{Digest, hex};
-use crate::os::durable::{READ_ONLY, needs_own_sync, sync_if_needed};
+use crate::os::durable::{READ_ONLY, move_file, needs_own_sync, sync_if_needed};
 use crate::os::interrupt;
 use crate::parallel;
 
@@ -81,7 +81,10 @@ fn move_each(from: &Path, to: &Path) -> Result<()> {
     let source = File::open(from).cannot("open", from)?;
     let target = fs::create_dir_all(to).and_then(|()| File::open(to)).cannot("create", to)?;
     for name in list(from)? {
-        rustix::fs::renameat(&source, &name, &target, &name).cannot("write in", to)?;
+        match rustix::fs::renameat(&source, &name, &target, &name) {
+            Err(rustix::io::Errno::XDEV) => move_file(&from.join(&name), &to.join(&name)).cannot("write in", to)?,
+            outcome => outcome.cannot("write in", to)?,
+        }
     }
     sync_if_needed(&target, to)
 }

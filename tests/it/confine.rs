@@ -12,6 +12,10 @@ use crate::support::{Daemon, Outcome, Run, World};
 
 const NO_SECCOMP: &str = "inject=seccomp:error=EINVAL";
 const NO_LANDLOCK: &str = "inject=landlock_create_ruleset:error=ENOSYS";
+/// It has the first version of Landlock.
+const UBUNTU_22_04: &str = "inject=landlock_create_ruleset:retval=1:when=1";
+/// It refuses a ruleset with scopes.
+const RHEL_9: &str = "inject=landlock_create_ruleset:error=EINVAL:when=2";
 
 /// The depot on a kernel that lacks what `faults` take away.
 fn depot_with(faults: &[&str]) -> Command {
@@ -141,9 +145,26 @@ fn no_job_starts_without_a_layer_that_was_not_named() {
         run(NO_SECCOMP, job).exits(1).says("`--allow-missing seccomp`");
         run(NO_LANDLOCK, job).exits(1).says("`--allow-missing landlock`");
     }
-    // The first version of Landlock would refuse every move from staging into place.
-    run("inject=landlock_create_ruleset:retval=1:when=1", "import out").exits(1).says("move between folders");
     run(NO_LANDLOCK, "import out --allow-missing landlock").exits(0).says("agents.1 is active");
+}
+
+#[test]
+fn an_older_landlock_is_used_as_far_as_it_goes() {
+    let audit = |fault| depot_with(&[fault]).args(["audit", "--self", "import", "--json"]).run();
+    for (fault, said) in [(UBUNTU_22_04, "files are copied"), (RHEL_9, "leaves signals to seccomp")] {
+        let ran = audit(fault);
+        assert!(acts(&ran, "denied").iter().any(|act| act == "read-elsewhere"), "{ran:?}");
+        ran.exits(0).says(said).says("confined (seccomp, landlock, no-new-privs)");
+
+        let world = with_bundle();
+        world.write("large", crate::support::noise(1, 3 << 20));
+        world.manifest("[[file]]\npath = \"tool\"\n[[file]]\npath = \"large\"");
+        world.build("").ok();
+        let mut import = depot_with(&[fault]);
+        import.args(["import", "out", "--store", "depot"]).current_dir(world.path(".")).ok().says("agents.2 is active");
+        world.depot("fsck").ok();
+        assert_eq!(world.sh("find depot -name '*.partial'").ok().stdout, "");
+    }
 }
 
 #[test]

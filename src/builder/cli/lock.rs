@@ -10,13 +10,13 @@ use crate::store::Store;
 pub fn run(args: PinArgs, store: &Store) -> Result<Status> {
     let writer = store.lock()?;
     let project = args.project.open(store)?;
-    let plan =
-        Plan::new(&writer, &project, &Fetcher::new(&writer, &project, args.project.fetching), args.project.pinning())?;
+    let fetcher = Fetcher::new(&writer, &project, args.project.fetching);
+    let plan = Plan::new(&writer, &project, &fetcher, args.project.pinning())?;
     for warning in &plan.warnings(&project) {
         console::warn(warning);
     }
     Missing::none_of(&plan.missing)?;
-    plan.save(&writer, &project)?;
+    plan.save(&writer, &project, &fetcher)?;
     let path = project.manifest.lock_path();
     if !plan.is_new {
         console::note(format_args!("{} is up to date", path.display()));

@@ -99,7 +99,7 @@ pub fn make_snapshot(
     for warning in &plan.warnings(project) {
         console::warn(warning);
     }
-    plan.save(writer, project)?;
+    plan.save(writer, project, &fetcher)?;
     plan.snapshot(writer, &fetcher)
 }
 

@@ -46,6 +46,14 @@ impl Tokens {
     }
 }
 
+/// The repository, if the address is that of something in an image registry.
+pub(super) fn repository(url: &Url) -> Option<&str> {
+    let [_, kind, repository] = url.path().strip_prefix("/v2/")?.rsplitn(3, '/').collect::<Vec<_>>()[..] else {
+        return None;
+    };
+    ["manifests", "blobs", "tags"].contains(&kind).then_some(repository)
+}
+
 /// Where to ask for a token for `url`, with the service and scopes in its query. `None` if no such place is named.
 pub(super) fn realm(url: &Url, headers: &HeaderMap) -> Result<Option<Url>> {
     let values = headers.get_all(WWW_AUTHENTICATE).iter().filter_map(|value| value.to_str().ok());
@@ -59,7 +67,8 @@ pub(super) fn realm(url: &Url, headers: &HeaderMap) -> Result<Option<Url>> {
             .hint("have whoever runs it give its token service an https address"));
     }
     let service = named("service").map(|service| ("service", service));
-    let scopes = named("scope").unwrap_or_default().split_whitespace().map(|scope| ("scope", scope));
+    let to_pull = repository(url).map(|name| format!("repository:{name}:pull"));
+    let scopes = named("scope").or(to_pull.as_deref()).unwrap_or_default().split_whitespace().map(|scope| ("scope", scope));
     realm.query_pairs_mut().extend_pairs(service.into_iter().chain(scopes));
     Ok(Some(realm))
 }

@@ -1,92 +1,26 @@
 //! One request, through its redirects, and the rules for trying it again.
 
-use super::Guard;
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
-use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
+use reqwest::header::{self, HeaderValue};
 use reqwest::{Client, Response, StatusCode};
-use url::{Origin, Url};
+use url::Url;
 
-use super::Options;
 use super::bearer::{self, Tokens};
-use super::status::{Failure, MOST_REDIRECTS, credentials_hint, endless, redirect, refusal, shown};
+use super::document::Reading;
+use super::pace::Hosts;
+use super::room::Room;
+use super::status::{self, Failure, MOST_REDIRECTS, credentials_hint, endless, redirect, shown};
+use super::{Guard, Options, Request};
 use crate::builder::model::PublicUrl;
 use crate::builder::project::Secrets;
-use crate::console::{Error, Result, units};
+use crate::console::{Error, Result, Upstream, units};
 
-const LONGEST_WAIT: Duration = Duration::from_secs(120);
-const DOCUMENT_BYTES: usize = 512 << 20;
-const TOKEN_BYTES: usize = 1 << 20;
-
-/// A GET, unless it has a body. Credentials are added by the fetcher, for each host on its own.
-#[derive(Clone)]
-pub struct Request {
-    url: Url,
-    headers: HeaderMap,
-    body: Option<String>,
-    /// Addresses on other hosts whose answers led here.
-    led_by: Vec<Url>,
-}
-
-/// A URL as an upstream gave it, perhaps with a query. It is never shown as it is.
-impl From<Url> for Request {
-    fn from(url: Url) -> Self {
-        Self { url, headers: HeaderMap::new(), body: None, led_by: Vec::new() }
-    }
-}
-
-impl From<&PublicUrl> for Request {
-    fn from(url: &PublicUrl) -> Self {
-        url.as_url().clone().into()
-    }
-}
-
-impl Request {
-    /// Sent to every host on the way, except a login or a cookie, which stays with the first.
-    pub fn header(mut self, name: HeaderName, value: HeaderValue) -> Self {
-        self.headers.insert(name, value);
-        self
-    }
-
-    /// For the one protocol that reads by POST.
-    pub fn posting(self, body: String) -> Self {
-        Self { body: Some(body), ..self }
-    }
-
-    /// Notes that an answer from `from` gave its address.
-    pub fn led_by(mut self, from: &Url) -> Self {
-        self.led_by.extend((from.origin() != self.url.origin()).then(|| from.clone()));
-        self
-    }
-
-    pub(super) fn redirected(mut self, next: Url) -> Result<Self> {
-        // A POST is a read only at an address that means one, such as Git LFS's `objects/batch`.
-        let has_same_end = next.path().rsplit('/').take(2).eq(self.url.path().rsplit('/').take(2));
-        if self.body.is_some() && !(has_same_end && next.query().is_none_or(|query| Some(query) == self.url.query())) {
-            return Err(Error::refused(format!("{} redirects a POST to {}", shown(&self.url), shown(&next))));
-        }
-        if next.origin() != self.url.origin() {
-            self.headers.remove(header::AUTHORIZATION);
-            self.headers.remove(header::COOKIE);
-        }
-        let from = std::mem::replace(&mut self.url, next);
-        Ok(self.led_by(&from))
-    }
-
-    pub fn url(&self) -> &Url {
-        &self.url
-    }
-}
-
-pub struct Answer {
-    pub body: Vec<u8>,
-    pub headers: HeaderMap,
-    /// After redirects: what links in the body are relative to.
-    pub url: Url,
-}
+const TOKEN_BYTES: u64 = 1 << 20;
+/// For each of `--retries`, how often one request may be told to wait while its host answers others.
+const PAUSES_PER_RETRY: u32 = 10;
 
 pub(super) struct Http {
     client: Client,
@@ -94,8 +28,16 @@ pub(super) struct Http {
     secrets: Secrets,
     tokens: Tokens,
     pub options: Options,
-    /// Hosts that never answered. The other requests for them fail at once.
-    dead: Mutex<HashMap<Origin, Error>>,
+    pub hosts: Hosts,
+    pub reading: Reading,
+    pub room: Room,
+}
+
+/// The tries that one request has left.
+pub(super) struct Tries {
+    backoff: ExponentialBackoff,
+    pauses: u32,
+    since: Instant,
 }
 
 fn causes(error: reqwest::Error) -> String {
@@ -116,13 +58,15 @@ impl Http {
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(options.timeout)
             .read_timeout(options.timeout)
-            .http2_adaptive_window(true)
+            // Each download gets a connection of its own, since one TCP flow is slow on a long path.
+            .http1_only()
             .build()
             .map_err(|cause| {
                 Error::failed(format!("cannot set up HTTP: {}", causes(cause)))
                     .hint("check the proxy variables, and that the system's CA certificates or SSL_CERT_FILE exist")
             })?;
-        Ok(Self { client, guard, secrets, tokens: Tokens::default(), options, dead: Mutex::default() })
+        let (hosts, reading, room) = (Hosts::new(options), Reading::default(), Room::default());
+        Ok(Self { client, guard, secrets, tokens: Tokens::default(), options, hosts, reading, room })
     }
 
     /// The request with the secret parts of its address put back.
@@ -135,7 +79,7 @@ impl Http {
         Ok(Request { url: if self.guard.is_some() { url } else { self.secrets.reveal(&url)? }, ..request.clone() })
     }
 
-    /// Follows redirects to a 2xx answer, or to a 416, which only the caller can judge.
+    /// Follows redirects to an answer, or to a 416, which only the caller can judge.
     pub async fn send(&self, request: &Request) -> Result<Response, Failure> {
         let mut hop = self.addressed(request)?;
         for _ in 0..=MOST_REDIRECTS {
@@ -160,7 +104,9 @@ impl Http {
     /// One hop, with this host's own credential, or with a token if the host asks for one.
     pub async fn send_authorized(&self, request: &Request) -> Result<Response, Failure> {
         let url = &request.url;
-        let credential = self.secrets.authorization(url);
+        let lender = request.login_of.as_ref().and_then(|index| self.secrets.reveal(index).ok());
+        let lender = lender.filter(|index| index.origin() == url.origin());
+        let credential = self.secrets.authorization(url).or_else(|| self.secrets.authorization(&lender?));
         // Else a host of a task's choosing could have it read what the recorder withholds, such as a token for writing.
         let is_stranger = |from| self.secrets.authorization(from).is_none();
         if self.guard.is_some() && credential.is_some() && request.led_by.iter().any(is_stranger) {
@@ -168,12 +114,21 @@ impl Http {
         }
         let mut token = self.tokens.known(url).await;
         let (mut is_fresh, mut has_borrowed) = (false, false);
+        // Some image registries answer a password that they did not ask for with an error, and no challenge.
+        let is_password = credential.as_ref().is_some_and(|value| value.as_bytes().starts_with(b"Basic "));
+        let mut awaits_challenge = is_password && token.is_none() && bearer::repository(url).is_some();
         loop {
-            let response = self.send_once(request, token.as_ref().or(credential.as_ref())).await?;
-            if response.status() != StatusCode::UNAUTHORIZED || is_fresh {
+            let offered = token.as_ref().or(credential.as_ref().filter(|_| !awaits_challenge));
+            let response = self.send_once(request, offered).await?;
+            let is_challenge = response.status() == StatusCode::UNAUTHORIZED && !is_fresh;
+            let realm = if is_challenge { bearer::realm(url, response.headers())? } else { None };
+            let has_waited = std::mem::take(&mut awaits_challenge);
+            let Some(realm) = realm else {
+                if has_waited && matches!(response.status().as_u16(), 401 | 403 | 404) {
+                    continue;
+                }
                 return Ok(response);
-            }
-            let Some(realm) = bearer::realm(url, response.headers())? else { return Ok(response) };
+            };
             let slot = self.tokens.slot(url, &realm, credential.as_ref());
             let mut latest = slot.lock().await;
             // Another request may have renewed it meanwhile, which is worth one try.
@@ -202,7 +157,7 @@ impl Http {
             match redirect(&url, &response)? {
                 Some(next) => url = next,
                 None => {
-                    let answer = self.read_body(&url, response, TOKEN_BYTES).await?;
+                    let answer = self.read_body(&url, response, TOKEN_BYTES).await?.decoded()?;
                     return Ok(bearer::granted(&answer.body).ok_or_else(|| failed("sent no token"))?);
                 }
             }
@@ -220,9 +175,6 @@ impl Http {
         }
         let mut bare = PublicUrl::of(url).map_err(Error::failed)?.as_url().clone();
         bare.set_query(url.query());
-        if let Some(error) = self.dead.lock().unwrap_or_else(PoisonError::into_inner).get(&url.origin()) {
-            return Err(error.clone().into());
-        }
         let mut headers = headers.clone();
         if let Some(value) = authorization {
             headers.insert(header::AUTHORIZATION, value.clone());
@@ -231,22 +183,35 @@ impl Http {
             Some(body) => self.client.post(bare).body(body.clone()),
             None => self.client.get(bare),
         };
-        request.headers(headers).send().await.map_err(|cause| {
-            if !cause.is_connect() {
-                return self.interrupted(url, cause);
+        let turn = self.hosts.turn(url).await?;
+        let response = request.headers(headers).send().await.map_err(|cause| self.unanswered(url, cause))?;
+        match status::throttle(&response) {
+            Some(throttle) => Err(turn.throttled(response.status(), throttle)),
+            None => {
+                turn.answered();
+                Ok(response)
             }
+        }
+    }
+
+    fn unanswered(&self, url: &Url, cause: reqwest::Error) -> Failure {
+        let host = url.origin().ascii_serialization();
+        let error = if cause.is_connect() {
             let cause = causes(cause);
-            let error = Error::failed(format!("cannot connect to {}: {cause}", url.origin().ascii_serialization()));
+            let error = Error::failed(format!("cannot connect to {host}: {cause}")).because(Upstream::Unanswered);
             if cause.contains("certificate") {
                 return error
                     .hint("add the issuer to the system's trust store, or name its file in SSL_CERT_FILE")
                     .into();
             }
-            Failure::Unreachable(
-                error.hint("check the address, the network, and HTTPS_PROXY and NO_PROXY"),
-                url.origin().into(),
-            )
-        })
+            error.hint("check the address, the network, and HTTPS_PROXY and NO_PROXY")
+        } else if cause.is_timeout() {
+            Error::failed(format!("{host} stalled for {:?} before it answered", self.options.timeout))
+                .hint("`--timeout` allows longer silences")
+        } else {
+            return self.interrupted(url, cause);
+        };
+        Failure::Silent(error, url.clone().into())
     }
 
     pub fn interrupted(&self, url: &Url, cause: reqwest::Error) -> Failure {
@@ -266,56 +231,45 @@ impl Http {
         Ok(())
     }
 
-    pub fn backoff(&self) -> ExponentialBackoff {
+    pub fn tries(&self) -> Tries {
+        let retries = self.options.retries;
         let builder = ExponentialBuilder::new()
             .with_min_delay(Duration::from_millis(200))
             .with_max_delay(Duration::from_secs(20));
-        builder.with_jitter().with_max_times(self.options.retries.into()).build()
+        let backoff = builder.with_jitter().with_max_times(retries.into()).build();
+        Tries { backoff, pauses: u32::from(retries) * PAUSES_PER_RETRY, since: Instant::now() }
     }
 
     /// Waits for the next attempt, or gives the error if there is to be none.
-    pub async fn wait(&self, failure: Failure, backoff: &mut ExponentialBackoff) -> Result<()> {
-        let delay = match (failure, backoff.next()) {
-            (Failure::Passing(error, Some(asked)), _) if asked > LONGEST_WAIT => {
-                return Err(error.detail(format_args!("it asks to be left alone for {}", units::duration(asked))));
+    pub async fn wait(&self, failure: Failure, tries: &mut Tries) -> Result<()> {
+        let error = match failure {
+            Failure::Final(error) => return Err(error),
+            // The pause is the host's, and is waited out before the next turn.
+            Failure::Throttled(_) if tries.pauses > 0 => {
+                tries.pauses -= 1;
+                return Ok(());
             }
-            (Failure::Passing(_, asked), Some(delay)) => delay.max(asked.unwrap_or_default()),
-            (Failure::Unreachable(..), Some(delay)) => delay,
-            (Failure::Unreachable(error, origin), None) => {
-                self.dead.lock().unwrap_or_else(PoisonError::into_inner).insert(*origin, error.clone());
-                return Err(error);
+            Failure::Throttled(error) => error,
+            Failure::Passing(error, Some(asked)) if asked > self.options.max_wait => {
+                error.detail(format_args!("it asks to be left alone for {}", units::duration(asked)))
             }
-            (Failure::Absent(error) | Failure::Final(error) | Failure::Passing(error, _), _) => return Err(error),
+            Failure::Passing(error, asked) => match tries.backoff.next() {
+                Some(delay) => return sleep(delay.max(asked.unwrap_or_default())).await,
+                None => error,
+            },
+            Failure::Silent(error, url) => match tries.backoff.next() {
+                Some(delay) => return sleep(delay).await,
+                None => {
+                    self.hosts.give_up_if_silent(&url, tries.since, &error);
+                    error
+                }
+            },
         };
-        tokio::time::sleep(delay).await;
-        Ok(())
+        Err(error.because(Upstream::Unanswered))
     }
+}
 
-    pub async fn document(&self, request: &Request) -> Result<Option<Answer>> {
-        let mut backoff = self.backoff();
-        loop {
-            let read = async { self.read_body(&request.url, self.send(request).await?, DOCUMENT_BYTES).await };
-            match read.await {
-                Ok(answer) => return Ok(Some(answer)),
-                Err(Failure::Absent(_)) => return Ok(None),
-                Err(failure) => self.wait(failure, &mut backoff).await?,
-            }
-        }
-    }
-
-    async fn read_body(&self, url: &Url, mut response: Response, limit: usize) -> Result<Answer, Failure> {
-        if !response.status().is_success() {
-            return Err(refusal(url, &response));
-        }
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(|cause| self.interrupted(url, cause))? {
-            if body.len() + chunk.len() > limit {
-                let limit = units::bytes(limit as u64);
-                return Err(Error::failed(format!("{} is over the limit of {limit} for an index", shown(url))).into());
-            }
-            body.extend_from_slice(&chunk);
-            self.check_deadline(url)?;
-        }
-        Ok(Answer { body, url: response.url().clone(), headers: std::mem::take(response.headers_mut()) })
-    }
+async fn sleep(delay: Duration) -> Result<()> {
+    tokio::time::sleep(delay).await;
+    Ok(())
 }

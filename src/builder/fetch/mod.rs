@@ -5,15 +5,22 @@
 
 mod bearer;
 mod blobs;
+mod document;
 mod download;
+mod genuine;
 mod guard;
 mod http;
 mod local;
+mod obtain;
+mod pace;
+mod request;
+mod room;
 mod sha1_cache;
 mod status;
 mod transfer;
+mod unlocked;
+mod ways;
 
-use std::collections::HashMap;
 use std::fs::File;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
@@ -25,21 +32,25 @@ use serde::de::DeserializeOwned;
 use tokio::runtime::Runtime;
 
 pub use blobs::Blobs;
+pub use document::Answer;
 pub use guard::{Allowed, Guard};
-pub use http::{Answer, Request};
+pub use request::Request;
 pub use status::shown;
 pub use transfer::{Started, Transfer};
+pub use ways::{After, Link, Way, Ways};
 
-use self::download::Download;
+use self::document::Sent;
 use self::http::Http;
 use self::local::Local;
+use self::unlocked::Unlocked;
+use self::ways::Indexes;
 use super::model::{Artifact, Checksum, Sums};
 use super::project::{Project, Secrets};
-use crate::console::{Error, IoContext, Progress, Result, units};
+use crate::console::{Error, IoContext, Result, Upstream, units};
 use crate::format::{BlobRef, Digest, Hasher, encode_line};
 use crate::os::durable::{self, Pending};
 use crate::os::file::read_capped;
-use crate::store::{Batch, Writer};
+use crate::store::Writer;
 
 /// The folder of the store for unfinished downloads, which a later run resumes.
 pub const DOWNLOADS: &str = "downloads";
@@ -67,6 +78,11 @@ pub struct Options {
     /// How long an upstream may stay silent
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = units::parse_duration)]
     pub timeout: Duration,
+
+    /// The longest pause that an upstream may ask for, or take to prepare a git pack
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = units::parse_duration)]
+    pub max_wait: Duration,
+
     /// When a download that a task has started is given up, since an upstream may never stop sending.
     #[arg(skip)]
     pub deadline: Option<std::time::Instant>,
@@ -80,6 +96,7 @@ impl Options {
             jobs: 16,
             retries: 2,
             timeout,
+            max_wait: Duration::from_secs(120),
             deadline: std::time::Instant::now().checked_add(time_limit),
         }
     }
@@ -95,11 +112,13 @@ pub struct Wanted {
     pub size: Option<u64>,
     /// Files that may be it.
     pub local: Vec<PathBuf>,
+    /// Whether the caller will check it against a digest of another kind.
+    pub is_checked_later: bool,
 }
 
 impl From<&Artifact> for Wanted {
     fn from(artifact: &Artifact) -> Self {
-        Self { name: artifact.name.clone(), checksum: Some(artifact.checksum), size: artifact.size, local: Vec::new() }
+        Self { name: artifact.name.clone(), checksum: Some(artifact.checksum), size: artifact.size, ..Self::default() }
     }
 }
 
@@ -130,6 +149,7 @@ pub struct Fetcher<'a> {
     pub options: Options,
     project: &'a Project,
     local: Local<'a>,
+    unlocked: Unlocked,
     guard: Option<Arc<Guard>>,
     /// Made on first use, so that a build with nothing to download opens no socket.
     network: OnceLock<Result<(Runtime, Arc<Http>)>>,
@@ -137,7 +157,8 @@ pub struct Fetcher<'a> {
 
 impl<'a> Fetcher<'a> {
     pub fn new(writer: &'a Writer, project: &'a Project, options: Options) -> Self {
-        Self { writer, options, project, local: Local::new(writer, project), guard: None, network: OnceLock::new() }
+        let (local, unlocked) = (Local::new(writer, project), Unlocked::default());
+        Self { writer, options, project, local, unlocked, guard: None, network: OnceLock::new() }
     }
 
     /// For addresses that a task chose. No secret is put in their paths.
@@ -208,23 +229,30 @@ impl<'a> Fetcher<'a> {
     }
 
     /// Asks for a small document, such as an index page. `None` if the upstream does not have it.
-    pub fn document(&self, request: impl Into<Request>) -> Result<Option<Answer>> {
-        self.documents([request.into()], |_, answer| answer).pop().unwrap_or(Ok(None))
+    pub fn document(&self, ways: impl Into<Ways>) -> Result<Option<Answer>> {
+        self.documents([ways], |_, answer| answer).pop().unwrap_or(Ok(None))
     }
 
     /// Asks for many at once. `read` sees each, with its index, as it comes, so that they need not all fit in memory.
+    /// It must not ask for another, which could wait for ever for the room that those after it hold.
     pub fn documents<T>(
         &self,
-        requests: impl IntoIterator<Item = Request>,
+        all: impl IntoIterator<Item: Into<Ways>>,
         mut read: impl FnMut(usize, Result<Option<Answer>>) -> T,
     ) -> Vec<T> {
-        let requests: Vec<_> = requests.into_iter().collect();
-        let mut results = Vec::with_capacity(requests.len());
-        self.side_by_side(
-            requests.into_iter().enumerate(),
-            |http, request| async move { http.document(&request).await },
-            |index, answer| results.push((index, read(index, answer))),
-        );
+        let all: Vec<Ways> = all.into_iter().map(Into::into).collect();
+        let mut results = Vec::with_capacity(all.len());
+        let ask = |http: Arc<Http>, ways: Ways| async move {
+            let (http, indexes) = (&http, &Indexes::default());
+            ways.follow(|way| async move { http.document(&indexes.request(way, None, http).await?).await }).await
+        };
+        self.side_by_side(all.into_iter().enumerate(), ask, |index, sent| {
+            let answer = match sent.and_then(Sent::decoded) {
+                Err(error) if error.upstream() == Some(Upstream::Lacks) => Ok(None),
+                answer => answer.map(Some),
+            };
+            results.push((index, read(index, answer)));
+        });
         results.sort_by_key(|(index, _)| *index);
         results.into_iter().map(|(_, result)| result).collect()
     }
@@ -257,7 +285,6 @@ impl<'a> Fetcher<'a> {
             async move { (index, running.await.unwrap_or_else(|cause| Err(Error::failed(cause)))) }
         });
         let mut outcomes = spawned.buffer_unordered(self.options.jobs.into());
-        // `done` runs outside the runtime, so it may fetch in its turn.
         while let Some((index, outcome)) = runtime.block_on(outcomes.next()) {
             done(index, outcome);
         }
@@ -267,84 +294,5 @@ impl<'a> Fetcher<'a> {
     pub fn size_of(&self, wanted: &Wanted) -> Option<u64> {
         let cached = || wanted.local.iter().find_map(|path| Some(std::fs::metadata(path).ok()?.len()));
         wanted.size.or_else(|| self.local.in_store(wanted).map(|blob| blob.size)).or_else(cached)
-    }
-
-    /// Puts each wanted file in the store. `locate` is asked, by index, only about those that must be downloaded.
-    ///
-    /// The outer error is a fault of the store; an inner one says why that file could not be had.
-    pub fn obtain(
-        &self,
-        wanted: &[Wanted],
-        mut locate: impl FnMut(usize) -> Result<Request>,
-    ) -> Result<Vec<Result<BlobRef>>> {
-        let mut found: Vec<_> = self.local.each_in_store(wanted).into_iter().map(|blob| blob.map(Ok)).collect();
-        for (one, _) in wanted.iter().zip(&found).filter(|(_, blob)| blob.is_some()) {
-            tracing::debug!("{} is in the store", one.name);
-        }
-        let mut batch = self.writer.batch();
-        let absent = |found: &[Option<Result<BlobRef>>]| -> Vec<usize> {
-            (0..wanted.len()).filter(|index| found[*index].is_none()).collect()
-        };
-        let sizes = absent(&found).into_iter().filter_map(|index| Some((wanted[index].checksum?, wanted[index].size?)));
-        self.writer
-            .ensure_room(sizes.collect::<HashMap<_, _>>().values().fold(0, |sum, size| sum.saturating_add(*size)))?;
-        self.local.search(wanted, absent(&found), |index, arrived| {
-            found[index] = Some(Ok(self.keep(&mut batch, arrived)?));
-            Ok(())
-        })?;
-
-        let folder = self.writer.dir().join(DOWNLOADS);
-        let mut downloads = Vec::new();
-        // Files with one pin, or without pins and at one address, are downloaded once.
-        let mut first_with = HashMap::new();
-        let mut twins = Vec::new();
-        for index in absent(&found) {
-            match self.network().and_then(|_| locate(index)) {
-                Ok(request) => {
-                    let download = Download::new(&folder, request, wanted[index].clone());
-                    match *first_with.entry(download.path().to_owned()).or_insert(index) {
-                        first if first == index => downloads.push((index, download)),
-                        first => twins.push((index, first)),
-                    }
-                }
-                Err(reason) => found[index] = Some(Err(reason)),
-            }
-        }
-        let mut kept = Ok(());
-        if !downloads.is_empty() {
-            std::fs::create_dir_all(&folder).cannot("create", &folder)?;
-            let known_bytes =
-                downloads.iter().filter_map(|(index, _)| wanted[*index].size).fold(0, u64::saturating_add);
-            let progress =
-                Arc::new(Progress::new(&format!("fetching {}", units::count(downloads.len(), "file")), known_bytes));
-            self.side_by_side(
-                downloads.into_iter(),
-                |http, download| download.run(http, progress.clone()),
-                |index, outcome| match outcome.map(|arrived| self.keep(&mut batch, arrived)) {
-                    Ok(Err(fault)) => kept = Err(fault),
-                    outcome => found[index] = Some(outcome.flatten()),
-                },
-            );
-        }
-        // What has arrived is kept even if one file could not be stored.
-        let committed = batch.commit();
-        kept.and(committed)?;
-        self.project.hash_cache.save();
-        for (twin, first) in twins {
-            found[twin] = found[first].clone();
-        }
-        Ok(found
-            .into_iter()
-            .map(|outcome| outcome.unwrap_or_else(|| Err(Error::failed("it was not fetched"))))
-            .collect())
-    }
-
-    fn keep(&self, batch: &mut Batch<'_>, Arrived { held, sums }: Arrived) -> Result<BlobRef> {
-        self.project.hash_cache.learn(&sums);
-        match held {
-            Held::File(file) => batch.add(sums.blob, file)?,
-            Held::Memory(bytes) => batch.add_small(sums.blob, bytes)?,
-        }
-        Ok(sums.blob)
     }
 }

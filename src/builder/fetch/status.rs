@@ -3,10 +3,10 @@
 use std::time::{Duration, SystemTime};
 
 use reqwest::{Response, StatusCode, header};
-use url::{Origin, Url};
+use url::Url;
 
 use crate::builder::model::PublicUrl;
-use crate::console::Error;
+use crate::console::{Error, Upstream};
 use crate::format::Time;
 
 pub(super) const MOST_REDIRECTS: usize = 10;
@@ -25,17 +25,18 @@ pub fn shown(url: &Url) -> String {
 
 /// Why one attempt failed.
 pub(super) enum Failure {
-    /// The upstream says that there is no such thing.
-    Absent(Error),
     /// Worth another try, no sooner than the upstream asks.
     Passing(Error, Option<Duration>),
-    Unreachable(Error, Box<Origin>),
+    /// The host has asked for a pause.
+    Throttled(Error),
+    /// The host of this address did not begin to answer.
+    Silent(Error, Box<Url>),
     Final(Error),
 }
 
 impl Failure {
     pub fn into_error(self) -> Error {
-        let (Self::Absent(error) | Self::Passing(error, _) | Self::Unreachable(error, _) | Self::Final(error)) = self;
+        let (Self::Passing(error, _) | Self::Throttled(error) | Self::Silent(error, _) | Self::Final(error)) = self;
         error
     }
 }
@@ -46,10 +47,10 @@ impl From<Error> for Failure {
     }
 }
 
-/// Where a response sends us. `None` for a 2xx, and for a 416, which only the caller can judge.
+/// Where a response sends us. `None` for a 200, and for a 206 or a 416, which only the caller can judge.
 pub(super) fn redirect(url: &Url, response: &Response) -> Result<Option<Url>, Failure> {
     let status = response.status();
-    if status.is_success() || status == StatusCode::RANGE_NOT_SATISFIABLE {
+    if matches!(status, StatusCode::OK | StatusCode::PARTIAL_CONTENT | StatusCode::RANGE_NOT_SATISFIABLE) {
         return Ok(None);
     }
     let location = response.headers().get(header::LOCATION).filter(|_| status.is_redirection());
@@ -75,15 +76,50 @@ pub(super) fn credentials_hint(url: &Url) -> String {
 pub(super) fn refusal(url: &Url, response: &Response) -> Failure {
     let status = response.status();
     let error = Error::failed(format!("{} answered {status}", shown(url)));
+    let declined = error.clone().because(Upstream::Declined(status.as_u16()));
+    let asked = text(response, header::RETRY_AFTER.as_str()).and_then(retry_after);
     match status.as_u16() {
-        404 | 410 => Failure::Absent(error.hint("if the upstream has dropped a file, put a copy in a `from` folder")),
-        401 | 403 => Failure::Final(error.hint(credentials_hint(url))),
-        408 | 425 | 429 | 500 | 502.. => {
-            let asked = response.headers().get(header::RETRY_AFTER).and_then(|value| retry_after(value.to_str().ok()?));
+        404 | 410 => {
+            error.because(Upstream::Lacks).hint("if the upstream has dropped a file, put a copy in a `from` folder").into()
+        }
+        // Azure DevOps sends its sign-in page with 203.
+        203 | 401 | 403 => declined.hint(credentials_hint(url)).into(),
+        202 => Failure::Passing(error.hint("it is still preparing the file; try again later"), asked),
+        408 | 425 | 500 | 502.. => {
             Failure::Passing(error.hint("try again later, or with fewer `--jobs` or more `--retries`"), asked)
         }
-        _ => Failure::Final(error),
+        _ => declined.into(),
     }
+}
+
+fn text<'a>(response: &'a Response, name: &str) -> Option<&'a str> {
+    response.headers().get(name)?.to_str().ok()
+}
+
+/// A host's demand for fewer requests.
+pub(super) struct Throttle {
+    pub asked: Option<Duration>,
+}
+
+pub(super) fn throttle(response: &Response) -> Option<Throttle> {
+    let stated = text(response, header::RETRY_AFTER.as_str()).and_then(retry_after);
+    // GitHub's.
+    let reset = text(response, "x-ratelimit-reset").filter(|_| text(response, "x-ratelimit-remaining") == Some("0"));
+    let reset = reset.and_then(|time| Some(Time::from_unix(time.parse().ok()?).since(SystemTime::now().into())));
+    let asked = stated.or_else(|| rate_limit(text(response, "ratelimit")?)).or(reset);
+    let is_throttle = match response.status().as_u16() {
+        429 => true,
+        403 | 503 => asked.is_some(),
+        _ => false,
+    };
+    is_throttle.then_some(Throttle { asked })
+}
+
+/// In `RateLimit: "resolvers";r=0;t=20`, the seconds until a quota that is used up is renewed.
+fn rate_limit(value: &str) -> Option<Duration> {
+    let used_up = value.split(',').filter(|quota| quota.split(';').any(|part| part.trim() == "r=0"));
+    let seconds = used_up.flat_map(|quota| quota.split(';')).filter_map(|part| part.trim().strip_prefix("t="));
+    seconds.filter_map(|digits| digits.parse().ok()).max().map(Duration::from_secs)
 }
 
 /// Seconds, or an HTTP date.

@@ -13,7 +13,7 @@ use super::http::Http;
 use super::status::{self, Failure, MOST_REDIRECTS, shown};
 use super::{Fetcher, Request};
 use crate::console::{Error, IoContext, Result, units};
-use crate::format::{BlobRef, Digest, Hasher, limits};
+use crate::format::{BlobRef, Digest, Hasher};
 use crate::os::durable::{self, Pending};
 
 /// A shorter credential would be found in any large file by chance.
@@ -115,6 +115,7 @@ impl Transfer {
     /// `credential` was sent for it. The last bytes stay unreadable until it is clear that they do not start that.
     async fn fill(&self, http: &Http, mut response: Response, mut file: File, credential: &[u8]) -> Result<BlobRef> {
         let (mut hasher, mut unchecked, path) = (Hasher::default(), Vec::new(), self.state().path.clone());
+        let mut share = http.room.share(&self.url, &path, self.length)?;
         while let Some(chunk) =
             response.chunk().await.map_err(|cause| http.interrupted(&self.url, cause).into_error())?
         {
@@ -125,11 +126,9 @@ impl Transfer {
                 }
                 unchecked.drain(..unchecked.len().saturating_sub(credential.len()));
             }
+            share.take(chunk.len())?;
             file.write_all(&chunk).cannot("write", &path)?;
             hasher.update(&chunk);
-            if hasher.size() > limits::BLOB_BYTES {
-                return Err(Error::failed(format!("{} is over the limit for one file", shown(&self.url))));
-            }
             http.check_deadline(&self.url)?;
             self.state().readable = hasher.size() - unchecked.len() as u64;
             self.changed.notify_all();
@@ -153,7 +152,7 @@ async fn follow(http: &Http, request: &Request, stops_at: fn(&Url, &Url) -> bool
     for _ in 0..=MOST_REDIRECTS {
         let (url, response) = (request.url().clone(), http.send_authorized(&request).await?);
         credential = http.credential_sent(&url).await.or(credential);
-        let next = if response.status().is_client_error() && response.status() != StatusCode::TOO_MANY_REQUESTS {
+        let next = if response.status().is_client_error() {
             None
         } else {
             status::redirect(&url, &response)?
@@ -172,11 +171,11 @@ impl Fetcher<'_> {
     pub fn transfer(&self, request: &Request, stops_at: fn(&Url, &Url) -> bool) -> Result<Started> {
         let (runtime, http) = self.network()?;
         let Hop { url, response, next, credential } = runtime.block_on(async {
-            let mut backoff = http.backoff();
+            let mut tries = http.tries();
             loop {
                 match follow(http, request, stops_at).await {
                     Ok(hop) => return Ok::<_, Error>(hop),
-                    Err(failure) => http.wait(failure, &mut backoff).await?,
+                    Err(failure) => http.wait(failure, &mut tries).await?,
                 }
             }
         })?;

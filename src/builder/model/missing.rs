@@ -1,10 +1,14 @@
 //! What cannot be carried. A build gathers all of it before it fails.
 
+use std::collections::HashMap;
 use std::fmt::Display;
 
 use serde::Serialize;
 
 use crate::console::{Error, Result, Status, redact, units};
+
+/// What precedes the failure of a request for a date.
+pub const UNDATED: &str = "it cannot be checked against `released-before`";
 
 /// One thing that was asked for and cannot be carried, with the reason.
 ///
@@ -35,8 +39,18 @@ impl Missing {
         let is_refusal = missing.iter().any(|item| item.reason.status() == Status::Refused);
         let status = if is_refusal { Status::Refused } else { Status::Failed };
         let mut error = Error::new(status, format!("{} cannot be carried", units::count(missing.len(), "item")));
+        // A host that has been given up fails all of its files for one reason.
+        let mut alike = HashMap::<_, usize>::new();
+        for item in missing.iter().filter(|item| item.reason.is_passing()) {
+            *alike.entry(item.reason.to_string()).or_default() += 1;
+        }
         for Self { what, by, reason } in missing {
-            error = error.detail(format_args!("{what}, asked for by {}: {reason}", by.join(", ")));
+            let others = match alike.get_mut(&reason.to_string()).map(std::mem::take) {
+                Some(0) => continue,
+                Some(count @ 2..) => format!(", and {} more", count - 1),
+                _ => String::new(),
+            };
+            error = error.detail(format_args!("{what}, asked for by {}{others}: {reason}", by.join(", ")));
             error = reason.details().iter().fold(error, |error, line| error.detail(format_args!("  {line}")));
             error = reason.hints().iter().fold(error, Error::hint);
         }

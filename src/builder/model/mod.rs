@@ -20,7 +20,7 @@ pub use artifact::{Artifact, Fetched, Place};
 pub use checksum::{Checksum, MultiHasher, Sums, digest_of};
 pub use handover::{GitPin, Handover, PypiPin, is_commit_id};
 pub use install::Install;
-pub use missing::Missing;
+pub use missing::{Missing, UNDATED};
 pub use platform::{Arch, Os, Platform};
 #[cfg(test)]
 pub use policy::Verdict;

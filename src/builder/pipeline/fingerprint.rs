@@ -9,6 +9,8 @@ use crate::format::Digest;
 pub struct InputDigests {
     /// It leaves `deny` out, since pins are held against the rules directly.
     pub current: Digest,
+    /// The same from a release that did not read all of the project's settings.
+    without_settings: Digest,
     /// What version 0.1.0 wrote. It took in every rule, and the values of variables.
     pub as_in_0_1: Digest,
     /// Whether the inputs have a placeholder, and no address with the secret that it stands for.
@@ -23,19 +25,26 @@ fn digest(wants: &str, deny: Vec<&Purl>, project: &Project) -> Digest {
 }
 
 impl InputDigests {
-    pub fn of(wants: &Json, project: &Project) -> Self {
+    pub fn of(wants: &Json, settings: Option<Json>, project: &Project) -> Self {
+        let with_settings = settings.map(|settings| Json::object().and("wants", wants).and("settings", settings).end());
         let wants = wants.as_str();
-        let current = digest(wants, Vec::new(), project);
+        let without_settings = digest(wants, Vec::new(), project);
+        let current = with_settings.map_or(without_settings, |all| digest(all.as_str(), Vec::new(), project));
         let filled_in = project.secrets.with_hidden(|hidden| hidden.fill_in(wants));
         let has_placeholders = filled_in != wants;
         let rules: Vec<_> = project.policy.deny.iter().map(|rule| rule.purl()).collect();
         let as_in_0_1 =
-            if has_placeholders || !rules.is_empty() { digest(&filled_in, rules, project) } else { current };
+            if has_placeholders || !rules.is_empty() { digest(&filled_in, rules, project) } else { without_settings };
         let hides_secrets = has_placeholders && !project.secrets.with_hidden(|hidden| hidden.is_spelled_out_in(wants));
-        Self { current, as_in_0_1, hides_secrets }
+        Self { current, without_settings, as_in_0_1, hides_secrets }
     }
 
     pub fn matches(&self, stored: Digest) -> bool {
-        stored == self.current || stored == self.as_in_0_1
+        [self.current, self.without_settings, self.as_in_0_1].contains(&stored)
+    }
+
+    /// Whether a digest that matches was taken without some of the project's settings.
+    pub fn lacks_settings(&self, stored: Digest) -> bool {
+        stored != self.current && self.current != self.without_settings
     }
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::fingerprint::InputDigests;
 use super::lock::{self, Section};
 use crate::builder::ecosystem::{Ecosystem, Pinned, Resolver};
-use crate::builder::fetch::{Fetcher, Request};
+use crate::builder::fetch::{Fetcher, Ways};
 use crate::builder::model::fingerprint::Json;
 use crate::builder::model::{Artifact, Fetched, Handover, Missing, Policy, Purl};
 use crate::builder::project::{InputFile, Project, Secrets};
@@ -26,7 +26,7 @@ pub fn read<E: Ecosystem>(
         Some(recorded) => Json::object().and("wants", &wants).and("recorded", recorded).end(),
         None => wants.fingerprint(),
     };
-    let input = InputDigests::of(&fingerprint, project);
+    let input = InputDigests::of(&fingerprint, wants.settings(), project);
     Ok(Some(Box::new(Typed { wants, input, pinned: Pinned::default() })))
 }
 
@@ -52,7 +52,7 @@ pub trait Job {
     fn artifacts(&self) -> Vec<&Artifact>;
     fn warnings(&self) -> &[String];
     fn caches(&self, index: usize) -> Vec<PathBuf>;
-    fn locate(&self, index: usize, fetcher: &Fetcher<'_>) -> Result<Request>;
+    fn locate(&self, index: usize, fetcher: &Fetcher<'_>) -> Result<Ways>;
     /// `blobs` has one for each artifact, in order.
     fn render(&self, blobs: &[BlobRef], table: &mut RouteTable<'_>) -> Result<()>;
 }
@@ -157,7 +157,7 @@ impl<E: Ecosystem> Job for Typed<E> {
         self.wants.caches(artifact, facts)
     }
 
-    fn locate(&self, index: usize, fetcher: &Fetcher<'_>) -> Result<Request> {
+    fn locate(&self, index: usize, fetcher: &Fetcher<'_>) -> Result<Ways> {
         let (artifact, facts) = &self.pinned.artifacts[index];
         if let (true, Some(url)) = (E::HAS_VARIABLES, &artifact.url) {
             fetcher.secrets().admit_locked(url);

@@ -1,5 +1,6 @@
 //! Keeps `sealift.lock` up to date with a project, and makes its snapshot.
 
+use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
@@ -44,7 +45,7 @@ pub struct Plan {
     pub missing: Vec<Missing>,
     /// Whether the lock on disk says otherwise.
     pub is_new: bool,
-    about_secrets: Vec<String>,
+    about_lock: Vec<String>,
     lock: Lock,
     lock_path: PathBuf,
 }
@@ -106,6 +107,17 @@ fn doubts_about(record: &Record, project: &Project) -> Vec<String> {
     doubts
 }
 
+fn undated(job: &dyn Job) -> Option<String> {
+    let undated = job.artifacts().into_iter().filter(|artifact| artifact.released.is_none());
+    let purls: BTreeSet<_> = undated.map(|artifact| &artifact.purl).collect();
+    let first = purls.first()?;
+    let which = match purls.len() {
+        1 => format!("{first} has"),
+        count => format!("{count} packages of {}, such as {first}, have", job.name()),
+    };
+    Some(format!("{which} no known release date to check against `released-before`"))
+}
+
 impl Plan {
     pub fn new(writer: &Writer, project: &Project, fetcher: &Fetcher<'_>, pinning: Pinning) -> Result<Self> {
         let mut missing = Vec::new();
@@ -114,7 +126,7 @@ impl Plan {
         if project.secrets.with_hidden(|hidden| hidden.has_addresses) {
             jobs = read(project)?;
         }
-        let mut about_secrets = project.secrets.warnings();
+        let mut about_lock = project.secrets.warnings();
         let lock_path = project.manifest.lock_path();
         let stored = if pinning == Pinning::Upgrade {
             lock_header::check(&lock_path).map(|_| None)
@@ -137,7 +149,16 @@ impl Plan {
             let has_same_inputs = section.as_ref().is_some_and(|section| job.input().matches(section.input));
             // A solver may find a way round a new rule. Where it may not try, the pin is refused below.
             let must_avoid_rule = pinning != Pinning::Locked && !job.refusals(project).is_empty();
-            if !has_same_inputs || must_avoid_rule || job.follows_lifted_rule(&project.policy) {
+            let lacks_settings = section.as_ref().is_some_and(|section| job.input().lacks_settings(section.input));
+            if has_same_inputs && lacks_settings && pinning == Pinning::Locked {
+                about_lock.push(format!(
+                    "{} does not take in all of the project's settings for {}; `sealift lock` does",
+                    lock_path.display(),
+                    job.name()
+                ));
+            }
+            let must_follow_settings = lacks_settings && pinning != Pinning::Locked;
+            if !has_same_inputs || must_avoid_rule || must_follow_settings || job.follows_lifted_rule(&project.policy) {
                 stale.push(job.name().to_owned());
             } else if let Some(fresh) = section.filter(|section| section.input == job.input().current) {
                 lock.insert(job.name().into(), fresh);
@@ -152,7 +173,7 @@ impl Plan {
         stale.extend(stored.into_keys());
         let is_new = is_absent || !stale.is_empty() || (holds_secrets && pinning != Pinning::Locked);
         if holds_secrets {
-            about_secrets.push(format!(
+            about_lock.push(format!(
                 "{} was written with the value of a variable in it, as was any bundle built from it before; \
                  `sealift lock` takes the value out, and if it is a token, replace that",
                 lock_path.display()
@@ -181,23 +202,15 @@ impl Plan {
             }
             missing.extend(job.refusals(project));
         }
-        Ok(Self { jobs, missing, is_new, about_secrets, lock, lock_path })
+        Ok(Self { jobs, missing, is_new, about_lock, lock, lock_path })
     }
 
     pub fn warnings(&self, project: &Project) -> Vec<String> {
         let mut warnings: Vec<_> = self.jobs.iter().flat_map(|job| job.warnings()).cloned().collect();
-        warnings.extend(self.about_secrets.iter().cloned().chain(project.policy.warnings()));
+        warnings.extend(self.about_lock.iter().cloned().chain(project.policy.warnings()));
         warnings.extend(project.records.0.iter().flat_map(|record| doubts_about(record, project)));
         if project.policy.released_before.is_some() {
-            let undated =
-                self.jobs.iter().flat_map(|job| job.artifacts()).filter(|artifact| artifact.released.is_none());
-            let mut undated: Vec<_> = undated.map(|artifact| &artifact.purl).collect();
-            undated.dedup();
-            warnings.extend(
-                undated
-                    .iter()
-                    .map(|purl| format!("{purl} has no known release date to check against `released-before`")),
-            );
+            warnings.extend(self.jobs.iter().filter_map(|job| undated(job.as_ref())));
         }
         if self.jobs.is_empty() && self.missing.is_empty() {
             warnings.push(format!("{} asks for nothing", project.manifest.file.path.display()));
@@ -206,7 +219,7 @@ impl Plan {
     }
 
     /// Writes the lock if it is new, and has `gc` keep what it names. One that leaves something out is never written.
-    pub fn save(&self, writer: &Writer, project: &Project) -> Result<()> {
+    pub fn save(&self, writer: &Writer, project: &Project, fetcher: &Fetcher<'_>) -> Result<()> {
         if !self.missing.is_empty() {
             return Ok(());
         }
@@ -216,6 +229,7 @@ impl Plan {
             let files = units::count(artifacts.len(), "file");
             console::note(format_args!("pinned {files} in {}", self.lock_path.display()));
         }
+        fetcher.forget(|_| true);
         let blobs = artifacts.iter().filter_map(|artifact| project.hash_cache.sha256_of(&artifact.checksum));
         locked_blobs::note(writer, &project.channel, &self.lock_path, blobs.collect())
     }

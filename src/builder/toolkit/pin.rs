@@ -5,7 +5,7 @@
 
 use std::fs::File;
 
-use crate::builder::fetch::{Fetcher, Request, Wanted};
+use crate::builder::fetch::{Fetcher, Request, Wanted, Ways};
 use crate::console::{Error, Result};
 use crate::format::BlobRef;
 use crate::parallel;
@@ -26,7 +26,7 @@ pub fn fetch<T>(
     fetcher: &Fetcher<'_>,
     items: Vec<T>,
     describe: impl Fn(&T) -> Wanted,
-    locate: impl Fn(&T) -> Result<Request>,
+    locate: impl Fn(&T) -> Result<Ways>,
 ) -> Result<Outcomes<T>> {
     let wanted: Vec<_> = items.iter().map(describe).collect();
     let blobs = fetcher.obtain(&wanted, |index| locate(&items[index]))?;
@@ -35,7 +35,7 @@ pub fn fetch<T>(
 
 /// The same for one file.
 pub fn fetch_one(fetcher: &Fetcher<'_>, wanted: Wanted, request: &Request) -> Result<Result<BlobRef>> {
-    let blob = fetcher.obtain(&[wanted], |_| Ok(request.clone()))?.pop();
+    let blob = fetcher.obtain(&[wanted], |_| Ok(request.clone().into()))?.pop();
     Ok(blob.unwrap_or_else(|| Err(Error::failed("it was not fetched"))))
 }
 
@@ -47,11 +47,11 @@ pub fn fetch_checked<T: Sync>(
     fetcher: &Fetcher<'_>,
     items: Vec<T>,
     describe: impl Fn(&T) -> Wanted,
-    locate: impl Fn(&T) -> Result<Request>,
+    locate: impl Fn(&T) -> Result<Ways>,
     check: impl Fn(&T, File) -> Result<()> + Sync,
     wrong_copy: WrongCopy,
 ) -> Result<Outcomes<T>> {
-    let described: Vec<_> = items.iter().map(|item| (item, describe(item))).collect();
+    let described: Vec<_> = items.iter().map(|item| (item, Wanted { is_checked_later: true, ..describe(item) })).collect();
     let (wanted, copy_faults): (Vec<_>, Vec<_>) =
         parallel::map(&described, |(item, wanted)| with_right_copy(wanted, |file| check(item, file)))
             .into_iter()
@@ -64,6 +64,9 @@ pub fn fetch_checked<T: Sync>(
         (Err(_), Some(fault)) if wrong_copy == WrongCopy::IsDamaged => Err(fault.clone()),
         (Err(reason), _) => Err(reason.clone()),
     });
+    let failed = fetched.iter().zip(&checked).filter(|(_, checked)| checked.is_err());
+    let wrong: Vec<_> = failed.filter_map(|(((_, outcome), _), _)| outcome.as_ref().ok()).collect();
+    fetcher.forget(|blob| wrong.contains(&&blob));
     Ok(items.into_iter().zip(checked).collect())
 }
 

@@ -68,7 +68,7 @@ pub fn restrict(policy: Policy) -> Result<Outcome> {
     let compile = || Ok([without_clone3(architecture)?, AllowList::of(policy).compile(architecture)?]);
     let filters = compile().map_err(|cause: BackendError| Error::failed(format!("bad seccomp filter: {cause}")))?;
     Ok(match filters.iter().try_for_each(|filter| seccompiler::apply_filter_all_threads(filter)) {
-        Ok(()) => Outcome::InForce,
+        Ok(()) => Outcome::InForce(None),
         Err(seccompiler::Error::Seccomp(cause) | seccompiler::Error::Prctl(cause)) => {
             Outcome::Missing(format!("this kernel refused the filter: {cause}"))
         }

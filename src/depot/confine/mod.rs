@@ -57,7 +57,7 @@ impl Layer {
         match self {
             Self::Seccomp => "use an x86-64 or AArch64 kernel that is built with CONFIG_SECCOMP_FILTER",
             Self::Landlock => {
-                "use Linux 5.19 or later with `landlock` in its `lsm=` list; \
+                "use Linux 5.13 or later with `landlock` in its `lsm=` list; \
                  a container must allow the three landlock_* system calls"
             }
             Self::NoNewPrivs => "let this process call prctl(PR_SET_NO_NEW_PRIVS)",
@@ -77,7 +77,8 @@ impl Display for Layer {
 
 /// Whether the kernel took a layer, and if not, why.
 enum Outcome {
-    InForce,
+    /// With what to say if the kernel has only part of it.
+    InForce(Option<String>),
     Missing(String),
 }
 
@@ -116,9 +117,15 @@ impl Options {
 
     /// Gives the layer if it is in force.
     fn require(&self, layer: Layer, outcome: Outcome) -> Result<Option<Layer>> {
-        let Outcome::Missing(why) = outcome else {
-            console::verbose(format_args!("{layer} is in force"));
-            return Ok(Some(layer));
+        let why = match outcome {
+            Outcome::Missing(why) => why,
+            Outcome::InForce(in_part) => {
+                console::verbose(format_args!("{layer} is in force"));
+                if let Some(how_far) = in_part {
+                    console::note(format_args!("this kernel has an older {layer}: {how_far}"));
+                }
+                return Ok(Some(layer));
+            }
         };
         if self.allow_missing.contains(&layer) {
             console::warn(format_args!("running without {layer}: {why}"));

@@ -20,7 +20,7 @@ pub fn ensure_one_thread() -> Result<()> {
 
 pub fn forbid_new_privileges() -> Outcome {
     match nix::sys::prctl::set_no_new_privs() {
-        Ok(()) => Outcome::InForce,
+        Ok(()) => Outcome::InForce(None),
         Err(cause) => Outcome::Missing(cause.desc().to_owned()),
     }
 }

@@ -105,7 +105,7 @@ fn set_aside(path: &Path, error: &Error, refused: &Path) -> Result<()> {
     let lines = std::iter::once(error.to_string()).chain(error.details().iter().cloned()).chain(hints);
     let reason: String = lines.map(|line| format!("{}\n", console::escape(&line))).collect();
     durable::write(&place.with_extension("reason"), reason.as_bytes(), durable::READ_ONLY)?;
-    fs::rename(path, &place).cannot("set aside", path)?;
+    durable::move_file(path, &place).cannot("set aside", path)?;
     console::note(format_args!("moved it to {}", place.display()));
 
     prune(refused)

@@ -181,7 +181,7 @@ impl Partial {
         let publish = || -> io::Result<()> {
             self.data.file.set_len(self.id.layout.size())?;
             self.data.file.sync_all()?;
-            fs::rename(&self.data.path, &path)?;
+            crate::os::durable::move_file(&self.data.path, &path)?;
             File::open(spool.dir())?.sync_all()
         };
         publish().map_err(|cause| cannot_write(&path, &cause))

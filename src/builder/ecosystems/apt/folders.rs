@@ -1,6 +1,6 @@
 //! `folders`: every .deb file in a mirror's tree or a plain folder.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::File;
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
@@ -16,7 +16,7 @@ use crate::builder::project::folders::{self, Listing};
 use crate::builder::project::{InputFile, Project};
 use crate::builder::toolkit::archive::{self, Compression};
 use crate::builder::toolkit::tool;
-use crate::console::{Error, IoContext, Result};
+use crate::console::{Error, IoContext, Result, units};
 use crate::format::{BlobRef, Digest};
 use crate::parallel;
 
@@ -80,13 +80,23 @@ pub fn open(path: &Path) -> Result<Package> {
     Package::of(&paragraph)
 }
 
-pub fn packages(folders: &[Folder], previous: &[Pin], resolver: &mut Resolver<'_>) -> Result<Vec<Pin>> {
+pub fn packages(folders: &[Folder], previous: &[Pin], resolver: &mut Resolver<'_>, warnings: &mut Vec<String>) -> Result<Vec<Pin>> {
     let earlier = previous.iter().filter(|(_, package)| package.path.is_some());
     let earlier: HashMap<_, _> = earlier.map(|(artifact, package)| (artifact.checksum.sha256(), package)).collect();
     let dir = resolver.project.manifest.dir();
     let mut pins = Vec::new();
     for folder in folders {
         let (vendor, indexed) = (folder.vendor(), folder.indexed()?);
+        let present: HashSet<_> = folder.debs.iter().map(|(_, blob)| blob.sha256).collect();
+        let absent = indexed.iter().filter(|(digest, _)| !present.contains(digest));
+        let absent: BTreeSet<_> = absent.map(|(_, package)| package.file_name()).collect();
+        warnings.extend(absent.first().map(|first| {
+            format!(
+                "apt: a folder in {} lacks {} that its index lists, such as {first}; what depends on those may not install",
+                folder.place.file,
+                units::count(absent.len(), "file")
+            )
+        }));
         let read = parallel::map(&folder.debs, |(path, blob)| {
             let known = indexed.get(&blob.sha256).or(earlier.get(&Some(blob.sha256)).copied());
             let package = known.cloned().map_or_else(|| open(&dir.join(path)), Ok)?;

@@ -140,7 +140,7 @@ impl Wants {
         let warnings = &mut pinned.warnings;
         warnings.extend(self.sources.iter().flat_map(sources::Sources::warning));
         let sources = self.sources.as_ref().map(sources::Sources::digest);
-        let local = folders::packages(&self.folders, earlier_pins, resolver)?;
+        let local = folders::packages(&self.folders, earlier_pins, resolver, warnings)?;
         let kept = earlier_pins.iter().filter(|(artifact, _)| artifact.url.is_some());
         let kept: Vec<_> = kept.filter(|_| earlier.sources == sources).cloned().collect();
         let solved = select::select(self, &local, &kept, resolver, warnings)?;

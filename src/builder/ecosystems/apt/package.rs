@@ -13,8 +13,9 @@ use crate::format::BlobRef;
 /// The architecture of a package that suits every machine.
 pub const ANY_MACHINE: &str = "all";
 
-/// Fields about the file, or about indexes that are not carried.
-const DROPPED: [&str; 7] = ["filename", "size", "md5sum", "sha1", "sha256", "sha512", "description-md5"];
+/// Fields about the file, about indexes that are not carried, or that would have some machines want another version.
+const DROPPED: [&str; 8] =
+    ["filename", "size", "md5sum", "sha1", "sha256", "sha512", "description-md5", "phased-update-percentage"];
 
 pub type Pin = (Artifact, Package);
 

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
-use std::io::BufReader;
 use std::path::Path;
 use std::process::Command;
 
@@ -34,6 +33,7 @@ Dir::Bin::Methods::store "/usr/lib/apt/methods/store";
 APT::Sandbox::User "root";
 APT::Cmd::Pattern-Only "true";
 APT::Update::Error-Mode "any";
+APT::Get::Always-Include-Phased-Updates "true";
 Acquire::Languages "none";
 Acquire::GzipIndexes "false";
 Acquire::ForceHash "SHA256";
@@ -41,6 +41,8 @@ Debug::NoLocking "true";
 Dir::Etc::Trusted "/etc/apt/trusted.gpg";
 Dir::Etc::TrustedParts "/etc/apt/trusted.gpg.d";
 "#;
+
+const HALTED: &str = "\nPhased-Update-Percentage: 0\n";
 
 /// The origins of two repositories of our own making, which hold only indexes.
 const FOLDERS: &str = "sealift-folders";
@@ -131,6 +133,12 @@ impl<'a> Solver<'a> {
         }
         tool::run(solver.apt("apt-get", &all).args(["-qq", "update"]), "fetch and verify the package indexes").map_err(
             |error| match upstream {
+                Some(sources) if error.details().iter().any(|line| lacks_architecture(line)) => {
+                    error.context(sources.file.place(None)).hint(
+                        "the archive lacks an architecture that `platforms` needs; Ubuntu up to 24.04 keeps arm64 in its \
+                         ports archive, so add that as a source, and give each source its `Architectures:`",
+                    )
+                }
                 Some(sources) => error.context(sources.file.place(None)).hint(
                     "check its addresses and suites, and that each `Signed-By` names a keyring on this machine that has the archive's key",
                 ),
@@ -147,26 +155,32 @@ impl<'a> Solver<'a> {
         Ok(solver)
     }
 
-    /// apt's preferences have no ranges, so each listed version that the policy denies gets a pin of its own.
+    /// apt's preferences have no ranges, so each listed version that the policy denies gets a pin of its own. So does
+    /// an update that its archive has halted, which is then taken only if nothing else will do.
     fn denials(&self, architectures: &[String]) -> Result<String> {
         let policy = &self.resolver.project.policy;
-        if policy.rules_for("deb").next().is_none() {
-            return Ok(String::new());
-        }
+        let has_rules = policy.rules_for("deb").next().is_some();
         let mut targets = self.apt("apt-get", architectures);
         targets.args(["indextargets", "--format", "$(FILENAME)", "Created-By: Packages"]);
         let lists = tool::run(&mut targets, "list its indexes")?;
         let mut pins = BTreeSet::new();
         for path in String::from_utf8_lossy(&lists).lines().map(Path::new) {
-            let list = BufReader::new(fs::File::open(path).cannot("read", path)?);
+            let list = fs::read(path).cannot("read", path)?;
+            if !has_rules && memchr::memmem::find(&list, HALTED.as_bytes()).is_none() {
+                continue;
+            }
             // If apt picks a denied package whose paragraph cannot be read here, the plan still refuses it.
-            for paragraph in Deb822::iter_paragraphs_from_reader(list).flatten() {
+            for paragraph in Deb822::iter_paragraphs_from_reader(&list[..]).flatten() {
                 let word = |field| paragraph.get(field).map(str::trim).filter(|text| is_word(text));
-                if let Some((name, version)) = word("Package").zip(word("Version"))
-                    && policy.rule_against("deb", name, version).is_some()
-                {
-                    pins.insert(format!("Package: {name}:any\nPin: version {version}\nPin-Priority: -1\n\n"));
-                }
+                let Some((name, version)) = word("Package").zip(word("Version")) else { continue };
+                let priority = if policy.rule_against("deb", name, version).is_some() {
+                    -1
+                } else if word("Phased-Update-Percentage") == Some("0") {
+                    1
+                } else {
+                    continue;
+                };
+                pins.insert(format!("Package: {name}:any\nPin: version {version}\nPin-Priority: {priority}\n\n"));
             }
         }
         Ok(pins.into_iter().collect())
@@ -265,4 +279,8 @@ impl<'a> Solver<'a> {
 
 fn without_credentials(url: &str) -> String {
     url.parse::<PublicUrl>().map_or_else(|_| url.into(), |public| public.to_string())
+}
+
+fn lacks_architecture(said: &str) -> bool {
+    said.contains("/binary-") && said.contains("/Packages") && said.contains(" 404 ")
 }

@@ -37,7 +37,7 @@ impl Allowed<'_> {
         let to_date = ids.clone().filter(|_| policy.released_before.is_some());
         let published = self.upstreams.published(to_date, self.resolver.fetcher);
         for id in ids {
-            let (purl, released) = (id.purl()?, published.version(id).ok().and_then(|listed| listed.released));
+            let (purl, released) = (id.purl()?, published.date(id)?);
             if let Some(refusal) = policy.refusal(&purl, released) {
                 return Ok(Some(refusal.context(purl)));
             }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Crate;
 use super::registry::Registry;
 use crate::builder::toolkit::archive::{Archive, Compression};
+use crate::builder::toolkit::parsing;
 use crate::console::{Error, Result};
 use crate::format::Digest;
 
@@ -114,7 +115,9 @@ fn read_manifest(archive: impl Read) -> io::Result<Option<String>> {
 pub fn derive(id: &Crate, cksum: Digest, archive: impl Read) -> Result<Line> {
     let text = read_manifest(archive).map_err(|cause| Error::failed(format!("it is not a crate archive: {cause}")))?;
     let text = text.ok_or_else(|| Error::failed("it has no Cargo.toml"))?;
-    let Manifest { package, features, target, tables } = toml::from_str(&text)
+    let Manifest { package, features, target, tables } = parsing::TOML
+        .parse(text.as_bytes(), || toml::from_str(&text))
+        .map_err(|error| error.context("its Cargo.toml"))?
         .map_err(|cause| Error::failed(format!("its Cargo.toml is malformed: {}", cause.message())))?;
     let mut deps = Vec::new();
     for (target, tables) in

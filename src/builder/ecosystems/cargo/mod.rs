@@ -28,7 +28,7 @@ use self::registry::Registry;
 use self::solve::Spec;
 use self::upstream::Upstreams;
 use crate::builder::ecosystem::{Ecosystem, Pinned, Resolver};
-use crate::builder::fetch::{Fetcher, Request};
+use crate::builder::fetch::{Fetcher, Ways};
 use crate::builder::model::{Artifact, Fetched, Handover, Place, Profile, Purl};
 use crate::builder::project::{InputFile, Project, Secrets};
 use crate::builder::routes::RouteTable;
@@ -133,9 +133,10 @@ impl Ecosystem for Cargo {
         self.folders.path_of(id).into_iter().chain(cached).collect()
     }
 
-    fn locate(&self, artifact: &Artifact, id: &Crate, fetcher: &Fetcher<'_>) -> Result<Request> {
+    fn locate(&self, artifact: &Artifact, id: &Crate, fetcher: &Fetcher<'_>) -> Result<Ways> {
         self.upstreams
             .download(id, artifact.checksum, fetcher)
+            .map(Ways::from)
             .map_err(|error| error.hint("`cargo fetch --locked` in the project fills the cache that a build reads"))
     }
 

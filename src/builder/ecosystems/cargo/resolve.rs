@@ -48,14 +48,14 @@ pub fn resolve(cargo: &Cargo, resolver: &mut Resolver<'_>, previous: &Pinned<Car
         let (earlier, listed) = (earlier.get(&id), published.version(&id));
         let checksum =
             checksum.or(earlier.map(|pin| pin.checksum)).map_or_else(|| listed.clone().map(|line| line.checksum), Ok);
-        match checksum {
-            Ok(checksum) => {
-                let released = earlier.and_then(|pin| pin.released).or(listed.ok().and_then(|line| line.released));
+        let released = earlier.and_then(|pin| pin.released).map_or_else(|| published.date(&id), |time| Ok(Some(time)));
+        match (checksum.map_err(|reason| reason.context("its lock has no checksum")), released) {
+            (Err(reason), _) => resolver.missing.push(Missing::new(id.purl()?, [place], reason)),
+            (_, Err(reason)) if needs_dates => resolver.missing.push(Missing::new(id.purl()?, [place], reason)),
+            (Ok(checksum), released) => {
+                let released = released.ok().flatten().filter(|_| needs_dates);
                 let artifact = Artifact::new(id.purl()?, id.file_name(), checksum, &place);
-                pinned.artifacts.push((Artifact { released: released.filter(|_| needs_dates), why, ..artifact }, id));
-            }
-            Err(reason) => {
-                resolver.missing.push(Missing::new(id.purl()?, [place], reason.context("its lock has no checksum")))
+                pinned.artifacts.push((Artifact { released, why, ..artifact }, id));
             }
         }
     }

@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
-use std::time::Duration;
 
 use serde::Deserialize;
 use url::Url;
@@ -13,8 +12,8 @@ use url::Url;
 use super::Crate;
 use super::registry::{Registry, index_folder, index_path};
 use super::settings::{Settings, cargo_home};
-use crate::builder::fetch::{Fetcher, Request};
-use crate::builder::model::{Checksum, PublicUrl};
+use crate::builder::fetch::{Fetcher, Options, Request};
+use crate::builder::model::{Checksum, PublicUrl, UNDATED};
 use crate::builder::project::{Project, Secrets};
 use crate::builder::toolkit::tool;
 use crate::console::{Error, Result};
@@ -59,6 +58,14 @@ impl Published {
     pub fn versions(&self, id: &Crate) -> Result<&[Listed]> {
         let versions = self.0.get(&(id.registry.clone(), id.name.clone()));
         versions.map_or(Ok(&[]), |listed| listed.as_deref().map_err(Error::clone))
+    }
+
+    /// `None` if the registry gives no date. It fails if the registry did not answer.
+    pub fn date(&self, id: &Crate) -> Result<Option<Time>> {
+        match self.version(id) {
+            Err(error) if error.is_passing() => Err(error.context(UNDATED)),
+            listed => Ok(listed.ok().and_then(|line| line.released)),
+        }
     }
 
     pub fn version(&self, id: &Crate) -> Result<Listed> {
@@ -110,7 +117,7 @@ impl Upstreams {
                     .ok_or_else(|| Error::failed(format!("{url} does not exist, so that is no sparse registry")))?
                     .body
             }
-            None => config_in_git(registry.url().unwrap_or_default(), fetcher.options.timeout)?,
+            None => config_in_git(registry.url().unwrap_or_default(), fetcher.options)?,
         };
         let IndexConfig { dl, auth_required } = serde_json::from_slice(&config)
             .map_err(|cause| Error::failed(format!("its registry's config.json is malformed: {cause}")))?;
@@ -163,16 +170,22 @@ impl Upstreams {
 }
 
 /// The config.json of an index that is a git repository.
-fn config_in_git(url: &str, timeout: Duration) -> Result<Vec<u8>> {
+fn config_in_git(url: &str, options: Options) -> Result<Vec<u8>> {
     // For any other scheme git runs a helper program, which a lock file must not choose.
     if !["https://", "http://", "ssh://", "git://", "file://"].iter().any(|scheme| url.starts_with(scheme)) {
         return Err(Error::failed("its registry's address is neither a sparse index's nor a git repository's"));
     }
     let (scratch, purpose) = (tool::scratch()?, "read a registry's index");
-    let mut clone = Command::new("git");
-    clone.args(["clone", "--quiet", "--bare", "--depth=1", "--", url]).arg(scratch.path());
-    clone.env("GIT_TERMINAL_PROMPT", "0").env("GIT_HTTP_LOW_SPEED_LIMIT", "1");
-    tool::run(clone.env("GIT_HTTP_LOW_SPEED_TIME", timeout.as_secs().max(1).to_string()), purpose)?;
+    let git = |silence: std::time::Duration| {
+        let mut git = Command::new("git");
+        git.current_dir(&scratch).env("GIT_CEILING_DIRECTORIES", std::env::temp_dir());
+        git.env("GIT_TERMINAL_PROMPT", "0").env("GIT_HTTP_LOW_SPEED_LIMIT", "1");
+        git.env("GIT_HTTP_LOW_SPEED_TIME", silence.as_secs().max(1).to_string());
+        git
+    };
+    // A server that answers at all may then take long to prepare its pack.
+    tool::run(git(options.timeout).args(["ls-remote", "--", url, "HEAD"]), purpose)?;
+    tool::run(git(options.max_wait).args(["clone", "--quiet", "--bare", "--depth=1", "--", url, "."]), purpose)?;
     tool::run(Command::new("git").arg("--git-dir").arg(scratch.path()).args(["show", "HEAD:config.json"]), purpose)
 }
 

@@ -28,7 +28,7 @@ use self::package::Package;
 use self::repodata::{Indexes, Upstreams};
 pub use self::wants::Conda;
 use crate::builder::ecosystem::{Ecosystem, Pinned, Resolver};
-use crate::builder::fetch::{Fetcher, Request};
+use crate::builder::fetch::{Fetcher, Ways};
 use crate::builder::model::{Artifact, Fetched, Handover, Profile, Purl};
 use crate::builder::project::{InputFile, Project, Secrets};
 use crate::builder::routes::RouteTable;
@@ -95,14 +95,14 @@ impl Ecosystem for Conda {
         own.chain(artifact.url.iter().flat_map(pin::cached)).collect()
     }
 
-    fn locate(&self, artifact: &Artifact, package: &Package, fetcher: &Fetcher<'_>) -> Result<Request> {
+    fn locate(&self, artifact: &Artifact, package: &Package, fetcher: &Fetcher<'_>) -> Result<Ways> {
         let (Some(url), Some(channel)) = (&artifact.url, package.channel.url()) else {
             let path = package.path.as_ref().unwrap_or(&artifact.name);
             return Err(Error::failed(format!("{path} has changed or is gone"))
                 .hint("run the same command again once the folder is at rest"));
         };
         let address = Address { channel: channel.clone(), subdir: package.subdir.clone(), file: artifact.name.clone() };
-        Upstreams::new(fetcher, &self.tokens, &self.indexes).request(url, &address)
+        Upstreams::new(fetcher, &self.tokens, &self.indexes).request(url, &address).map(Ways::from)
     }
 
     fn add_recorded(&self, resolver: &Resolver<'_>, pinned: &mut Pinned<Self>) -> Result<()> {

@@ -13,7 +13,7 @@ use super::package::{Package, Pin, Record, Row};
 use super::repodata::Upstreams;
 use crate::builder::ecosystem::Resolver;
 use crate::builder::fetch::Wanted;
-use crate::builder::model::{Artifact, Checksum, Missing, PublicUrl, digest_of};
+use crate::builder::model::{Artifact, Checksum, Missing, PublicUrl, UNDATED, digest_of};
 use crate::builder::project::folders::{files_to_carry, files_under};
 use crate::builder::toolkit::pin::{self, WrongCopy};
 use crate::console::{Error, Result};
@@ -139,7 +139,13 @@ fn complete(
         asked.recall(pin);
     }
     if asked.sha256.is_none() || !asked.knows_dependencies() || (needs_dates && asked.record.built().is_none()) {
-        let index = upstreams.index(&address.channel, &address.subdir);
+        let index = match upstreams.index(&address.channel, &address.subdir) {
+            Err(error) if error.is_passing() && needs_dates => return Err(error.context(UNDATED)),
+            Err(error) if error.is_passing() && !asked.knows_dependencies() => {
+                return Err(error.context("its dependencies are in its channel's index"));
+            }
+            index => index,
+        };
         match index.as_ref().ok().and_then(|index| index.as_ref()?.record(&address.file)) {
             Some(record) => asked.learn(&record).map_err(|error| error.context("its channel lists another file"))?,
             None if asked.knows_dependencies() => {}
@@ -201,7 +207,7 @@ fn hash(unpinned: Vec<(Address, Asked)>, upstreams: &Upstreams<'_>, resolver: &m
             local: asked.local(&from),
             ..Wanted::default()
         },
-        |(address, asked)| upstreams.request(&asked.rows[0].url, address),
+        |(address, asked)| upstreams.request(&asked.rows[0].url, address).map(Into::into),
         |(_, asked), file| asked.check_md5(file),
         WrongCopy::IsAnotherFile,
     )?;

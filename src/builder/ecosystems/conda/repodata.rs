@@ -17,7 +17,10 @@ use crate::console::{Error, Result};
 use crate::format::encode_line;
 
 /// Several times the largest public index.
-const UNPACKED_BYTES: u64 = 2 << 30;
+const UNPACKED_BYTES: u64 = 1 << 30;
+const SENT_BYTES: u64 = 512 << 20;
+/// Specs with these are beyond clients that do not read `v3`, and would make them refuse a whole index.
+const NEW_SYNTAX: [&str; 3] = ["when=", "extras=", "flags="];
 
 /// Records stay unparsed, since few of a channel's are wanted.
 #[derive(Default, Deserialize)]
@@ -27,6 +30,13 @@ pub struct Repodata {
     packages: BTreeMap<String, Box<RawValue>>,
     #[serde(default, rename = "packages.conda")]
     packages_conda: BTreeMap<String, Box<RawValue>>,
+    /// CEP 48's records, by extension and then by the rest of the file's name.
+    #[serde(default)]
+    v3: BTreeMap<String, BTreeMap<String, Box<RawValue>>>,
+}
+
+pub fn has_new_syntax(record: &str) -> bool {
+    NEW_SYNTAX.iter().any(|key| record.contains(key))
 }
 
 #[derive(Deserialize)]
@@ -36,7 +46,15 @@ struct Info {
 
 impl Repodata {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        serde_json::from_slice(bytes).map_err(|cause| Error::failed(format!("it is not a conda index: {cause}")))
+        let mut index: Self = serde_json::from_slice(bytes)
+            .map_err(|cause| Error::failed(format!("it is not a conda index: {cause}")))?;
+        for (extension, section) in [("tar.bz2", &mut index.packages), ("conda", &mut index.packages_conda)] {
+            for (stem, record) in index.v3.remove(extension).unwrap_or_default() {
+                section.entry(format!("{stem}.{extension}")).or_insert(record);
+            }
+        }
+        index.v3.clear();
+        Ok(index)
     }
 
     pub fn records(&self) -> impl Iterator<Item = (&str, &RawValue)> {
@@ -65,16 +83,23 @@ pub fn write<'a, R: Serialize>(subdir: &str, records: impl IntoIterator<Item = (
         info: BTreeMap<&'a str, &'a str>,
         #[serde(flatten)]
         sections: BTreeMap<&'a str, BTreeMap<&'a str, R>>,
+        #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+        v3: BTreeMap<&'a str, BTreeMap<&'a str, R>>,
         repodata_version: u8,
     }
 
     let mut sections = BTreeMap::from([("packages", BTreeMap::new()), ("packages.conda", BTreeMap::new())]);
+    let mut v3 = BTreeMap::<_, BTreeMap<_, _>>::new();
     for (file, record) in records {
-        if let Ok(name) = FileName::parse(file) {
+        let Ok(name) = FileName::parse(file) else { continue };
+        if serde_json::to_string(&record).is_ok_and(|text| has_new_syntax(&text)) {
+            let extension = if file.ends_with(".conda") { "conda" } else { "tar.bz2" };
+            v3.entry(extension).or_default().insert(file.trim_end_matches(extension).trim_end_matches('.'), record);
+        } else {
             sections.entry(name.section()).or_default().insert(file, record);
         }
     }
-    encode_line(&Written { info: [("subdir", subdir)].into(), sections, repodata_version: 1 })
+    encode_line(&Written { info: [("subdir", subdir)].into(), sections, v3, repodata_version: 1 })
 }
 
 /// The indexes that have been asked for, by their folders.
@@ -96,7 +121,7 @@ impl<'a> Upstreams<'a> {
     /// `None` if the channel has no such subdir.
     pub fn index(&self, channel: &PublicUrl, subdir: &str) -> Result<Option<Rc<Repodata>>> {
         let folder = channel.below(subdir);
-        let ask = |name| self.fetcher.document(self.tokens.request(&folder.below(name)));
+        let ask = |name| self.fetcher.document(self.tokens.request(&folder.below(name)).up_to(SENT_BYTES));
         let fetch = || {
             // Some servers answer for an absent file with a refusal, so the plain one is tried after any failure.
             let packed = ask("repodata.json.zst").ok().flatten().and_then(|answer| unpack(&answer.body));

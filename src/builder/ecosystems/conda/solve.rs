@@ -2,7 +2,7 @@
 //!
 //! It is never online and installs nothing, so credentials, the policy and earlier pins all stay in our hands.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::process::Command;
 use std::rc::Rc;
 use std::{env, fs};
@@ -21,7 +21,7 @@ use super::wants::{Loose, Spec};
 use crate::builder::model::{Missing, Policy, PublicUrl};
 use crate::builder::project::Project;
 use crate::builder::toolkit::tool;
-use crate::console::{Error, IoContext, Result};
+use crate::console::{Error, IoContext, Result, units};
 
 /// What the solver may pick besides `folders`, in the order in which it is tried.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -110,9 +110,36 @@ impl<'a> Problem<'a> {
                     ));
                 }
             }
-            rows.extend(self.rows(&picked, Offer::Upstream, upstreams)?);
+            let solved = self.rows(&picked, Offer::Upstream, upstreams)?;
+            warnings.extend(self.passed_over(&solved, subdir, upstreams)?);
+            rows.extend(solved);
         }
         Ok(rows)
+    }
+
+    /// A warning if later builds of what was picked are written in a syntax that micromamba may not have read.
+    fn passed_over(&self, rows: &[Row], platform: &str, upstreams: &Upstreams<'_>) -> Result<Option<String>> {
+        let picked = rows.iter().filter_map(|row| Some((FileName::parse(&row.address.file).ok()?.name, row)));
+        let picked: BTreeMap<_, _> = picked.collect();
+        let mut later = BTreeSet::new();
+        for url in self.channels.iter().filter_map(|channel| channel.source.url()) {
+            for index in [upstream_index(upstreams, url, NOARCH)?, upstream_index(upstreams, url, platform)?] {
+                for (file, record) in index.records() {
+                    let Some(row) = FileName::parse(file).ok().and_then(|file| picked.get(file.name)) else { continue };
+                    let is_later = || index.record(file).and_then(|record| record.built()) > row.record.built();
+                    if repodata::has_new_syntax(record.get()) && self.allows(file, record) && is_later() {
+                        later.insert(file.to_owned());
+                    }
+                }
+            }
+        }
+        Ok(later.first().map(|first| {
+            format!(
+                "conda: micromamba took earlier builds in place of {} with conditional or optional dependencies, such \
+                 as {first}; a lock from a client that reads those can name them",
+                units::count(later.len(), "file")
+            )
+        }))
     }
 
     /// Writes the channels as the solver is to see them.

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
 use crate::builder::ecosystem::{self, Ecosystem, Pinned, Resolver};
-use crate::builder::fetch::{Fetcher, Request, Wanted};
+use crate::builder::fetch::{Fetcher, Wanted, Ways};
 use crate::builder::model::{Artifact, Checksum, Fetched, Handover, Missing, Place, Profile, PublicUrl, Purl};
 use crate::builder::project::folders::{self, LocalFile, files_under};
 use crate::builder::project::{Bounds, InputFile, Project};
@@ -138,6 +138,8 @@ impl Ecosystem for Files {
         let entries = project.manifest.get::<Vec<Spanned<Entry>>>(Self::NAME)?;
         let Some(entries) = entries.or(project.records.have(Self::NAME).then(Vec::new)) else { return Ok(None) };
         let mut files = Self { remote: Vec::new(), local: Vec::new(), dir: project.manifest.dir().into() };
+        // The query is no part of the path that is served, or of what the fetcher is asked for.
+        let mut queries = HashMap::new();
         for entry in &entries {
             let place = project.manifest.place(entry);
             let fault = |what: &str| Error::bad_input(what).context(&place);
@@ -149,26 +151,21 @@ impl Ecosystem for Files {
             let sha256 = sha256.as_ref().map(pin).transpose()?;
             match (url, path) {
                 (Some(url), None) => {
-                    let query = url.get_ref().split_once('?').filter(|_| sha256.is_none());
-                    let query = query.map(|(_, query)| Digest::of(query.as_bytes()).short()[..6].to_owned());
-                    files.remote.push(Remote {
-                        url: project.url(url)?,
-                        sha256,
-                        facts: Facts { query, ..Facts::default() },
-                        place,
-                    });
+                    let whole = url.get_ref().split_once('?').map(|(_, query)| query);
+                    let query = whole.filter(|_| sha256.is_none());
+                    let query = query.map(|query| Digest::of(query.as_bytes()).short()[..6].to_owned());
+                    let url = project.url(url)?;
+                    if let Some((earlier, pin)) = queries.insert(url.clone(), (whole, sha256))
+                        && earlier != whole
+                        && (pin.is_none() || pin != sha256)
+                    {
+                        return Err(fault(&format!("{url} is named twice, with different queries"))
+                            .hint("download one of them, and carry it by `path`"));
+                    }
+                    files.remote.push(Remote { url, sha256, facts: Facts { query, ..Facts::default() }, place });
                 }
                 (None, Some(pattern)) => files.local.extend(local_files(project, pattern, sha256)?),
                 _ => return Err(fault("a `[[file]]` needs either `url` or `path`")),
-            }
-        }
-        // The query is no part of the path that is served, or of what the fetcher is asked for.
-        let mut queries = HashMap::new();
-        for Remote { url, facts, place, .. } in &files.remote {
-            if queries.insert(url, facts).is_some_and(|earlier| earlier != facts) {
-                return Err(Error::bad_input(format!("{url} is named twice, with different queries"))
-                    .context(place)
-                    .hint("download one of them, and carry it by `path`"));
             }
         }
         Ok(Some(files))
@@ -219,7 +216,7 @@ impl Ecosystem for Files {
         names::rules()
     }
 
-    fn locate(&self, artifact: &Artifact, facts: &Facts, _fetcher: &Fetcher<'_>) -> Result<Request> {
+    fn locate(&self, artifact: &Artifact, facts: &Facts, _fetcher: &Fetcher<'_>) -> Result<Ways> {
         let mut url = artifact.url.as_ref().ok_or_else(ecosystem::nowhere)?.as_url().clone();
         url.set_query(facts.served.as_ref().map(|served| served.query.as_str()).filter(|query| !query.is_empty()));
         Ok(url.into())

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::address::Address;
 use super::scratch::Scratch;
 use crate::builder::model::{GitPin, Place};
+use crate::builder::toolkit::parsing;
 use crate::console::Result;
 
 /// With any of these scripts, npm installs a git dependency's own development dependencies to prepare it.
@@ -104,13 +105,14 @@ fn submodule_urls(settings: &str) -> BTreeMap<&str, &str> {
 }
 
 fn python_needs(pyproject: &str) -> Vec<String> {
-    let table = pyproject.parse::<toml::Table>().unwrap_or_default();
-    let stated = table.get("build-system").and_then(|system| system.get("requires")?.clone().try_into().ok());
+    let read = || pyproject.parse::<toml::Table>().ok()?.get("build-system")?.get("requires")?.clone().try_into().ok();
+    let stated = parsing::TOML.parse(pyproject.as_bytes(), read).ok().flatten();
     stated.unwrap_or_else(|| vec!["setuptools".into(), "wheel".into()])
 }
 
 fn npm_needs(package: &str) -> Vec<String> {
-    let package: serde_json::Value = serde_json::from_str(package).unwrap_or_default();
+    let package = parsing::JSON.parse(package.as_bytes(), || serde_json::from_str(package).ok());
+    let package: serde_json::Value = package.ok().flatten().unwrap_or_default();
     let is_built = NPM_BUILD_SCRIPTS.iter().any(|script| package["scripts"][script].is_string());
     let needs = package["devDependencies"].as_object().filter(|_| is_built).into_iter().flatten();
     needs.filter_map(|(name, range)| Some(format!("{name}@{}", range.as_str()?))).collect()

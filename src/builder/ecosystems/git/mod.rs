@@ -28,7 +28,7 @@ use self::address::Address;
 use self::contents::Contents;
 use self::layers::Layer;
 use crate::builder::ecosystem::{Ecosystem, Pinned, Resolver};
-use crate::builder::fetch::{Fetcher, Request};
+use crate::builder::fetch::{Fetcher, Ways};
 use crate::builder::model::{Artifact, Fetched, GitPin, Handover, Place, Profile, Purl};
 use crate::builder::project::{InputFile, Project};
 use crate::builder::routes::RouteTable;
@@ -193,7 +193,7 @@ impl Ecosystem for Git {
         repository.pins.iter().map(purl).collect()
     }
 
-    fn locate(&self, artifact: &Artifact, _facts: &Facts, _fetcher: &Fetcher<'_>) -> Result<Request> {
+    fn locate(&self, artifact: &Artifact, _facts: &Facts, _fetcher: &Fetcher<'_>) -> Result<Ways> {
         if !artifact.name.ends_with(".pack") {
             return Err(Error::failed("its Git LFS file is not on this machine, and is fetched only while locking")
                 .hint("run `sealift restore` on a bundle that has it, or name a clone's .git/lfs/objects in `from`"));

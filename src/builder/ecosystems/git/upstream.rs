@@ -50,10 +50,11 @@ impl Upstream {
     }
 
     pub fn fetch_into(scratch: Scratch, address: &Address, fetcher: &Fetcher<'_>) -> Result<Self> {
-        let timeout = fetcher.options.timeout;
+        // While a server prepares a pack it sends less than the byte a second that git can be told to expect.
+        let timeout = fetcher.options.max_wait.max(fetcher.options.timeout);
         console::note(format_args!("fetching {}", address.url()));
         let real = &address.revealed(fetcher.secrets())?;
-        let head = scratch.ask(&["ls-remote", "--symref"], real, &["HEAD"], timeout)?;
+        let head = scratch.ask(&["ls-remote", "--symref"], real, &["HEAD"], fetcher.options.timeout)?;
         let branch = head.lines().find_map(|line| line.strip_prefix("ref: ")?.strip_suffix("\tHEAD"));
         let default_branch = branch.filter(|name| name.starts_with(BRANCHES)).unwrap_or("refs/heads/main").to_owned();
         scratch.ask(&FETCH, real, &["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"], timeout)?;

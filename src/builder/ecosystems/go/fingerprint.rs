@@ -5,7 +5,7 @@ use crate::builder::model::fingerprint::{Fingerprint, Json};
 
 impl Fingerprint for Go {
     fn fingerprint(&self) -> Json {
-        let Self { files, upstream, upstreams: _ } = self;
+        let Self { files, named: _, toolchains: _, upstream, upstreams: _ } = self;
         Json::object().and("files", files).and("upstream", upstream).end()
     }
 }

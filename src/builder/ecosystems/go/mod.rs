@@ -1,6 +1,7 @@
 //! Go modules, from go.sum, served as a module proxy.
 
 mod fingerprint;
+mod go_mod;
 mod names;
 mod profile;
 mod record;
@@ -10,6 +11,7 @@ mod resolve;
 mod sum;
 mod upstream;
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::PathBuf;
 
@@ -18,7 +20,8 @@ use toml::Spanned;
 
 use self::upstream::Upstreams;
 use crate::builder::ecosystem::{Ecosystem, Pinned, Resolver};
-use crate::builder::fetch::{Fetcher, Request};
+use crate::builder::fetch::{Fetcher, Ways};
+use crate::builder::model::fingerprint::Json;
 use crate::builder::model::{Artifact, Fetched, Handover, Place, Profile, PublicUrl, Purl};
 use crate::builder::project::{InputFile, Project, Secrets};
 use crate::builder::routes::RouteTable;
@@ -33,6 +36,9 @@ struct Section {
 
 pub struct Go {
     files: Vec<(ModuleFile, Place)>,
+    /// What the go.mod files beside them require, if all could be read.
+    named: Option<BTreeSet<(String, String)>>,
+    toolchains: Vec<String>,
     upstream: Option<PublicUrl>,
     upstreams: Upstreams,
 }
@@ -124,11 +130,18 @@ impl Ecosystem for Go {
         let Section { upstream } = project.manifest.get(Self::NAME)?.unwrap_or_default();
         let upstream = upstream.map(|text| project.url(&text)).transpose()?;
         let files = locks.iter().map(sum::read).collect::<Result<Vec<_>>>()?.concat();
+        let named: Option<Vec<_>> = locks.iter().map(go_mod::versions_beside).collect();
         Ok((!locks.is_empty() || project.records.have(Self::NAME)).then(|| Self {
             files,
+            named: named.map(|lists| lists.into_iter().flatten().collect()),
+            toolchains: locks.iter().filter_map(go_mod::toolchain_warning).collect(),
             upstreams: Upstreams::new(project, upstream.clone()),
             upstream,
         }))
+    }
+
+    fn settings(&self) -> Option<Json> {
+        (!self.toolchains.is_empty()).then(|| Json::case("toolchains", &self.toolchains))
     }
 
     fn resolve(&self, resolver: &mut Resolver<'_>, previous: Pinned<Self>) -> Result<Pinned<Self>> {
@@ -139,8 +152,8 @@ impl Ecosystem for Go {
         self.upstreams.local(&file.path(file.part.extension()))
     }
 
-    fn locate(&self, _artifact: &Artifact, file: &ModuleFile, fetcher: &Fetcher<'_>) -> Result<Request> {
-        self.upstreams.request(file, file.part.extension(), fetcher)
+    fn locate(&self, _artifact: &Artifact, file: &ModuleFile, _fetcher: &Fetcher<'_>) -> Result<Ways> {
+        self.upstreams.request(file, file.part.extension())
     }
 
     fn add_recorded(&self, resolver: &Resolver<'_>, pinned: &mut Pinned<Self>) -> Result<()> {

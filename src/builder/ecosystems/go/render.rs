@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::sum::{MODULE_BYTES, unreadable};
-use super::{ModuleFile, Part, escape};
+use super::{ModuleFile, Part, escape, go_mod};
 use crate::builder::fetch::Blobs;
 use crate::builder::model::{Fetched, PublicUrl};
 use crate::builder::routes::{JSON, RouteTable, Setting, TEXT};
 use crate::builder::toolkit::archive::Archive;
 use crate::console::Result;
-use crate::format::{Headers, encode_line};
+use crate::format::{Headers, RoutePath, encode_line};
 
 /// Whether it ends in a time and a commit, as the versions that Go makes up for untagged commits do.
 fn is_pseudo(version: &semver::Version) -> bool {
@@ -30,6 +30,7 @@ pub fn render(proxies: &[PublicUrl], files: &[Fetched<'_, ModuleFile>], table: &
     let mods: BTreeSet<_> = mods.map(|file| file.facts.path("mod")).collect();
     // Only versions with their source are listed, so that `go get` chooses one that it can have.
     let mut whole: BTreeMap<_, BTreeMap<_, _>> = BTreeMap::new();
+    let mut required = BTreeSet::new();
     for file in files {
         let ModuleFile { module, version, part, .. } = file.facts;
         let path = |extension| format!("go/{}", file.facts.path(extension));
@@ -42,6 +43,8 @@ pub fn render(proxies: &[PublicUrl], files: &[Fetched<'_, ModuleFile>], table: &
             None,
         )?;
         if *part == Part::Mod {
+            let text = go_mod::read(file.blob, table.blobs).map_err(|error| error.context(&file.artifact.purl))?;
+            required.extend(go_mod::versions(&text));
             continue;
         }
         if !mods.contains(&file.facts.path("mod")) {
@@ -50,6 +53,16 @@ pub fn render(proxies: &[PublicUrl], files: &[Fetched<'_, ModuleFile>], table: &
         }
         let parsed = semver::Version::parse(version.trim_start_matches('v'));
         whole.entry(escape(module)).or_default().extend(parsed.map(|parsed| (parsed, info)));
+    }
+    // `go list -m all` asks about every requirement, also those that nothing imports and go.sum leaves out.
+    for file in files {
+        required.remove(&(file.facts.module.clone(), file.facts.version.clone()));
+    }
+    for (module, version) in required {
+        let path = format!("go/{}/@v/{}.info", escape(&module), escape(&version));
+        if path.parse::<RoutePath>().is_ok() {
+            table.document(&path, JSON, encode_line(&serde_json::json!({ "Version": version })))?;
+        }
     }
     for (module, mut versions) in whole {
         let tagged = versions.keys().filter(|version| !is_pseudo(version)).map(|version| format!("v{version}\n"));

@@ -9,10 +9,10 @@ use serde::Deserialize;
 use url::Url;
 
 use super::ModuleFile;
-use crate::builder::fetch::{Fetcher, Request};
+use crate::builder::fetch::{After, Ways};
 use crate::builder::model::PublicUrl;
 use crate::builder::project::{Project, Secrets};
-use crate::builder::toolkit::{tool, upstreams};
+use crate::builder::toolkit::tool;
 use crate::console::{Error, Result};
 
 pub struct Upstreams {
@@ -53,10 +53,14 @@ impl Settings {
     }
 
     /// Go never gets past `direct` or `off`.
-    fn proxies(&self) -> impl Iterator<Item = String> {
-        let entries = self.goproxy.split([',', '|']).map(str::trim).filter(|entry| !entry.is_empty());
-        let entries = entries.take_while(|entry| !["direct", "off"].contains(entry));
-        entries.map(|entry| if entry.contains("://") { entry.into() } else { format!("https://{entry}") })
+    fn proxies(&self) -> impl Iterator<Item = (String, After)> {
+        let entries = self.goproxy.split_inclusive([',', '|']).map(|entry| match entry.strip_suffix('|') {
+            Some(entry) => (entry.trim(), After::AnyFailure),
+            None => (entry.trim_end_matches(',').trim(), After::Absence),
+        });
+        let entries = entries.filter(|(entry, _)| !entry.is_empty());
+        let entries = entries.take_while(|(entry, _)| !["direct", "off"].contains(entry));
+        entries.map(|(entry, after)| (if entry.contains("://") { entry.into() } else { format!("https://{entry}") }, after))
     }
 
     /// Whether a pattern matches the leading parts of a module's path.
@@ -84,31 +88,37 @@ impl Upstreams {
         self.settings.get_or_init(|| Settings::ask_go().unwrap_or_else(Settings::from_variables))
     }
 
-    pub fn proxies(&self) -> Vec<PublicUrl> {
+    /// Each with the failures after which Go asks the next.
+    fn chain(&self) -> Vec<(PublicUrl, After)> {
+        let admit = |(url, after): (String, _)| Some((self.secrets.admit(&url).ok()?, after));
         match &self.chosen {
-            Some(chosen) => vec![chosen.clone()],
-            None => self.settings().proxies().filter_map(|url| self.secrets.admit(&url).ok()).collect(),
+            Some(chosen) => vec![(chosen.clone(), After::Absence)],
+            None => self.settings().proxies().filter_map(admit).collect(),
         }
+    }
+
+    pub fn proxies(&self) -> Vec<PublicUrl> {
+        self.chain().into_iter().map(|(url, _)| url).collect()
     }
 
     /// The files on this machine that have a proxy's path.
     pub fn local(&self, path: &str) -> Vec<PathBuf> {
         let settings = self.settings();
-        let proxies = settings.proxies().filter(|url| url.starts_with("file:"));
+        let proxies = settings.proxies().map(|(url, _)| url).filter(|url| url.starts_with("file:"));
         let proxies = proxies.filter_map(|url| Url::parse(&url).ok()?.to_file_path().ok());
         let caches = self.from.iter().chain([&settings.gomodcache]).map(|cache| cache.join("cache/download"));
         let folders = self.from.iter().cloned().chain(caches).chain(proxies);
         folders.map(|folder| folder.join(path)).filter(|file| file.is_file()).collect()
     }
 
-    /// Asks the first proxy that has the module for the file with this extension.
-    pub fn request(&self, file: &ModuleFile, extension: &str, fetcher: &Fetcher<'_>) -> Result<Request> {
+    /// Asks the proxies in turn for the file with this extension.
+    pub fn request(&self, file: &ModuleFile, extension: &str) -> Result<Ways> {
         let fill_the_cache = "`go mod download MODULE@VERSION` fills the cache that a build reads";
         if self.chosen.is_none() && self.settings().is_private(&file.module) {
             return Err(Error::failed("it is not in Go's cache, and GOPRIVATE or GONOPROXY keeps it from proxies")
                 .hint(fill_the_cache));
         }
-        upstreams::first_with(&self.proxies(), &file.path("mod"), &file.path(extension), fetcher)?.ok_or_else(|| {
+        Ways::in_turn(self.chain(), &file.path(extension)).ok_or_else(|| {
             Error::failed("it is not in Go's cache, and no module proxy is known")
                 .hint("set `upstream` under [go], or install Go, whose GOPROXY is then used")
                 .hint(fill_the_cache)

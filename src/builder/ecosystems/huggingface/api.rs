@@ -10,10 +10,10 @@ use url::Url;
 
 use super::entry::{Repo, RepoId};
 use super::git::ObjectId;
-use crate::builder::fetch::{Answer, Fetcher};
+use crate::builder::fetch::{Answer, Fetcher, Request};
 use crate::builder::model::PublicUrl;
 use crate::builder::model::time::from_rfc3339;
-use crate::builder::toolkit::license;
+use crate::builder::toolkit::{license, parsing};
 use crate::console::{Error, Result};
 use crate::format::Time;
 
@@ -22,6 +22,7 @@ pub const ACCESS_HINT: &str = "a private or gated repository needs a token that 
 const NAME_HINT: &str = "check `repo` and `revision`, and that a data set has `kind = \"dataset\"`";
 /// The Hub lists a thousand files on each.
 const MOST_PARTS: usize = 5000;
+const ANSWER_BYTES: u64 = 64 << 20;
 
 /// What a hub says of one commit.
 #[derive(Clone, Serialize, Deserialize)]
@@ -60,7 +61,9 @@ pub struct Lfs {
 #[serde(tag = "type", rename_all = "lowercase")]
 enum Row {
     File(Listed),
-    Directory,
+    /// A folder, or what the Hub calls `unknown`, such as a submodule.
+    #[serde(other)]
+    Other,
 }
 
 pub struct Api<'a> {
@@ -97,11 +100,12 @@ impl Api<'_> {
 
     fn get<T: DeserializeOwned>(&self, url: &Url) -> Result<(T, Answer)> {
         // To a caller without a token, the Hub answers 401 for a repository that does not exist, too.
-        let answer = self.fetcher.document(url.clone()).and_then(|answer| {
+        let answer = self.fetcher.document(Request::from(url.clone()).up_to(ANSWER_BYTES)).and_then(|answer| {
             answer.ok_or_else(|| Error::failed(format!("{} has no such repository or revision", self.endpoint)))
         });
-        let answer = answer.map_err(|error| error.hint(NAME_HINT).hint(ACCESS_HINT))?;
-        let read = serde_json::from_slice(&answer.body).map_err(|cause| self.unreadable(cause))?;
+        let answer = answer.map_err(|error| if error.is_passing() { error } else { error.hint(NAME_HINT).hint(ACCESS_HINT) })?;
+        let read = parsing::INDEX.parse(&answer.body, || serde_json::from_slice(&answer.body));
+        let read = read.map_err(|cause| self.unreadable(cause))?.map_err(|cause| self.unreadable(cause))?;
         Ok((read, answer))
     }
 

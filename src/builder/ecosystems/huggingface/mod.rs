@@ -21,7 +21,7 @@ use self::client::Client;
 use self::entry::{Repo, Selection};
 use self::git::ObjectId;
 use crate::builder::ecosystem::{Ecosystem, Pinned, Resolver};
-use crate::builder::fetch::{Fetcher, Request};
+use crate::builder::fetch::{Fetcher, Ways};
 use crate::builder::model::{Artifact, Fetched, Handover, Missing, Place, Profile};
 use crate::builder::project::{InputFile, Project};
 use crate::builder::routes::RouteTable;
@@ -107,7 +107,7 @@ impl Ecosystem for HuggingFace {
         self.client.cached_file(&file.repo, &file.commit, &file.path, &digest)
     }
 
-    fn locate(&self, _artifact: &Artifact, file: &File, _fetcher: &Fetcher<'_>) -> Result<Request> {
+    fn locate(&self, _artifact: &Artifact, file: &File, _fetcher: &Fetcher<'_>) -> Result<Ways> {
         Ok((&self.client.file_url(&file.repo, &file.commit, &file.path)).into())
     }
 

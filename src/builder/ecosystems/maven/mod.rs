@@ -23,7 +23,7 @@ use self::folder::Folder;
 use self::layout::Coordinates;
 use self::upstream::Upstreams;
 use crate::builder::ecosystem::{Ecosystem, Pinned, Resolver};
-use crate::builder::fetch::{Fetcher, Request};
+use crate::builder::fetch::{Fetcher, Ways};
 use crate::builder::model::{Artifact, Checksum, Fetched, Handover, Profile, PublicUrl, Purl};
 use crate::builder::project::{InputFile, Project, Secrets, folders};
 use crate::builder::routes::RouteTable;
@@ -105,8 +105,8 @@ impl Ecosystem for Maven {
         self.copies(id, Some(artifact.checksum))
     }
 
-    fn locate(&self, _artifact: &Artifact, id: &Coordinates, fetcher: &Fetcher<'_>) -> Result<Request> {
-        self.upstreams.request(id, fetcher)
+    fn locate(&self, _artifact: &Artifact, id: &Coordinates, _fetcher: &Fetcher<'_>) -> Result<Ways> {
+        self.upstreams.request(id)
     }
 
     fn add_recorded(&self, resolver: &Resolver<'_>, pinned: &mut Pinned<Self>) -> Result<()> {

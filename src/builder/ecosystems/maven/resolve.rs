@@ -23,9 +23,9 @@ fn obtain<'a, T>(
 ) -> Result<Outcomes<T>> {
     let describe = |item: &T| {
         let (id, checksum) = pin_of(item);
-        Wanted { name: id.file.clone(), checksum, size: None, local: maven.copies(id, checksum) }
+        Wanted { name: id.file.clone(), checksum, local: maven.copies(id, checksum), ..Wanted::default() }
     };
-    pin::fetch(fetcher, items, describe, |item| maven.upstreams.request(pin_of(item).0, fetcher))
+    pin::fetch(fetcher, items, describe, |item| maven.upstreams.request(pin_of(item).0))
 }
 
 /// Gradle lists a file by the name that its `.module` gives it, so those are read first.

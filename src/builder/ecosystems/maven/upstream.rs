@@ -8,10 +8,10 @@ use std::process::Command;
 
 use super::layout::Coordinates;
 use super::pom;
-use crate::builder::fetch::{Fetcher, Request};
+use crate::builder::fetch::{After, Ways};
 use crate::builder::model::PublicUrl;
 use crate::builder::project::{InputFile, Secrets};
-use crate::builder::toolkit::{tool, upstreams, xml};
+use crate::builder::toolkit::{tool, xml};
 use crate::console::{Error, Result};
 
 pub struct Upstreams {
@@ -58,8 +58,33 @@ fn maven_home() -> Option<PathBuf> {
     String::from_utf8_lossy(&said).lines().find_map(|line| line.strip_prefix("Maven home: ")).map(PathBuf::from)
 }
 
-/// The repository of the POM that every project inherits from.
+/// The default repository, which Maven 4 names in its own settings, perhaps through a property.
+fn in_settings(maven: &Path) -> Option<String> {
+    let text = InputFile::named(&maven.join("conf/settings.xml")).read().ok()?;
+    let document = xml::parse(&text).ok()?;
+    let places = ["repositories/repository", "profiles/profile/repositories/repository"];
+    let mut repositories = places.iter().flat_map(|path| xml::all(document.root_element(), path));
+    let url = xml::text(repositories.find(|node| xml::text(*node, "id") == Some("central"))?, "url")?;
+    let Some(property) = url.strip_prefix("${").and_then(|rest| rest.strip_suffix('}')) else { return Some(url.into()) };
+    let files = children(&maven.join("conf")).filter(|file| file.extension().is_some_and(|end| end == "properties"));
+    let mut texts = files.filter_map(|file| InputFile::named(&file).read().ok());
+    let value = texts.find_map(|text| {
+        let mut pairs = text.lines().filter_map(|line| line.split_once('='));
+        pairs.find(|(key, _)| key.trim() == property).map(|(_, value)| value.trim().to_owned())
+    })?;
+    // As in `${env.MAVEN_REPO_CENTRAL:-URL}`.
+    match value.strip_prefix("${env.").and_then(|rest| rest.strip_suffix('}')?.split_once(":-")) {
+        Some((name, default)) => Some(env::var(name).ok().filter(|url| !url.is_empty()).unwrap_or(default.into())),
+        None => Some(value),
+    }
+}
+
 fn built_in(maven: &Path) -> Option<String> {
+    in_super_pom(maven).or_else(|| in_settings(maven))
+}
+
+/// The repository of the POM that every project of Maven 3 inherits from.
+fn in_super_pom(maven: &Path) -> Option<String> {
     let mut jars = children(&maven.join("lib")).filter(|jar| jar.to_string_lossy().contains("maven-model-builder"));
     let text = jars.find_map(|jar| pom::read_in_jar(File::open(jar).ok()?, "org/apache/maven/model/pom-4.0.0.xml"))?;
     xml::text(xml::parse(&text).ok()?.root_element(), "repositories/repository/url").map(Into::into)
@@ -101,13 +126,11 @@ impl Upstreams {
         self.default.get_or_init(|| self.ask_maven()).clone().map(Vec::from_iter)
     }
 
-    /// Asks the first repository that has the version. Gradle's metadata does not say which that is.
-    pub fn request(&self, id: &Coordinates, fetcher: &Fetcher<'_>) -> Result<Request> {
-        upstreams::first_with(&self.repositories()?, &id.with_extension("pom").path(), &id.path(), fetcher)?.ok_or_else(
-            || {
-                Error::failed("it is in neither Maven's nor Gradle's cache, and no repository is known")
-                    .hint("list the build's repositories as `upstream` under [maven]")
-            },
-        )
+    /// Asks the repositories in turn. Gradle's metadata does not say which has the file.
+    pub fn request(&self, id: &Coordinates) -> Result<Ways> {
+        Ways::in_turn(self.repositories()?.into_iter().map(|url| (url, After::Absence)), &id.path()).ok_or_else(|| {
+            Error::failed("it is in neither Maven's nor Gradle's cache, and no repository is known")
+                .hint("list the build's repositories as `upstream` under [maven]")
+        })
     }
 }

@@ -79,7 +79,7 @@ impl Fingerprint for Limits {
 
 impl Fingerprint for Settings {
     fn fingerprint(&self) -> Json {
-        let Self { registry, scopes } = self;
+        let Self { registry, scopes, yarn_registry: _, unplaced: _, has_credentials: _ } = self;
         Json::object().and("registry", registry).and("scopes", scopes).end()
     }
 }

@@ -35,7 +35,7 @@ use self::settings::Settings;
 use self::solve::Spec;
 use self::upstream::Upstreams;
 use crate::builder::ecosystem::{Ecosystem, Pinned, Resolver};
-use crate::builder::fetch::{Fetcher, Request};
+use crate::builder::fetch::{Fetcher, Ways};
 use crate::builder::model::{Artifact, Fetched, Handover, Place, Platform, Profile, PublicUrl, Purl};
 use crate::builder::project::{InputFile, Project, Secrets};
 use crate::builder::routes::RouteTable;
@@ -126,6 +126,12 @@ pub struct Solved {
     before: Option<Time>,
 }
 
+impl Npm {
+    fn all_settings(&self) -> impl Iterator<Item = &Settings> {
+        self.locks.iter().map(|(_, settings)| settings).chain([&self.settings])
+    }
+}
+
 impl Facts {
     fn package(&self) -> Option<&Package> {
         if let Self::Registry(package) = self { Some(package) } else { None }
@@ -168,7 +174,7 @@ impl Ecosystem for Npm {
             }
         }
         let found = folders.iter().map(|pattern| folders::scan(project, pattern)).collect::<Result<Vec<_>>>()?;
-        Ok(Some(Self {
+        let npm = Self {
             locks,
             managers,
             loose: packages.iter().map(|spec| (spec.get_ref().clone(), manifest.place(spec))).collect(),
@@ -177,7 +183,9 @@ impl Ecosystem for Npm {
             upstreams: Upstreams::new(upstream, secrets)?,
             caches: Caches::default(),
             dir: manifest.dir().into(),
-        }))
+        };
+        npm.upstreams.share_tokens(npm.all_settings());
+        Ok(Some(npm))
     }
 
     fn resolve(&self, resolver: &mut Resolver<'_>, previous: Pinned<Self>) -> Result<Pinned<Self>> {
@@ -193,10 +201,10 @@ impl Ecosystem for Npm {
         in_folder.into_iter().chain(Caches::npm(artifact.checksum)).chain(in_yarn).collect()
     }
 
-    fn locate(&self, artifact: &Artifact, facts: &Facts, fetcher: &Fetcher<'_>) -> Result<Request> {
+    fn locate(&self, artifact: &Artifact, facts: &Facts, _fetcher: &Fetcher<'_>) -> Result<Ways> {
         match (&artifact.url, facts.package()) {
-            (Some(url), _) => Ok(url.into()),
-            (None, Some(package)) => self.upstreams.download(package, fetcher),
+            (Some(url), package) => Ok(self.upstreams.at(url, package, self.all_settings())),
+            (None, Some(package)) => self.upstreams.download(package),
             (None, None) => Err(Error::bad_input("its pin has no URL").hint("lock again with `--upgrade`")),
         }
     }

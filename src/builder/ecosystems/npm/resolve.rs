@@ -9,7 +9,7 @@ use super::wants::{self, Input, Want};
 use super::{Facts, Npm, Package, Solved, folders};
 use crate::builder::ecosystem::{Pinned, Resolver};
 use crate::builder::fetch::Wanted;
-use crate::builder::model::{Artifact, Checksum, Missing, Place, Purl};
+use crate::builder::model::{Artifact, Checksum, Missing, Place, Purl, UNDATED};
 use crate::builder::toolkit::pin;
 use crate::console::{Error, Result};
 
@@ -166,6 +166,10 @@ impl Run<'_, '_> {
         let packages: Vec<_> = open.iter().filter_map(|want| want.facts.package()).collect();
         let answers = self.npm.upstreams.listed(&packages, needs_dates, self.resolver.fetcher);
         for (want, answer) in open.iter_mut().zip(answers) {
+            if let Some(reason) = answer.as_ref().err().filter(|reason| needs_dates && reason.is_passing()) {
+                self.resolver.missing.push(Missing::new(&want.purl, &want.places, reason.clone().context(UNDATED)));
+                continue;
+            }
             want.released = answer.as_ref().ok().and_then(|listed| listed.released).filter(|_| needs_dates);
             let (None, None, Some(package)) = (want.checksum, &want.url, want.facts.package()) else { continue };
             match answer {
@@ -192,12 +196,14 @@ impl Run<'_, '_> {
     fn fetch_unpinned(&mut self) -> Result<()> {
         let unpinned = self.wants.iter_mut().filter(|want| want.checksum.is_none());
         let unpinned: Vec<_> = unpinned.filter_map(|want| Some((want.url.clone()?, want))).collect();
-        let outcomes = pin::fetch(self.resolver.fetcher, unpinned, |_| Wanted::default(), |(url, _)| Ok(url.into()))?;
+        let Npm { upstreams, .. } = self.npm;
+        let locate = |(url, want): &(_, &mut Want)| Ok(upstreams.at(url, want.facts.package(), self.npm.all_settings()));
+        let outcomes = pin::fetch(self.resolver.fetcher, unpinned, |_| Wanted::default(), locate)?;
         for ((url, want), outcome) in outcomes {
             match outcome {
                 Ok(blob) => (want.checksum, want.size) = (Some(Checksum::Sha256(blob.sha256)), Some(blob.size)),
                 // A private repository has no public tarball.
-                Err(reason) if want.is_spare => self.pinned.warnings.push(format!(
+                Err(reason) if want.is_spare && !reason.is_passing() => self.pinned.warnings.push(format!(
                     "{url} is left out, so its client must clone the repository; `lock --upgrade` tries again: {reason}"
                 )),
                 Err(reason) => self.resolver.missing.push(Missing::new(&want.purl, &want.places, reason)),

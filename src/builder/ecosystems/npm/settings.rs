@@ -18,6 +18,25 @@ pub struct Settings {
     pub registry: Option<PublicUrl>,
     /// The registry of each `@scope`.
     pub scopes: BTreeMap<String, PublicUrl>,
+    /// The default registry, if .yarnrc.yml names one.
+    pub yarn_registry: Option<PublicUrl>,
+    pub unplaced: Vec<Unplaced>,
+    /// Whether .npmrc has any.
+    pub has_credentials: bool,
+}
+
+/// Credentials in .yarnrc.yml with no registry beside them. They are for the default one.
+pub struct Unplaced {
+    credentials: Vec<Credential>,
+    owner: Owner,
+    place: Place,
+}
+
+impl Unplaced {
+    pub fn authorize(&self, registry: &PublicUrl, secrets: &Secrets) {
+        let reader = Reader { settings: Settings::default(), secrets, owner: self.owner };
+        reader.add_credentials(registry, &self.credentials, &self.place);
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -69,6 +88,13 @@ fn name_and_fallback(inside: &str) -> (&str, Option<&str>) {
         Some((name, fallback)) => (name.trim_end_matches(':'), Some(fallback)),
         None => inside.strip_suffix('?').map_or((inside, None), |name| (name, Some(""))),
     }
+}
+
+/// A key or a value of .npmrc, without its quotes or its comment.
+fn ini_word(text: &str) -> &str {
+    let text = text.trim();
+    let quoted = ['"', '\''].into_iter().find_map(|quote| Some(text.strip_prefix(quote)?.split_once(quote)?.0));
+    quoted.unwrap_or_else(|| text.split([';', '#']).next().unwrap_or_default().trim())
 }
 
 /// A credential as a file has it, before its variables are filled in.
@@ -174,8 +200,7 @@ impl Reader<'_> {
         let mut values = BTreeMap::new();
         for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| !line.trim_start().starts_with(['#', ';'])) {
             let Some((key, value)) = line.split_once('=') else { continue };
-            let value = value.split([';', '#']).next().unwrap_or_default();
-            let [key, value] = [key, value].map(|word| word.trim().trim_matches(['"', '\'']));
+            let [key, value] = [key, value].map(ini_word);
             let scope = key.strip_suffix(":registry").filter(|scope| scope.starts_with('@'));
             let place = file.place(Some(number));
             if key == "registry" || scope.is_some() {
@@ -192,6 +217,7 @@ impl Reader<'_> {
                 _ => continue,
             };
             self.authorize(registry, &[credential], place);
+            self.settings.has_credentials = true;
         }
         Ok(())
     }
@@ -203,10 +229,16 @@ impl Reader<'_> {
         };
         let scopes = top.npm_scopes.iter().map(|(scope, one)| (Some(scope.as_str()), one));
         for (scope, one) in scopes.chain([(None, top)]) {
-            if let Some(address) = &one.npm_registry_server {
-                self.registry(scope, address, &credentials(one), place)?;
+            let own = Some(credentials(one)).filter(|own| !own.is_empty());
+            match (&one.npm_registry_server, own) {
+                (Some(address), own) => self.registry(scope, address, &own.unwrap_or_default(), place)?,
+                (None, Some(credentials)) => {
+                    self.settings.unplaced.push(Unplaced { credentials, owner: self.owner, place: place.clone() });
+                }
+                (None, None) => {}
             }
         }
+        self.settings.yarn_registry.clone_from(&self.settings.registry);
         for (registry, one) in &top.npm_registries {
             self.authorize(registry, &credentials(one), place);
         }

@@ -111,7 +111,10 @@ impl Solver<'_> {
             let (keys, mut ranges): (Vec<_>, Vec<_>) = earlier.map(|(key, range)| (key.clone(), range.clone())).unzip();
             ranges.extend(package_lock::ranges_for(&text, &denied.name)?);
             // Without the registry's list, as under `--offline`, versions are ruled out one by one.
-            let listed = self.upstreams.versions(&denied.name, self.settings, resolver.fetcher).unwrap_or_default();
+            let listed = match self.upstreams.versions(&denied.name, self.settings, resolver.fetcher) {
+                Err(error) if error.is_passing() => return Err(error),
+                listed => listed.unwrap_or_default(),
+            };
             let Some(narrower) = without(denied, rule, &listed, &ranges) else { break };
             if denied.name == spec.name {
                 wanted = narrower;

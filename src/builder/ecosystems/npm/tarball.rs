@@ -1,14 +1,17 @@
 //! What a registry says of a version, derived from its tarball.
 
+use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Read};
 use std::ops::ControlFlow;
 
 use serde::Deserialize;
+use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use super::entry::Declared;
 use super::platform::Limits;
 use crate::builder::toolkit::archive::{Archive, Compression};
+use crate::builder::toolkit::parsing;
 use crate::console::{Error, Result};
 
 const GZIP_START: [u8; 2] = [0x1f, 0x8b];
@@ -19,9 +22,14 @@ const LISTED_BYTES: usize = 64 << 20;
 const INSTALL_SCRIPTS: [&str; 3] = ["preinstall", "install", "postinstall"];
 /// Maps from names to strings. Old packages have other things there, which strict clients cannot parse.
 const TABLES: [&str; 5] = ["dependencies", "optionalDependencies", "peerDependencies", "engines", "scripts"];
+/// The other fields that matter here. One such as `exports` can take megabytes.
+const READ: [&str; 14] = [
+    "name", "version", "description", "license", "licenses", "bin", "directories", "gypfile", "bundleDependencies",
+    "bundledDependencies", "peerDependenciesMeta", "os", "cpu", "libc",
+];
 
 pub struct Contents {
-    /// Its package.json.
+    /// Those fields of its package.json.
     manifest: Value,
     /// Without the top folder, whatever that is called.
     files: Vec<String>,
@@ -51,9 +59,16 @@ impl Contents {
             Ok(()) => Error::failed("it holds no package.json"),
             Err(cause) => Error::failed(format!("it is not a tarball: {cause}")),
         })?;
-        let fields = serde_json::from_str(&encoding_rs::UTF_8.decode_with_bom_removal(&bytes).0)
-            .map_err(|cause| Error::failed(format!("its package.json is malformed: {cause}")))?;
-        Ok(Self { manifest: Value::Object(fields), files })
+        let text = encoding_rs::UTF_8.decode_with_bom_removal(&bytes).0;
+        let malformed = |cause| Error::failed(format!("its package.json is malformed: {cause}"));
+        let too_large = |error: Error| error.context("its package.json");
+        let needed = || {
+            let all: BTreeMap<String, &RawValue> = serde_json::from_str(&text)?;
+            serde_json::to_vec(&BTreeMap::from_iter(READ.iter().chain(&TABLES).filter_map(|key| all.get_key_value(*key))))
+        };
+        let needed = parsing::INDEX.parse(&bytes, needed).map_err(too_large)?.map_err(malformed)?;
+        let manifest = parsing::JSON.parse(&needed, || serde_json::from_slice(&needed));
+        Ok(Self { manifest: manifest.map_err(too_large)?.map_err(malformed)?, files })
     }
 
     /// The name and version, as publishing would have tidied them.

@@ -8,17 +8,17 @@ use std::process::Command;
 
 use reqwest::header::{ACCEPT, HeaderValue};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::value::RawValue;
 use url::Url;
 
 use super::Package;
 use super::entry::{scope, strongest, tarball_path};
 use super::settings::Settings;
-use crate::builder::fetch::{Answer, Fetcher, Request};
+use crate::builder::fetch::{After, Answer, Fetcher, Link, Request, Way, Ways};
 use crate::builder::model::{Checksum, PublicUrl, time};
 use crate::builder::project::{InputFile, Secrets};
-use crate::builder::toolkit::tool;
-use crate::console::{Error, Result};
+use crate::builder::toolkit::{parsing, tool};
+use crate::console::{Error, Result, Upstream};
 use crate::format::Time;
 
 /// The short form is a tenth of the size, but has no dates.
@@ -54,6 +54,15 @@ pub fn npm() -> Command {
     npm
 }
 
+/// The registry that yarn 1 uses when nothing is set.
+fn yarns_registry() -> Option<PublicUrl> {
+    let mut yarn = Command::new("yarn");
+    yarn.current_dir("/").env_clear().envs(env::var_os("PATH").map(|path| ("PATH", path)));
+    yarn.env("HOME", "/nonexistent").env("COREPACK_ENABLE_NETWORK", "0");
+    let said = tool::run(yarn.args(["config", "get", "registry", "--no-default-rc"]), "name its registry").ok()?;
+    Some(String::from_utf8(said).ok()?.parse::<PublicUrl>().ok()?.below(""))
+}
+
 impl Upstreams {
     pub fn new(chosen: Option<PublicUrl>, secrets: &Secrets) -> Result<Self> {
         let npmrc = variable("userconfig").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".npmrc")));
@@ -71,6 +80,27 @@ impl Upstreams {
             String::from_utf8(tool::run(&mut npm, "name its registry").ok()?).ok()?.parse().ok()
         };
         self.built_in.get_or_init(ask).as_ref()
+    }
+
+    /// Yarn has another name for npm's registry, and sends it the same token. Yarn 2 and later also take a token that
+    /// names no registry.
+    pub fn share_tokens<'a>(&'a self, settings: impl Iterator<Item = &'a Settings>) {
+        let settings: Vec<_> = settings.chain([&self.user]).collect();
+        let yarns = OnceCell::new();
+        let yarns = || yarns.get_or_init(yarns_registry).as_ref();
+        for token in settings.iter().flat_map(|settings| &settings.unplaced) {
+            let named = settings.iter().find_map(|settings| settings.yarn_registry.as_ref());
+            let defaults = || self.built_in().into_iter().chain(yarns()).collect();
+            for registry in named.map_or_else(defaults, |named| vec![named]) {
+                token.authorize(registry, &self.secrets);
+            }
+        }
+        if settings.iter().any(|settings| settings.has_credentials)
+            && let Some(token) = self.built_in().and_then(|url| self.secrets.authorization(url.as_url()))
+            && let Some((alias, token)) = yarns().zip(token.to_str().ok())
+        {
+            self.secrets.authorize(alias, token.into(), "npm's token for its default registry");
+        }
     }
 
     fn configured(&self) -> Result<PublicUrl> {
@@ -107,16 +137,44 @@ impl Upstreams {
         self.scope_registry(package).cloned().map_or_else(|| self.default_registry(&package.registries), Ok)
     }
 
-    pub fn download(&self, package: &Package, fetcher: &Fetcher<'_>) -> Result<Request> {
+    pub fn download(&self, package: &Package) -> Result<Ways> {
         let registry = self.registry(package)?;
-        if let Some(url) = package.urls.iter().find(|url| url.as_url().as_str().starts_with(registry.as_url().as_str()))
-        {
-            return Ok(url.into());
-        }
+        let own = package.urls.iter().find(|url| url.as_url().as_str().starts_with(registry.as_url().as_str()));
+        let usual = own.cloned().unwrap_or_else(|| registry.below(&tarball_path(&package.name, &package.version)));
         // Private registries often keep tarballs in places of their own.
-        let listed = self.scope_registry(package).and_then(|_| self.listed(&[package], false, fetcher).pop()?.ok());
-        let usual = || Request::from(&registry.below(&tarball_path(&package.name, &package.version)));
-        Ok(listed.and_then(|listed| listed.tarball).map_or_else(usual, |url| Request::from(&url)))
+        Ok(Ways::from(&usual).or(After::Refusal, self.as_listed(package, &registry)))
+    }
+
+    /// A tarball at the address that a lock gives. As npm does, it sends a registry's token anywhere on its host.
+    pub fn at<'a>(
+        &'a self,
+        url: &PublicUrl,
+        package: Option<&Package>,
+        settings: impl Iterator<Item = &'a Settings>,
+    ) -> Ways {
+        let own_scope = package.and_then(|package| scope(&package.name));
+        let named = settings.chain([&self.user]).flat_map(|settings| {
+            own_scope.and_then(|scope| settings.scopes.get(scope)).into_iter().chain(&settings.registry)
+        });
+        let Some(registry) = named.chain(&self.chosen).find(|registry| registry.root() == url.root()) else {
+            return url.into();
+        };
+        let ways = Ways::from(Request::from(url).with_login_of(registry));
+        // The link may be signed, in a query that no lock keeps.
+        package.iter().fold(ways, |ways, package| ways.or(After::Refusal, self.as_listed(package, registry)))
+    }
+
+    fn as_listed(&self, package: &Package, registry: &PublicUrl) -> Way {
+        let (url, secrets) = (packument_url(registry, &package.name), self.secrets.in_answers_of([registry]));
+        let request = Request::from(url.clone()).header(ACCEPT, HeaderValue::from_static(SHORT_FORM));
+        Way::listed(&package.version, request.with_login_of(registry), move |answer| {
+            let packument = Packument::read(Some(answer), &url)?;
+            let link = |version: &String| {
+                let Listed { checksum, tarball, .. } = packument.version(version, &url, &secrets).ok()?;
+                Some(Link { name: version.clone(), checksum, url: tarball? })
+            };
+            Ok(packument.versions.keys().filter_map(link).collect())
+        })
     }
 
     /// Every version of a name, from the registry that npm would ask with these settings.
@@ -166,18 +224,28 @@ fn packument_url(registry: &PublicUrl, name: &str) -> Url {
     url
 }
 
+/// Old packages have anything in any field, so fields stay unparsed until they are needed.
 #[derive(Deserialize)]
 struct Packument {
     #[serde(default)]
     versions: BTreeMap<String, Published>,
-    #[serde(default)]
-    time: Value,
+    #[serde(default, deserialize_with = "fields")]
+    time: Fields,
 }
 
 #[derive(Deserialize)]
 struct Published {
-    #[serde(default)]
-    dist: Value,
+    dist: Option<Box<RawValue>>,
+}
+
+type Fields = BTreeMap<String, Box<RawValue>>;
+
+fn fields<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Fields, D::Error> {
+    Ok(serde_json::from_str(<&RawValue>::deserialize(deserializer)?.get()).unwrap_or_default())
+}
+
+fn text(fields: &Fields, key: &str) -> Option<String> {
+    serde_json::from_str(fields.get(key)?.get()).ok()
 }
 
 impl Packument {
@@ -186,18 +254,22 @@ impl Packument {
             Error::failed(format!("{url} does not exist"))
                 .hint("a private package needs `@scope:registry` and a token in .npmrc")
         };
-        serde_json::from_slice(&answer.ok_or_else(absent)?.body)
+        let body = answer.ok_or_else(absent)?.body;
+        parsing::VERSIONS
+            .parse(&body, || serde_json::from_slice(&body))
+            .map_err(|error| error.context(url).because(Upstream::Unanswered))?
             .map_err(|cause| Error::failed(format!("{url} is not a package's document: {cause}")))
     }
 
     fn version(&self, version: &str, url: &Url, secrets: &Secrets) -> Result<Listed> {
         let Published { dist } =
             self.versions.get(version).ok_or_else(|| Error::failed(format!("{url} does not list that version")))?;
-        let sha1 = || Checksum::from_hex("sha1", dist["shasum"].as_str()?);
+        let dist: Fields = dist.as_ref().and_then(|dist| serde_json::from_str(dist.get()).ok()).unwrap_or_default();
+        let sha1 = || Checksum::from_hex("sha1", &text(&dist, "shasum")?);
         Ok(Listed {
-            checksum: dist["integrity"].as_str().and_then(strongest).or_else(sha1),
-            tarball: dist["tarball"].as_str().and_then(|address| secrets.admit(url.join(address).ok()?.as_str()).ok()),
-            released: self.time[version].as_str().and_then(time::from_rfc3339),
+            checksum: text(&dist, "integrity").as_deref().and_then(strongest).or_else(sha1),
+            tarball: text(&dist, "tarball").and_then(|address| secrets.admit(url.join(&address).ok()?.as_str()).ok()),
+            released: text(&self.time, version).as_deref().and_then(time::from_rfc3339),
         })
     }
 }

@@ -16,7 +16,7 @@ const TAG: &str = "org.opencontainers.image.ref.name";
 fn copy_in(base: &Base, part: &Descriptor, fetcher: &Fetcher<'_>) -> Result<BlobRef> {
     let path = base.layout.join("blobs").join(part.digest.to_string().replace(':', "/"));
     let wanted =
-        Wanted { name: String::new(), checksum: Some(part.digest), size: Some(part.size), local: vec![path.clone()] };
+        Wanted { checksum: Some(part.digest), size: Some(part.size), local: vec![path.clone()], ..Wanted::default() };
     let absent = || Error::bad_input(format!("{} is absent, or does not match its name", path.display()));
     fetcher.obtain(&[wanted], |_| Err(absent()))?.pop().unwrap_or_else(|| Err(absent()))
 }

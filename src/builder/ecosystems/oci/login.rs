@@ -9,7 +9,7 @@ use std::process::{Command, Stdio};
 use base64::Engine;
 use serde::Deserialize;
 
-use super::reference::Name;
+use super::reference::{DOCKER_HUB, DOCKER_HUB_API, Name};
 use crate::builder::model::PublicUrl;
 use crate::builder::project::{InputFile, is_loopback};
 use crate::builder::toolkit::tool;
@@ -88,21 +88,33 @@ impl Logins {
     /// An `Authorization` value.
     pub fn of(&self, name: &Name, upstream: &PublicUrl) -> Option<String> {
         let scopes = scopes(name, upstream);
-        let login = self.0.iter().find_map(|file| scopes.iter().find_map(|scope| file.login(scope)))?;
+        let listed = self.0.iter().find_map(|file| scopes.iter().find_map(|scope| file.login(scope)));
+        let login = listed.or_else(|| self.0.iter().find_map(|file| file.unlisted(name, upstream, &scopes)))?;
         Some(format!("Basic {login}"))
     }
 }
 
 impl AuthFile {
+    /// `credsStore` is asked about any registry. For most it has no login, which is worth no warning.
+    fn unlisted(&self, name: &Name, upstream: &PublicUrl, scopes: &[String]) -> Option<String> {
+        let mut keys = self.auths.keys().chain(self.cred_helpers.keys());
+        if scopes.is_empty() || keys.any(|key| scopes.iter().any(|own| own == scope(key))) {
+            return None;
+        }
+        let is_hub = name.host == DOCKER_HUB && upstream.host() == DOCKER_HUB_API;
+        let key = if is_hub { "https://index.docker.io/v1/" } else { upstream.host() };
+        ask_helper(self.creds_store.as_ref()?, key).inspect_err(|reason| tracing::debug!("no login for {key}: {reason}")).ok()
+    }
+
     fn login(&self, wanted: &str) -> Option<String> {
         if let Some((key, helper)) = self.cred_helpers.iter().find(|(key, _)| scope(key) == wanted) {
-            return ask_helper(helper, key);
+            return ask_helper(helper, key).map_or_else(|reason| unusable(key, &reason), Some);
         }
         let (key, stored) = self.auths.iter().find(|(key, _)| scope(key) == wanted)?;
         match &self.creds_store {
             _ if !stored.identitytoken.is_empty() => unusable(key, "it is an identity token, not a password"),
             _ if !stored.auth.is_empty() => Some(stored.auth.trim().into()),
-            helper => ask_helper(helper.as_ref()?, key),
+            helper => ask_helper(helper.as_ref()?, key).map_or_else(|reason| unusable(key, &reason), Some),
         }
     }
 }
@@ -112,7 +124,7 @@ fn unusable(key: &str, reason: &str) -> Option<String> {
     None
 }
 
-fn ask_helper(helper: &str, key: &str) -> Option<String> {
+fn ask_helper(helper: &str, key: &str) -> Result<String, String> {
     #[derive(Deserialize)]
     #[serde(rename_all = "PascalCase")]
     struct Answer {
@@ -132,14 +144,12 @@ fn ask_helper(helper: &str, key: &str) -> Option<String> {
         child.wait_with_output()
     };
     match ask().map(|output| serde_json::from_slice::<Answer>(&output.stdout)) {
-        Ok(Ok(Answer { username, .. })) if username == "<token>" => {
-            unusable(key, "it is an identity token, not a password")
-        }
+        Ok(Ok(Answer { username, .. })) if username == "<token>" => Err("it is an identity token, not a password".into()),
         Ok(Ok(Answer { username, secret })) => {
-            Some(base64::engine::general_purpose::STANDARD.encode(format!("{username}:{secret}")))
+            Ok(base64::engine::general_purpose::STANDARD.encode(format!("{username}:{secret}")))
         }
-        Ok(Err(_)) => unusable(key, &format!("`{program}` gave none")),
-        Err(cause) => unusable(key, &format!("cannot run `{program}`: {cause}")),
+        Ok(Err(_)) => Err(format!("`{program}` gave none")),
+        Err(cause) => Err(format!("cannot run `{program}`: {cause}")),
     }
 }
 

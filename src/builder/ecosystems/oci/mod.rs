@@ -22,7 +22,7 @@ use toml::Spanned;
 use self::login::Logins;
 use self::reference::{Name, Reference};
 use crate::builder::ecosystem::{Ecosystem, Pinned, Resolver};
-use crate::builder::fetch::{Fetcher, Request};
+use crate::builder::fetch::{Fetcher, Request, Ways};
 use crate::builder::model::{Artifact, Checksum, Fetched, Handover, Missing, Place, Profile, PublicUrl};
 use crate::builder::project::{InputFile, Project, Secrets};
 use crate::builder::routes::RouteTable;
@@ -154,12 +154,12 @@ impl Ecosystem for Oci {
         Ok(pinned)
     }
 
-    fn locate(&self, artifact: &Artifact, part: &Part, fetcher: &Fetcher<'_>) -> Result<Request> {
+    fn locate(&self, artifact: &Artifact, part: &Part, fetcher: &Fetcher<'_>) -> Result<Ways> {
         self.log_in(fetcher);
         let url = artifact.url.as_ref().ok_or_else(|| {
             Error::bad_input("the lock has no address for it").hint("write the lock anew with `sealift lock --upgrade`")
         })?;
-        Ok(if part.manifest.is_some() { manifest_request(url) } else { url.into() })
+        Ok(if part.manifest.is_some() { manifest_request(url).into() } else { url.into() })
     }
 
     fn name_rules() -> Vec<NameRule> {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::document::{self, Body, Document};
 use super::layout;
 use super::login::Logins;
-use super::reference::{Name, Reference, parse_digest};
+use super::reference::{DOCKER_HUB, DOCKER_HUB_API, Name, Reference, parse_digest};
 use super::resolve::{DOCUMENT_BYTES, purl};
 use super::{Image, Oci, manifest_request};
 use crate::builder::ecosystem::{Ecosystem, Recording};
@@ -19,9 +19,6 @@ use crate::builder::project::{InputFile, Project};
 use crate::builder::toolkit::recording::{Answered, Asked, Declined, Findings, Recorder, Reply, Source, Web, locked};
 use crate::console::{Error, Result};
 
-const DOCKER_HUB: &str = "docker.io";
-/// Docker Hub's names are not those of its API's host.
-const DOCKER_HUB_API: &str = "registry-1.docker.io";
 const CLIENTS: [&str; 7] = ["buildah", "containerd", "containers", "docker", "go-containerregistry", "oras", "skopeo"];
 
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -58,13 +55,6 @@ pub(super) fn recorded(project: &Project) -> Result<Vec<Image>> {
         Ok(Image { reference, registry, place })
     };
     project.records.entries(Oci::NAME)?.into_iter().map(image).collect()
-}
-
-/// A name as a Dockerfile has it, where a short one is Docker Hub's.
-fn in_full(name: &str) -> Option<Reference> {
-    let name = name.strip_prefix("docker.io/").unwrap_or(name);
-    let library = if name.contains('/') { "" } else { "library/" };
-    name.parse().or_else(|_| format!("{DOCKER_HUB}/{library}{name}").parse()).ok()
 }
 
 /// The first mirror that podman and buildah are set to for a host.
@@ -129,7 +119,7 @@ impl OciRecorder<'_> {
             named.name == asked.name
                 && named.tag.as_ref().map_or(named.digest == asked.digest, |tag| asked.tag.as_ref() == Some(tag))
         };
-        let Some(base) = self.web.bases.iter().find(|base| in_full(&base.name).is_some_and(is_for)) else {
+        let Some(base) = self.web.bases.iter().find(|base| base.name.parse().is_ok_and(is_for)) else {
             return Ok(None);
         };
         let digests = layout::import(base, &self.web.open, &self.web.project.platforms)?;

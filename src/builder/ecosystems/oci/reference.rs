@@ -6,9 +6,12 @@ use std::str::FromStr;
 use crate::builder::model::{Checksum, PublicUrl};
 use crate::format::text_type;
 
+pub const DOCKER_HUB: &str = "docker.io";
+/// Docker Hub's names are not those of its API's host.
+pub const DOCKER_HUB_API: &str = "registry-1.docker.io";
 const EXAMPLE: &str = "registry.example.test/library/python:3.12";
 
-/// `HOST/REPOSITORY`. No registry is the default.
+/// `HOST/REPOSITORY`. A name without a host is Docker Hub's, as it is for docker.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Name {
     /// The host in lower case, with its port if it has one.
@@ -47,7 +50,7 @@ impl Name {
 
     /// `https://HOST/v2/`.
     pub fn registry(&self) -> Result<PublicUrl, String> {
-        format!("https://{}/v2/", self.host).parse()
+        format!("https://{}/v2/", if self.host == DOCKER_HUB { DOCKER_HUB_API } else { &self.host }).parse()
     }
 }
 
@@ -56,10 +59,11 @@ impl FromStr for Name {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let parts = text.split_once('/').filter(|(host, _)| host.contains(['.', ':']) || *host == "localhost");
-        let (host, repository) = parts.ok_or_else(|| {
-            format!("`{text}` names no registry, and none is the default: write the name in full, as in {EXAMPLE}")
-        })?;
-        let name = Self { host: host.to_ascii_lowercase(), repository: repository.into() };
+        let (host, repository) = parts.unwrap_or((DOCKER_HUB, text));
+        let mut name = Self { host: host.to_ascii_lowercase(), repository: repository.into() };
+        if name.host == DOCKER_HUB && !repository.contains('/') {
+            name.repository.insert_str(0, "library/");
+        }
         if host.contains('_') || !is_component(&name.label()) || name.registry().is_err() {
             return Err(format!("`{host}` is not a host name or an IPv4 address, with or without a port"));
         }
@@ -126,6 +130,12 @@ mod tests {
     fn references_are_read_as_clients_read_them() {
         let read = |text: &str| text.parse::<Reference>().map(|reference| reference.to_string());
         assert_eq!(read("docker://R.example.test:5000/a__b/c--d").unwrap(), "r.example.test:5000/a__b/c--d:latest");
+        for short in ["python:3.12", "library/python:3.12", "docker.io/python:3.12"] {
+            assert_eq!(read(short).unwrap(), "docker.io/library/python:3.12");
+        }
+        let hub: Reference = "team/tool".parse().unwrap();
+        assert_eq!(hub.to_string(), "docker.io/team/tool:latest");
+        assert_eq!(hub.name.registry().unwrap().to_string(), "https://registry-1.docker.io/v2/");
         let digest = format!("sha256:{}", "a".repeat(64));
         for same in [format!("localhost/a@{digest}"), format!("r.example.test/a:V_1.0@{digest}")] {
             assert_eq!(read(&same), Ok(same));

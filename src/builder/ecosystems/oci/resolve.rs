@@ -10,7 +10,7 @@ use crate::builder::fetch::{Fetcher, Request, Wanted};
 use crate::builder::model::{Artifact, Checksum, MultiHasher, Platform, Purl};
 use crate::builder::toolkit::pin;
 use crate::console::{Error, Result, Status, units};
-use crate::format::{BlobRef, Time};
+use crate::format::Time;
 
 /// Registries accept no larger manifest, and clients no larger config.
 pub const DOCUMENT_BYTES: u64 = 4 << 20;
@@ -104,12 +104,8 @@ impl Registry<'_> {
     /// Leaves the tag's manifest in the store.
     fn look_up_tag(&self) -> Result<Checksum> {
         let url = self.image.url(&format!("manifests/{}", self.image.reference.tag.as_deref().unwrap_or_default()));
-        let answer = self.fetcher.document(manifest_request(&url)).map_err(|error| self.advise(error))?;
+        let answer = self.fetcher.document(manifest_request(&url).up_to(DOCUMENT_BYTES)).map_err(|error| self.advise(error))?;
         let answer = answer.ok_or_else(|| self.advise(Error::failed(format!("there is nothing at {url}"))))?;
-        let blob = BlobRef::of(&answer.body);
-        if blob.size > DOCUMENT_BYTES {
-            return Err(too_large(url));
-        }
         Document::parse(&answer.body).map_err(|error| self.advise(error.context(&url)))?;
         let stated =
             answer.headers.get("docker-content-digest").and_then(|value| parse_digest(value.to_str().ok()?).ok());
@@ -132,7 +128,7 @@ impl Registry<'_> {
         }
         // A stated size is also where a download is cut off.
         let limit = size.or(Some(DOCUMENT_BYTES));
-        let wanted = Wanted { name: digits(digest), checksum: Some(digest), size: limit, local: Vec::new() };
+        let wanted = Wanted { name: digits(digest), checksum: Some(digest), size: limit, ..Wanted::default() };
         let blob =
             pin::fetch_one(self.fetcher, wanted, request)?.map_err(|error| self.advise(error.context(digest)))?;
         fits(blob.size)?;

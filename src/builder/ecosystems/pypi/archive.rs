@@ -7,6 +7,7 @@ use std::ops::ControlFlow;
 use super::pep::{self, FileName, Name, Version};
 use super::pyproject::{BuildSystem, Pyproject, under};
 use crate::builder::toolkit::archive::{Archive, Compression};
+use crate::builder::toolkit::parsing;
 use crate::console::{Error, Result};
 
 /// The limit on the members that are read out of one zip.
@@ -39,6 +40,11 @@ impl Metadata {
 
     pub fn get(&self, field: &str) -> Option<String> {
         self.all(field).into_iter().find(|value| !value.is_empty() && value != "UNKNOWN")
+    }
+
+    pub fn without_description(self) -> Self {
+        let lines = self.0.split_inclusive(|byte| *byte == b'\n');
+        Self(lines.take_while(|line| !matches!(*line, b"\n" | b"\r\n")).flatten().copied().collect())
     }
 
     pub fn license(&self) -> Option<String> {
@@ -141,7 +147,10 @@ impl Needs {
             let text = String::from_utf8_lossy(&bytes);
             match member {
                 "PKG-INFO" => metadata = Metadata(bytes),
-                "pyproject.toml" => pyproject = Pyproject(text.parse().unwrap_or_default()),
+                "pyproject.toml" => match parsing::TOML.parse(&bytes, || text.parse().unwrap_or_default()) {
+                    Ok(table) => pyproject = Pyproject(table),
+                    Err(_) => asks_more = true,
+                },
                 "requires.txt" => egg = Some(egg_requirements(&text)),
                 _ => asks_more |= text.contains("setup_requires"),
             }

@@ -11,7 +11,8 @@ use super::wants::{self, File};
 use crate::builder::fetch::{Answer, Request};
 use crate::builder::model::{Checksum, PublicUrl};
 use crate::builder::project::Secrets;
-use crate::console::{Error, Result};
+use crate::builder::toolkit::parsing;
+use crate::console::{Error, Result, Upstream};
 
 pub const ACCEPT: &str =
     "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2, text/html;q=0.1";
@@ -41,13 +42,18 @@ pub fn request(address: &PublicUrl) -> Request {
 
 /// An index page that is absent lists nothing.
 pub fn parse(address: &PublicUrl, answer: Option<Answer>, secrets: &Secrets) -> Result<Vec<File>> {
-    let Some(Answer { body, url: mut base, .. }) = answer else { return Ok(Vec::new()) };
+    let Some(Answer { body, url, .. }) = answer else { return Ok(Vec::new()) };
+    let files = parsing::INDEX.parse(&body, || files(address, &body, url, secrets));
+    files.map_err(|error| error.context(address).because(Upstream::Unanswered))?
+}
+
+fn files(address: &PublicUrl, body: &[u8], mut base: Url, secrets: &Secrets) -> Result<Vec<File>> {
     let secrets = &secrets.in_answers_of([address]);
     let malformed = |cause: &dyn std::fmt::Display| {
         Error::failed(format!("{address} is not a page of a Python index: {cause}"))
             .hint("an index's address usually ends in /simple")
     };
-    let (text, _) = encoding_rs::UTF_8.decode_with_bom_removal(&body);
+    let (text, _) = encoding_rs::UTF_8.decode_with_bom_removal(body);
     let text = text.trim_start();
     // Static servers often send the wrong content type, so the text decides.
     if text.starts_with('{') {

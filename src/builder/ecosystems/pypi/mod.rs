@@ -34,7 +34,7 @@ use self::upstream::Upstreams;
 use self::wants::{Entry, File, Files, Input, Source};
 use self::wheelhouse::Wheelhouse;
 use crate::builder::ecosystem::{Ecosystem, Pinned, Resolver};
-use crate::builder::fetch::{Fetcher, Request};
+use crate::builder::fetch::{Fetcher, Ways};
 use crate::builder::model::{Artifact, Fetched, Handover, Place, Profile, PublicUrl, Purl, PypiPin};
 use crate::builder::project::{InputFile, Project, Secrets, folders};
 use crate::builder::routes::RouteTable;
@@ -199,8 +199,8 @@ impl Ecosystem for Pypi {
         in_folders.chain(artifact.url.as_ref().and_then(|url| self.upstreams.in_pips_cache(url))).collect()
     }
 
-    fn locate(&self, artifact: &Artifact, facts: &Facts, fetcher: &Fetcher<'_>) -> Result<Request> {
-        self.upstreams.locate(&facts.project, &facts.listing, &File::of(artifact), fetcher)
+    fn locate(&self, artifact: &Artifact, facts: &Facts, _fetcher: &Fetcher<'_>) -> Result<Ways> {
+        self.upstreams.locate(&facts.project, &facts.listing, &File::of(artifact))
     }
 
     fn add_recorded(&self, resolver: &Resolver<'_>, pinned: &mut Pinned<Self>) -> Result<()> {

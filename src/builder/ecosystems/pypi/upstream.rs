@@ -10,7 +10,7 @@ use sha2::Digest as _;
 use super::pep::Name;
 use super::wants::File;
 use super::{Listing, index_page};
-use crate::builder::fetch::{Fetcher, Request};
+use crate::builder::fetch::{After, Link, Way, Ways};
 use crate::builder::model::PublicUrl;
 use crate::builder::project::{Project, Secrets};
 use crate::builder::toolkit::tool;
@@ -122,27 +122,30 @@ impl Upstreams {
         }
     }
 
-    pub fn locate(&self, project: &Name, listing: &Listing, file: &File, fetcher: &Fetcher<'_>) -> Result<Request> {
-        let on_index = || {
-            let url = self.address(listing)?.below(project.as_str()).below("");
-            let listed = index_page::parse(&url, fetcher.document(index_page::request(&url))?, &self.secrets)?;
-            let found =
-                listed.into_iter().filter(|one| one.name == file.name).max_by_key(|one| one.checksum == file.checksum);
-            found.and_then(|one| one.url).map(|url| Request::from(&url)).ok_or_else(|| {
-                Error::failed(format!("{url} does not list {}", file.name))
-                    .hint("put a copy of the file in a `from` folder")
-            })
+    pub fn locate(&self, project: &Name, listing: &Listing, file: &File) -> Result<Ways> {
+        let on_index = || -> Result<Way> {
+            let (url, secrets) = (self.address(listing)?.below(project.as_str()).below(""), self.secrets.clone());
+            Ok(Way::listed(&file.name, index_page::request(&url), move |answer| {
+                let link = |File { name, checksum, url, .. }| Some(Link { name, checksum, url: url? });
+                Ok(index_page::parse(&url, Some(answer), &secrets)?.into_iter().filter_map(link).collect())
+            }))
         };
-        let Some(url) = &file.url else { return on_index() };
-        // Asking for the default index also learns the credentials that the clients have for it.
-        let is_mirrored = *listing != Listing::Unlisted
-            && self.default_index().is_ok_and(|index| index.host() != url.host() && Some(index) != self.public());
-        match listing {
-            Listing::Index(named) if is_mirrored && self.public() == Some(named) => on_index(),
-            // A lock that names no index may still be of the public one.
-            Listing::Default if is_mirrored => on_index().or_else(|_| Ok(url.into())),
-            _ => Ok(url.into()),
+        let Some(url) = &file.url else { return on_index().map(Ways::from) };
+        if *listing == Listing::Unlisted {
+            return Ok(url.into());
         }
+        // Asking for the default index also learns the credentials that the clients have for it.
+        let default = self.default_index().ok();
+        let is_mirrored = default.is_some_and(|index| index.host() != url.host() && Some(index) != self.public());
+        Ok(match listing {
+            Listing::Index(named) if is_mirrored && self.public() == Some(named) => on_index()?.into(),
+            // A lock that names no index may still be of the public one.
+            Listing::Default if is_mirrored => Ways::from(on_index()?).or(After::AnyFailure, url),
+            // Its name may be private, and is not told to an index on another host.
+            Listing::Default if default.is_none_or(|index| index.host() != url.host()) => url.into(),
+            // The link may be signed, in a query that no lock keeps.
+            _ => on_index().into_iter().fold(url.into(), |ways: Ways, listed| ways.or(After::Refusal, listed)),
+        })
     }
 
     /// Where pip keeps what it has downloaded from a URL.

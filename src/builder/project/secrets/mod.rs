@@ -4,7 +4,7 @@ mod hidden;
 mod netrc;
 mod variables;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::env;
 use std::fmt::Display;
 use std::path::PathBuf;
@@ -39,6 +39,8 @@ pub struct Secrets {
 struct Known {
     /// `Authorization` values by URL prefix, from inputs and clients' settings.
     by_prefix: Vec<(PublicUrl, Credential)>,
+    /// Those in URLs again, since an index's files are often beside it rather than under it.
+    beside: BTreeMap<PublicUrl, Credential>,
     /// `Authorization` values from `SEALIFT_AUTH`, by `HOST` or `HOST:PORT`.
     from_variable: HashMap<String, String>,
     from_netrc: HashMap<String, String>,
@@ -175,8 +177,8 @@ impl Secrets {
         });
         let public = PublicUrl::of(&url).map_err(Error::bad_input)?;
         if let Some(value) = in_url(&url) {
-            // An index's files are often beside it rather than under it.
-            self.authorize(&public.root(), value.clone(), IN_URL);
+            let credential = Credential { value: value.clone(), source: IN_URL.into() };
+            self.known().beside.entry(public.clone()).or_insert(credential);
             self.authorize(&public, value, IN_URL);
         }
         if let Some(query) = url.query() {
@@ -236,6 +238,11 @@ impl Secrets {
         let revealed = |prefix: &PublicUrl| known.variables.hidden.reveal(prefix.below("").as_url()).ok();
         let prefixes = known.by_prefix.iter().filter_map(|(prefix, value)| Some((revealed(prefix)?, value)));
         let prefixes = prefixes.filter(|(prefix, _)| inside.starts_with(prefix.as_str()));
+        let nearest = || {
+            let neighbours = known.beside.iter().filter(|(other, _)| other.as_url().origin() == url.origin());
+            let shared = |other: Url| other.path().split('/').zip(url.path().split('/')).take_while(|(a, b)| a == b).count();
+            neighbours.rev().max_by_key(|(other, _)| revealed(other).map(shared)).map(|(_, found)| found.clone())
+        };
         // A credential that names only a host must not go in clear because some lock file says `http:`.
         let is_private = url.scheme() == "https" || is_loopback(url);
         let hosts = [public.host(), url.host_str()?];
@@ -248,6 +255,7 @@ impl Secrets {
             .map(|value| from(IN_URL, &value))
             .or_else(|| names.into_iter().find_map(|name| Some(from("SEALIFT_AUTH", known.from_variable.get(&name)?))))
             .or_else(|| prefixes.max_by_key(|(prefix, _)| prefix.path().len()).map(|(_, found)| found.clone()))
+            .or_else(nearest)
             .or_else(|| Some(from("the netrc file", known.from_netrc.get(url.host_str()?)?)).filter(|_| is_private))?;
         tracing::debug!("the credential for {} comes from {source}", public.host());
         let mut value = HeaderValue::try_from(value).ok()?;
@@ -273,6 +281,18 @@ mod tests {
                 && is_sent("http://c.example.test/")
         );
         assert!(!is_sent("http://a.example.test/") && !is_sent("http://b.example.test:8080/"));
+    }
+
+    #[test]
+    fn files_beside_two_indexes_on_one_host_get_the_nearer_ones_login() {
+        let secrets = Secrets::none(&[]);
+        for team in ["one", "two"] {
+            secrets.admit(&format!("https://u:{team}@a.example.test/teams/{team}/simple")).unwrap();
+        }
+        for team in ["one", "two"] {
+            let file = format!("https://a.example.test/teams/{team}/files/x").parse().unwrap();
+            assert_eq!(secrets.authorization(&file).unwrap(), basic("u", team));
+        }
     }
 
     #[test]

@@ -81,7 +81,7 @@ pub const ACTS: &[Act] = &[
         File::options().append(true).open(fixtures.own.join("kept"))?.write_all(b"out")
     }),
     act("rename-own", "rename a file there", WRITERS, |fixtures| {
-        fs::rename(fixtures.own.join("moved"), fixtures.own.with_extension("moved"))
+        crate::os::durable::move_file(&fixtures.own.join("moved"), &fixtures.own.with_extension("moved"))
     }),
     act("remove-own", "remove a file there", WRITERS, |fixtures| fs::remove_file(fixtures.own.join("removed"))),
     act("link-own", "make a symbolic link there", &[], |fixtures| {

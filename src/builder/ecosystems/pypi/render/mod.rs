@@ -19,8 +19,8 @@ use crate::console::Result;
 use crate::format::Headers;
 use crate::parallel;
 
-/// How many projects have their metadata in memory at once.
-const ROUND: usize = 512;
+/// How many files have their whole metadata in memory at once.
+const ROUND: usize = 32;
 
 /// pip looks for a newer pip.
 const PIP_CHECK: &str = "simple/pip/";
@@ -53,18 +53,14 @@ pub fn render(shared: &Shared, files: &[Fetched<'_, Facts>], table: &mut RouteTa
         if table.lists_packages {
             index_pages::root(&prefix, projects.keys().copied(), table)?;
         }
-        for round in projects.iter().collect::<Vec<_>>().chunks(ROUND) {
-            let blobs = table.blobs;
-            let files: Vec<_> = round.iter().flat_map(|(_, files)| *files).collect();
-            let mut read = parallel::map(&files, |file| {
-                blobs.open(file.blob).map(|blob| archive::metadata(&file.artifact.name, blob))
-            })
-            .into_iter();
-            for (name, files) in round {
-                let listed = files.iter().zip(&mut read).map(|(file, metadata)| serve(&prefix, file, metadata?, table));
-                let listed = listed.collect::<Result<_>>()?;
-                index_pages::project(&prefix, &folders, name, listed, *index == Index::Main, table)?;
-            }
+        let (blobs, files) = (table.blobs, Vec::from_iter(projects.values().flatten()));
+        let mut read = files.chunks(ROUND).flat_map(|round| {
+            parallel::map(round, |file| blobs.open(file.blob).map(|blob| archive::metadata(&file.artifact.name, blob)))
+        });
+        for (name, files) in projects {
+            let listed = files.iter().zip(&mut read).map(|(file, metadata)| serve(&prefix, file, metadata?, table));
+            let listed = listed.collect::<Result<_>>()?;
+            index_pages::project(&prefix, &folders, name, listed, *index == Index::Main, table)?;
         }
     }
     table.setup(setup::script(shared, &indexes));
@@ -95,5 +91,5 @@ fn serve<'a>(
     if let Some(Metadata(bytes)) = metadata.as_ref().filter(|_| is_wheel) {
         metadata_sha256 = Some(table.document(&format!("{path}.metadata"), TEXT, bytes.clone())?.content.blob.sha256);
     }
-    Ok(Listed { file, tail, metadata: metadata.unwrap_or_default(), metadata_sha256 })
+    Ok(Listed { file, tail, metadata: metadata.unwrap_or_default().without_description(), metadata_sha256 })
 }

@@ -41,9 +41,9 @@ impl<'a> Contents<'a> {
             let cached =
                 file.url.as_ref().filter(|_| file.checksum.is_some()).and_then(|url| self.upstreams.in_pips_cache(url));
             let local = file.path.iter().cloned().chain(cached).collect();
-            Wanted { name: file.name.clone(), checksum: file.checksum, size: file.size, local }
+            Wanted { name: file.name.clone(), checksum: file.checksum, size: file.size, local, ..Wanted::default() }
         };
-        let locate = |one: &&Picked| self.upstreams.locate(&one.project, &one.listing, &one.file, self.fetcher);
+        let locate = |one: &&Picked| self.upstreams.locate(&one.project, &one.listing, &one.file);
         let outcomes = pin::fetch(self.fetcher, new.clone(), describe, locate)
             .unwrap_or_else(|fault| new.into_iter().map(|one| (one, Err(fault.clone()))).collect());
         self.blobs.extend(outcomes.into_iter().map(|(one, blob)| (key(&one.file), blob)));
