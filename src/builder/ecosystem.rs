@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use super::fetch::{Fetcher, Ways};
 use super::model::fingerprint::{Fingerprint, Json};
-use super::model::{Artifact, Fetched, Handover, Install, Missing, Profile, Purl};
+use super::model::{Artifact, Fetched, Found, Handover, Install, Missing, Profile, Purl};
 use super::project::{InputFile, Project, Secrets};
 use super::routes::RouteTable;
 use super::toolkit::recording::{Recorder, Web};
@@ -31,6 +31,9 @@ pub trait Ecosystem: Fingerprint + Rehearse + Recording + Sized + 'static {
     /// Whether its inputs may have `${VARIABLES}`. An index may then repeat a value in the URLs that get pinned.
     const HAS_VARIABLES: bool = false;
 
+    /// An ecosystem that is read after it, but may hand it something that only resolving shows.
+    const RESOLVED_AFTER: Option<&'static str> = None;
+
     /// What rendering needs to know about one artifact. It is stored in `sealift.lock`.
     type Facts: Serialize + DeserializeOwned + Sync;
     /// What rendering needs to know once. It is stored in `sealift.lock`.
@@ -39,6 +42,21 @@ pub trait Ecosystem: Fingerprint + Rehearse + Recording + Sized + 'static {
     /// Whether a file of this lower-case name is one of its lock files. `init` finds files by this.
     fn claims_name(_name: &str) -> bool {
         false
+    }
+
+    /// Whether a file of this lower-case name describes a project, and is an input where that has no lock.
+    fn claims_project(_name: &str) -> bool {
+        false
+    }
+
+    /// Whether such a file asks for anything. `init` passes over one that does not.
+    fn has_dependencies(_project: &InputFile) -> bool {
+        true
+    }
+
+    /// The files that declare what an input stands for, such as those of a workspace's members.
+    fn covers(_input: &InputFile) -> Vec<InputFile> {
+        Vec::new()
     }
 
     /// Whether `init` should look inside a file whose name nobody claims. The path is from the project's folder.
@@ -80,6 +98,9 @@ pub trait Ecosystem: Fingerprint + Rehearse + Recording + Sized + 'static {
         pinned.artifacts.extend(resolver.project.records.files(Self::NAME)?);
         Ok(())
     }
+
+    /// Notes what its pins ask of other ecosystems.
+    fn hand_on(_pinned: &Pinned<Self>, _found: &mut Found) {}
 
     /// Further purls by which `deny` can name what an artifact holds. An error keeps it from being carried.
     fn other_purls(_facts: &Self::Facts, _project: &Project) -> Result<Vec<Purl>> {

@@ -15,11 +15,11 @@ mod table;
 mod throttle;
 pub mod units;
 
+#[cfg(feature = "builder")]
+pub use error::Upstream;
 pub use error::{Error, IoContext, Result, Status};
 pub use escape::escape;
 pub use expiry::Expiry;
-#[cfg(feature = "builder")]
-pub use error::Upstream;
 pub use metrics::Metrics;
 pub use output::{exit_code, note, print, print_json, print_raw, report, set_verbose, to_json, verbose, warn};
 pub use progress::Progress;

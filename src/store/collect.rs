@@ -171,7 +171,8 @@ impl Collector<'_> {
         })?;
         // A run that was killed while it copied a blob into place leaves these.
         for folder in store.digest_folders(BLOBS)? {
-            let mut copies = list(&folder)?.into_iter().filter(|name| name.starts_with('.') && name.ends_with(".partial"));
+            let mut copies =
+                list(&folder)?.into_iter().filter(|name| name.starts_with('.') && name.ends_with(".partial"));
             copies.try_for_each(|name| self.discard(&folder.join(name)))?;
         }
         for (digest, path) in store.piece_files()? {

@@ -272,3 +272,38 @@ fn under_stand_in_cargo_needs_no_settings_of_its_own() {
     let script = "cd app && cargo fetch && CARGO_HOME=~/bare cargo run -q --locked";
     world.sandbox_serving("--stand-in --only agents", script).ok().says("a-1.0.0");
 }
+
+#[test]
+fn cargo_builds_a_workspace_without_a_lock_and_fetches_a_patch_that_nothing_uses() {
+    let world = World::new();
+    let line = |name: &str| {
+        let checksum = publish(&world, name, "1.0.0", "", &[]);
+        world.write(
+            format!("up/1/{name}"),
+            format!(
+                r#"{{"name":"{name}","vers":"1.0.0","deps":[],"cksum":"{checksum}","features":{{}},"yanked":false}}"#
+            ),
+        );
+    };
+    ["a", "b"].into_iter().for_each(line);
+    world.write("spare/Cargo.toml", "[package]\nname = 'spare'\nversion = '1.0.0'\n[lib]\npath = 'Cargo.toml'");
+    world.sh("cd spare; git init -q; git add .; git -c user.name=t -c user.email=t@example.test commit -qm one").ok();
+    let (upstream, spare) = (registry(&world, None), world.path("spare"));
+    let patch = format!("[patch.crates-io]\nspare = {{ git = 'file://{}' }}", spare.display());
+    let rest = format!("a.workspace = true\npart.path = 'part'\n[workspace.dependencies]\na = '1'\n{patch}");
+    program(&world, &rest, "a::name() + part::NAME");
+    world.write(
+        "app/part/Cargo.toml",
+        "[package]\nname = 'part'\nversion = '0.1.0'\nlinks = 'z'\n[dependencies]\nb = '1'",
+    );
+    world.write("app/part/src/lib.rs", "pub const NAME: &str = \" and part\";");
+    world.write("app/part/build.rs", "fn main() {}");
+    assert_eq!(world.sealift("init").ok().stdout, "app/Cargo.toml\n");
+    world.manifest(format!("locks = ['app/Cargo.toml']\n[cargo]\nupstream = '{}'", upstream.url));
+    world.deliver("");
+    assert!(!world.path("app/Cargo.lock").exists() && world.read("sealift.lock").contains("pkg:cargo/b@1.0.0"));
+    world.sealift("lock --locked --offline").ok();
+    world.sh("mv spare gone").ok();
+    world.sandbox("cd app; cargo run -q").ok().says("a-1.0.0 and part");
+    world.sealift("pins app/Cargo.lock").ok().says("pkg:cargo/spare@1.0.0?vcs_url=");
+}

@@ -165,3 +165,44 @@ fn a_bad_line_is_named() {
         world.sealift("pins go.sum").run().exits(2).says("go.sum:3").says("go mod tidy");
     }
 }
+
+#[test]
+fn a_proxy_that_fails_is_passed_over_only_after_a_bar_and_no_file_is_asked_for_twice() {
+    let world = World::new();
+    let (proxy, down) = (project(&world), Upstream::start(|_| Reply::status(503)));
+    world.manifest("locks = [\"app/go.sum\"]");
+    let (asked, lines) = (proxy.seen().len(), world.read("app/go.sum").lines().count());
+    let lock = |list: String| world.sealift("lock --retries 0").env("GOPROXY", list).run();
+    lock(format!("{},{}", down.url, proxy.url)).exits(1).says("503");
+    lock(format!("{}|{}", down.url, proxy.url)).exits(0);
+    assert_eq!((down.seen().len(), proxy.seen().len() - asked), (2 * lines, lines));
+
+    world.manifest("locks = [\"app/go.sum\"]\n[policy]\nreleased-before = 2020-01-01");
+    lock(down.url.clone()).exits(1).says("cannot be checked against `released-before`");
+}
+
+#[test]
+fn go_lists_requirements_that_nothing_imports_and_a_line_that_nothing_needs_may_be_gone() {
+    let world = World::new();
+    publish(&world, "example.test/unused", "v1.0.0", "go 1.19\n", None);
+    publish(&world, "example.test/lib", "v1.0.0", "go 1.19\nrequire (\n\texample.test/unused v1.0.0 // why\n)\n", None);
+    world.write("app/go.mod", "module app\ngo 1.19\nrequire example.test/lib v1.0.0\n");
+    world.write("app/main.go", "package main\nimport _ \"example.test/lib\"\nfunc main() {}\n");
+    let proxy = Upstream::of_folder(world.path("up"));
+    world
+        .sh("cd app && go mod tidy")
+        .env("GOPROXY", &proxy.url)
+        .env("GOSUMDB", "off")
+        .env("GOMODCACHE", world.path("cache"))
+        .ok();
+    let stale = format!("example.test/gone v1.0.0/go.mod h1:{}=\n", "A".repeat(43));
+    world.write("app/go.sum", world.read("app/go.sum") + &stale);
+    manifest(&world, &proxy, "");
+    world.deliver("").says("left out 1 line of go.sum").says("go mod tidy");
+    world.sandbox("cd app; go list -m all").ok().says("example.test/unused v1.0.0");
+
+    world.write("app/go.mod", world.read("app/go.mod") + "toolchain go1.99.0\n");
+    world.sealift("lock").ok().says("names the toolchain go1.99.0");
+    world.write("app/go.mod", world.read("app/go.mod") + "require example.test/gone v1.0.0\n");
+    world.sealift("lock --upgrade").run().exits(1).says("example.test/gone").says("go mod tidy");
+}

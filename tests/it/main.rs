@@ -22,6 +22,7 @@ mod go;
 mod golden;
 mod https;
 mod huggingface;
+mod init;
 mod inside;
 mod keys;
 mod layers;

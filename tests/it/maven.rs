@@ -261,3 +261,86 @@ fn a_file_is_read_for_its_sha1_once_unless_the_memory_of_that_is_damaged() {
     add("3");
     world.build("--offline --since 2").run().exits(1).says(&format!("{blob} is missing or damaged"));
 }
+
+#[test]
+fn gradle_builds_from_its_lockfile_with_parents_boms_modules_and_classifiers() {
+    let world = World::new();
+    world.write("jar/note", "");
+    let publish = |name: &str, rest: &str, jars: &[&str]| {
+        world.write(format!("up/test/example/{name}/1/{name}-1.pom"), pom(name, "1", rest));
+        for jar in jars {
+            world.sh(format!("cd jar && zip -q ../up/test/example/{name}/1/{jar} note")).ok();
+        }
+    };
+    let with = |name, version, more: &str| {
+        dependency("test.example", name, version).replace("</dependency>", &format!("{more}</dependency>"))
+    };
+    let import = with("bom", "${boms}", "<type>pom</type><scope>import</scope>");
+    publish("bom", "<packaging>pom</packaging>", &[]);
+    publish(
+        "parent",
+        &format!(
+            "<packaging>pom</packaging><dependencyManagement><dependencies>{import}</dependencies></dependencyManagement>"
+        ),
+        &[],
+    );
+    publish("native", "", &["native-1.jar", "native-1-linux.jar"]);
+    let parent = dependency("test.example", "parent", "1").replace("dependency>", "parent>");
+    let needs = with("native", "${project.version}", "<classifier>linux</classifier>") + &with("rich", "1", "");
+    publish(
+        "lib",
+        &format!("{parent}<properties><boms>1</boms></properties><dependencies>{needs}</dependencies>"),
+        &["lib-1.jar"],
+    );
+    publish("rich", "<!-- do_not_remove: published-with-gradle-metadata -->", &["rich-jvm-1.jar"]);
+    world.write(
+        "up/test/example/rich/1/rich-1.module",
+        r#"{"formatVersion":"1.1","component":{"group":"test.example","module":"rich","version":"1"},"variants":[
+            {"name":"run","attributes":{"org.gradle.usage":"java-runtime"},"files":[{"name":"rich.jar","url":"rich-jvm-1.jar"}]},
+            {"name":"sources","attributes":{"org.gradle.category":"documentation"},"files":[{"name":"s.jar","url":"s.jar"}]}]}"#,
+    );
+    let (empty, upstream) = (Upstream::start(|_| Reply::status(404)), Upstream::of_folder(world.path("up")));
+    world.write("app/settings.gradle", "");
+    world.write(
+        "app/build.gradle",
+        "plugins { id 'java' }; repositories { mavenCentral() }; dependencies { implementation 'test.example:lib:+' }
+        configurations.runtimeClasspath.resolutionStrategy.activateDependencyLocking()
+        def files = configurations.runtimeClasspath
+        tasks.register('show') { doLast { println files*.name.sort() } }",
+    );
+    let lines = ["lib", "native", "rich"].map(|name| format!("test.example:{name}:1=runtimeClasspath\n"));
+    world.write(
+        "app/gradle.lockfile",
+        format!("# This is a Gradle generated file for dependency locking.\n{}empty=\n", lines.concat()),
+    );
+    assert_eq!(world.sealift("init").ok().never_says("warning").stdout, "app/gradle.lockfile\n");
+    world.manifest(format!(
+        "locks = ['app/gradle.lockfile']\n[maven]\nupstream = ['{}', '{}']",
+        empty.url, upstream.url
+    ));
+    world.deliver("").says("pinned as first seen");
+    assert!(empty.seen().iter().chain(&upstream.seen()).all(|seen| seen.repeats == 0));
+    let script = format!("{JAVA_AT_HOME}; gradle --no-daemon -q -p app show");
+    assert_eq!(world.sandbox(script).ok().stdout, "[lib-1.jar, native-1-linux.jar, rich-jvm-1.jar]\n");
+}
+
+#[test]
+fn maven_4_names_the_default_repository_in_its_settings() {
+    let world = World::new();
+    world.write("up/test/example/lib/1/lib-1.pom", pom("lib", "1", "<packaging>pom</packaging>"));
+    let upstream = Upstream::of_folder(world.path("up"));
+    let repository =
+        "<repositories><repository><id>central</id><url>${maven.repo.central}</url></repository></repositories>";
+    world.write(
+        "four/conf/settings.xml",
+        format!("<settings><profiles><profile>{repository}</profile></profiles></settings>"),
+    );
+    world.write(
+        "four/conf/maven-system.properties",
+        format!("maven.repo.central = ${{env.MAVEN_REPO_CENTRAL:-{}}}", upstream.url),
+    );
+    world.write("bin/mvn", format!("#!/bin/sh\necho 'Maven home: {}'", world.path("four").display()));
+    world.write("gradle.lockfile", "test.example:lib:1=a");
+    world.manifest("locks = ['gradle.lockfile']");
+    world.sh("chmod +x bin/mvn; PATH=$PWD/bin:$PATH sealift lock --store builder").ok().says("pinned 1 file");
+}

@@ -14,3 +14,8 @@ if [ ! -e "$tools/bin/pixi" ]; then
     done
     ln -sf ../conda/envs/pixi/bin/pixi "$tools/bin/pixi"
 fi
+if [ ! -e "$tools/bin/conda" ]; then
+    rm -rf "$tools/conda-itself"
+    micromamba create --quiet --yes --prefix "$tools/conda-itself" --override-channels --channel conda-forge conda=26.7.3 >&2
+    ln -sf ../conda-itself/bin/conda "$tools/bin/conda"
+fi

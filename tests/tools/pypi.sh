@@ -24,3 +24,13 @@ if [ ! -e "$tools/poetry/done-1" ]; then
     ln -sf ../poetry/bin/poetry "$tools/bin/poetry"
     touch "$tools/poetry/done-1"
 fi
+
+for client in pipenv==2026.14.2 pdm==2.29.4; do
+    name=${client%%=*}
+    [ ! -e "$tools/$name/done-1" ] || continue
+    rm -rf "${tools:?}/$name"
+    python3 -m venv "$tools/$name"
+    "$tools/$name/bin/pip" install --quiet "$client"
+    ln -sf "../$name/bin/$name" "$tools/bin/$name"
+    touch "$tools/$name/done-1"
+done

@@ -68,7 +68,8 @@ pub(super) fn realm(url: &Url, headers: &HeaderMap) -> Result<Option<Url>> {
     }
     let service = named("service").map(|service| ("service", service));
     let to_pull = repository(url).map(|name| format!("repository:{name}:pull"));
-    let scopes = named("scope").or(to_pull.as_deref()).unwrap_or_default().split_whitespace().map(|scope| ("scope", scope));
+    let scopes =
+        named("scope").or(to_pull.as_deref()).unwrap_or_default().split_whitespace().map(|scope| ("scope", scope));
     realm.query_pairs_mut().extend_pairs(service.into_iter().chain(scopes));
     Ok(Some(realm))
 }

@@ -119,7 +119,9 @@ impl<'a> Partial<'a> {
                     }
                 },
                 // The Hub's CDN refuses to send a very large file whole.
-                Err(Failure::Final(error)) if error.upstream() == Some(Upstream::Declined(400)) && !self.is_in_pieces => {
+                Err(Failure::Final(error))
+                    if error.upstream() == Some(Upstream::Declined(400)) && !self.is_in_pieces =>
+                {
                     self.is_in_pieces = true;
                 }
                 Err(failure) => {
@@ -145,13 +147,16 @@ impl<'a> Partial<'a> {
             return Ok(());
         }
         let mut start = Vec::new();
-        File::open(path).and_then(|file| file.take(genuine::START_BYTES as u64).read_to_end(&mut start)).cannot("read", path)?;
+        File::open(path)
+            .and_then(|file| file.take(genuine::START_BYTES as u64).read_to_end(&mut start))
+            .cannot("read", path)?;
         let Some(pinned) = wanted.checksum else { return genuine::check_file(request.url(), &self.answered, &start) };
         let (url, found) = (shown(request.url()), self.hasher.clone().finish().like(&pinned));
         let error = Error::refused(format!("{url} does not match its digest: {pinned} is pinned, but it has {found}"));
         Err(match genuine::check_document(request.url(), &self.answered, &start) {
-            Ok(()) => error
-                .hint("the upstream's file has changed, or was tampered with; find out why before you pin it anew"),
+            Ok(()) => {
+                error.hint("the upstream's file has changed, or was tampered with; find out why before you pin it anew")
+            }
             Err(sign_in) => sign_in.hints().iter().fold(error.detail(&sign_in), Error::hint),
         })
     }

@@ -16,7 +16,8 @@ const SIGN_IN_FOLDERS: [&str; 9] =
 
 /// It fails for any other encoding, since none is asked for.
 pub fn is_gzipped(url: &Url, headers: &HeaderMap) -> Result<bool> {
-    let stated = headers.get_all(header::CONTENT_ENCODING).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
+    let stated =
+        headers.get_all(header::CONTENT_ENCODING).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
     let stated = stated.collect::<Vec<_>>().join(",").to_ascii_lowercase();
     // S3 keeps `aws-chunked` from an upload, and some servers put a character set here. Neither changes the body.
     let is_encoding = |name: &&str| !["", "identity", "none", "aws-chunked", "utf-8", "binary"].contains(name);

@@ -82,4 +82,3 @@ impl Request {
         &self.url
     }
 }
-

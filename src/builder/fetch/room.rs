@@ -54,11 +54,14 @@ impl Share<'_> {
         let is_due = self.taken / BETWEEN_CHECKS > before / BETWEEN_CHECKS;
         if is_due && (self.taken > UNSTATED_BYTES || by_all > durable::free_bytes(self.file)?) {
             let taken = units::bytes(self.taken);
-            return Err(Error::failed(format!("{} states no length, and has not ended after {taken}", shown(self.url)))
-                .hint(format_args!(
-                    "such a file may take {}, or half of the free space; download a larger one into a `from` folder",
-                    units::bytes(UNSTATED_BYTES)
-                )));
+            return Err(Error::failed(format!(
+                "{} states no length, and has not ended after {taken}",
+                shown(self.url)
+            ))
+            .hint(format_args!(
+                "such a file may take {}, or half of the free space; download a larger one into a `from` folder",
+                units::bytes(UNSTATED_BYTES)
+            )));
         }
         Ok(())
     }

@@ -79,9 +79,10 @@ pub(super) fn refusal(url: &Url, response: &Response) -> Failure {
     let declined = error.clone().because(Upstream::Declined(status.as_u16()));
     let asked = text(response, header::RETRY_AFTER.as_str()).and_then(retry_after);
     match status.as_u16() {
-        404 | 410 => {
-            error.because(Upstream::Lacks).hint("if the upstream has dropped a file, put a copy in a `from` folder").into()
-        }
+        404 | 410 => error
+            .because(Upstream::Lacks)
+            .hint("if the upstream has dropped a file, put a copy in a `from` folder")
+            .into(),
         // Azure DevOps sends its sign-in page with 203.
         203 | 401 | 403 => declined.hint(credentials_hint(url)).into(),
         202 => Failure::Passing(error.hint("it is still preparing the file; try again later"), asked),

@@ -152,11 +152,7 @@ async fn follow(http: &Http, request: &Request, stops_at: fn(&Url, &Url) -> bool
     for _ in 0..=MOST_REDIRECTS {
         let (url, response) = (request.url().clone(), http.send_authorized(&request).await?);
         credential = http.credential_sent(&url).await.or(credential);
-        let next = if response.status().is_client_error() {
-            None
-        } else {
-            status::redirect(&url, &response)?
-        };
+        let next = if response.status().is_client_error() { None } else { status::redirect(&url, &response)? };
         match next {
             // A redirect for a user who has logged in may have a token in its path.
             Some(next) if credential.is_some() || !stops_at(&url, &next) => request = request.redirected(next)?,

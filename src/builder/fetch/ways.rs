@@ -143,7 +143,8 @@ impl Indexes {
     pub async fn request(&self, way: Way, pin: Option<Checksum>, http: &Http) -> Result<Request> {
         let Way { request: index, listed } = way;
         let Some((name, read)) = listed else { return Ok(index) };
-        let links = self.by_url.lock().unwrap_or_else(PoisonError::into_inner).entry(index.url.clone()).or_default().clone();
+        let links =
+            self.by_url.lock().unwrap_or_else(PoisonError::into_inner).entry(index.url.clone()).or_default().clone();
         let ask = || async {
             let sent = http.document(&index).await?;
             let _alone = self.parsing.lock().await;

@@ -1,12 +1,44 @@
 //! What one ecosystem finds in its lock files and another carries, such as a git dependency in Cargo.lock.
 
-use super::{Checksum, Place, PublicUrl};
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Checksum, Place, Platform, PublicUrl};
+use crate::builder::project::InputFile;
 
 /// The entries that wait for another ecosystem. That one is read later, and empties its list.
 #[derive(Default)]
 pub struct Handover {
     pub git: Vec<GitPin>,
     pub pypi: Vec<PypiPin>,
+    pub pip: Vec<PipPart>,
+    pub found: Found,
+}
+
+/// What only resolving shows. The ecosystems that are still to be resolved are then read again, with it.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Found {
+    pub crates: BTreeSet<CratePin>,
+    pub git: BTreeSet<GitPin>,
+    /// For each environment file, the version of Python in each of conda's subdirs.
+    pub pythons: BTreeMap<String, BTreeMap<String, String>>,
+}
+
+/// A crate of the default registry that building another package takes.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct CratePin {
+    pub name: String,
+    pub version: String,
+    pub checksum: Checksum,
+    pub why: String,
+    pub place: Place,
+}
+
+/// The `pip:` part of an environment file: lines as in a requirements file.
+pub struct PipPart {
+    pub file: InputFile,
+    pub lines: Vec<(String, Place)>,
+    /// The version of Python that installs them on each platform. It is empty until conda's part is resolved.
+    pub pythons: Vec<(Platform, String)>,
 }
 
 /// One exact file of a Python package, already chosen for the target.

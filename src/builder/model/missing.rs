@@ -42,10 +42,10 @@ impl Missing {
         // A host that has been given up fails all of its files for one reason.
         let mut alike = HashMap::<_, usize>::new();
         for item in missing.iter().filter(|item| item.reason.is_passing()) {
-            *alike.entry(item.reason.to_string()).or_default() += 1;
+            *alike.entry((item.reason.to_string(), item.reason.details())).or_default() += 1;
         }
         for Self { what, by, reason } in missing {
-            let others = match alike.get_mut(&reason.to_string()).map(std::mem::take) {
+            let others = match alike.get_mut(&(reason.to_string(), reason.details())).map(std::mem::take) {
                 Some(0) => continue,
                 Some(count @ 2..) => format!(", and {} more", count - 1),
                 _ => String::new(),

@@ -18,7 +18,7 @@ mod url;
 pub use self::url::PublicUrl;
 pub use artifact::{Artifact, Fetched, Place};
 pub use checksum::{Checksum, MultiHasher, Sums, digest_of};
-pub use handover::{GitPin, Handover, PypiPin, is_commit_id};
+pub use handover::{CratePin, Found, GitPin, Handover, PipPart, PypiPin, is_commit_id};
 pub use install::Install;
 pub use missing::{Missing, UNDATED};
 pub use platform::{Arch, Os, Platform};

@@ -17,6 +17,10 @@ use crate::format::NameRule;
 pub struct AnyEcosystem {
     pub name: &'static str,
     claims_name: fn(&str) -> bool,
+    claims_project: fn(&str) -> bool,
+    pub has_dependencies: fn(&InputFile) -> bool,
+    pub covers: fn(&InputFile) -> Vec<InputFile>,
+    resolved_after: Option<&'static str>,
     may_be_lock: fn(&Path) -> bool,
     claims_text: fn(&str) -> bool,
     pins: fn(&InputFile, &Secrets) -> Result<Vec<Purl>>,
@@ -40,6 +44,10 @@ impl ForEcosystem for AnyEcosystem {
         Self {
             name: E::NAME,
             claims_name: E::claims_name,
+            claims_project: E::claims_project,
+            has_dependencies: E::has_dependencies,
+            covers: E::covers,
+            resolved_after: E::RESOLVED_AFTER,
             may_be_lock: E::may_be_lock,
             claims_text: E::claims_text,
             pins: E::pins,
@@ -63,6 +71,13 @@ impl AnyEcosystem {
         ecosystems::all()
     }
 
+    pub fn in_order_of_resolving() -> Vec<Self> {
+        let mut all = Self::all();
+        let position = |name| Self::all().iter().position(|other| other.name == name);
+        all.sort_by_key(|one| (position(one.resolved_after.unwrap_or(one.name)), one.resolved_after.is_some()));
+        all
+    }
+
     /// Every ecosystem, in order, with the project's lock files that are its own.
     pub fn with_locks(project: &Project) -> Result<Vec<(Self, Vec<InputFile>)>> {
         let owners =
@@ -78,10 +93,19 @@ impl AnyEcosystem {
         Self::all().iter().any(|ecosystem| (ecosystem.claims_name)(&name) || (ecosystem.may_be_lock)(path))
     }
 
+    /// Whose project a file describes, if it is of that kind.
+    pub fn of_project(file: &InputFile) -> Option<Self> {
+        let name = file.name();
+        Self::all().into_iter().find(|ecosystem| (ecosystem.claims_project)(&name))
+    }
+
     /// Whose lock file this is: by its name, and failing that by its content.
     pub fn owner_of(lock: &InputFile) -> Result<Self> {
         let name = lock.name();
         if let Some(owner) = Self::all().into_iter().find(|ecosystem| (ecosystem.claims_name)(&name)) {
+            return Ok(owner);
+        }
+        if let Some(owner) = Self::of_project(lock) {
             return Ok(owner);
         }
         let text = lock.read()?;

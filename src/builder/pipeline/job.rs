@@ -9,7 +9,7 @@ use super::lock::{self, Section};
 use crate::builder::ecosystem::{Ecosystem, Pinned, Resolver};
 use crate::builder::fetch::{Fetcher, Ways};
 use crate::builder::model::fingerprint::Json;
-use crate::builder::model::{Artifact, Fetched, Handover, Missing, Policy, Purl};
+use crate::builder::model::{Artifact, Fetched, Found, Handover, Missing, Policy, Purl};
 use crate::builder::project::{InputFile, Project, Secrets};
 use crate::builder::routes::RouteTable;
 use crate::console::{Result, redact};
@@ -48,6 +48,7 @@ pub trait Job {
     fn load(&mut self, section: &Section) -> Result<()>;
     /// Replaces its pins, keeping those that still hold.
     fn resolve(&mut self, resolver: &mut Resolver<'_>) -> Result<()>;
+    fn hand_on(&self, found: &mut Found);
     fn section(&self) -> Result<Section>;
     fn artifacts(&self) -> Vec<&Artifact>;
     fn warnings(&self) -> &[String];
@@ -138,6 +139,10 @@ impl<E: Ecosystem> Job for Typed<E> {
         pinned.artifacts = merge_repeats(pinned.artifacts);
         // Rendering sees exactly what a build from the written lock would see.
         self.load(&lock::encode(self.input.current, &pinned)?)
+    }
+
+    fn hand_on(&self, found: &mut Found) {
+        E::hand_on(&self.pinned, found);
     }
 
     fn section(&self) -> Result<Section> {

@@ -14,8 +14,8 @@ pub use self::any_ecosystem::AnyEcosystem;
 pub use self::job::Job;
 pub use self::plan::{Pinning, Plan, RENDERED};
 use super::ecosystems;
-use super::model::Platform;
-use super::project::{Manifest, Project};
+use super::model::{Found, Platform};
+use super::project::{HashCache, Manifest, Project};
 use crate::console::Result;
 use crate::store::Store;
 
@@ -34,7 +34,19 @@ pub fn open_project(manifest: &Path, store: &Store) -> Result<Project> {
 pub fn open_for_recording(manifest: Option<&Path>, platform: Platform, store: &Store) -> Result<Project> {
     let project = match manifest {
         Some(path) => open_project(path, store),
-        None => Project::of(Manifest::of_channel("record"), &sections(), &ecosystems::profiles(), store),
+        None => Project::of(
+            Manifest::of_channel("record"),
+            &sections(),
+            &ecosystems::profiles(),
+            HashCache::in_store(store),
+        ),
     };
     Ok(Project { platforms: [platform].into(), from: Vec::new(), ..project? })
+}
+
+/// Reads a manifest that is not yet written, and its inputs, as `plan` would.
+pub fn check(folder: &Path, text: String) -> Result<()> {
+    let project =
+        Project::of(Manifest::of_text(folder, text), &sections(), &ecosystems::profiles(), HashCache::in_memory())?;
+    plan::read(&project, &Found::default()).map(drop)
 }

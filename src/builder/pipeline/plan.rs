@@ -11,7 +11,7 @@ use super::{AnyEcosystem, Job, locked_blobs, overview};
 use crate::builder::ecosystem::Resolver;
 use crate::builder::ecosystems;
 use crate::builder::fetch::{Fetcher, Wanted};
-use crate::builder::model::{Artifact, Handover, Missing};
+use crate::builder::model::{Artifact, Found, Handover, Missing};
 use crate::builder::project::record::Record;
 use crate::builder::project::{Project, lock_header, own_files};
 use crate::builder::routes::RouteTable;
@@ -73,8 +73,9 @@ impl<'a> Pin<'a> {
     }
 }
 
-fn read(project: &Project) -> Result<Vec<Box<dyn Job>>> {
-    let mut handover = Handover::default();
+pub fn read(project: &Project, found: &Found) -> Result<Vec<Box<dyn Job>>> {
+    let mut handover =
+        Handover { git: found.git.iter().cloned().collect(), found: found.clone(), ..Handover::default() };
     let mut jobs = Vec::new();
     for (ecosystem, locks) in AnyEcosystem::with_locks(project)? {
         jobs.extend((ecosystem.read)(project, &locks, &mut handover)?);
@@ -121,10 +122,11 @@ fn undated(job: &dyn Job) -> Option<String> {
 impl Plan {
     pub fn new(writer: &Writer, project: &Project, fetcher: &Fetcher<'_>, pinning: Pinning) -> Result<Self> {
         let mut missing = Vec::new();
-        let mut jobs = read(project)?;
+        let mut found = Found::default();
+        let mut waiting = read(project, &found)?;
         // One file may spell out a secret that a later one shows to be a variable's value.
         if project.secrets.with_hidden(|hidden| hidden.has_addresses) {
-            jobs = read(project)?;
+            waiting = read(project, &found)?;
         }
         let mut about_lock = project.secrets.warnings();
         let lock_path = project.manifest.lock_path();
@@ -138,7 +140,11 @@ impl Plan {
         let mut stale = Vec::new();
         let mut holds_secrets = false;
         let mut lock = Lock::new();
-        for job in &mut jobs {
+        let repository_key = &RepositoryKey::in_store(writer);
+        let mut jobs = Vec::new();
+        for ecosystem in AnyEcosystem::in_order_of_resolving() {
+            let Some(at) = waiting.iter().position(|job| job.name() == ecosystem.name) else { continue };
+            let job = jobs.push_mut(waiting.remove(at));
             let mut section = stored.remove(job.name());
             if let Some(section) = &mut section {
                 holds_secrets |= job.conceal(section, &project.secrets);
@@ -160,10 +166,21 @@ impl Plan {
             let must_follow_settings = lacks_settings && pinning != Pinning::Locked;
             if !has_same_inputs || must_avoid_rule || must_follow_settings || job.follows_lifted_rule(&project.policy) {
                 stale.push(job.name().to_owned());
+                if pinning != Pinning::Locked {
+                    tracing::debug!("resolving {}, since the lock has no fresh pins for it", job.name());
+                    job.resolve(&mut Resolver { project, fetcher, repository_key, missing: &mut missing })?;
+                }
             } else if let Some(fresh) = section.filter(|section| section.input == job.input().current) {
                 lock.insert(job.name().into(), fresh);
             }
+            let before = found.clone();
+            job.hand_on(&mut found);
+            if found != before {
+                waiting = read(project, &found)?;
+            }
         }
+        let order = AnyEcosystem::all();
+        jobs.sort_by_key(|job| order.iter().position(|ecosystem| ecosystem.name == job.name()));
         if !project.lists_packages {
             lock.insert(lock::OVERVIEW.into(), lock::without_package_list());
             if stored.remove(lock::OVERVIEW).is_none() {
@@ -190,11 +207,6 @@ impl Plan {
                 error = error.hint(format_args!("if the variable {name} was set when the lock was written, set it"));
             }
             return Err(error.hint("run `sealift lock`, and review what it changes"));
-        }
-        let repository_key = &RepositoryKey::in_store(writer);
-        for job in jobs.iter_mut().filter(|job| stale.iter().any(|name| name == job.name())) {
-            tracing::debug!("resolving {}, since the lock has no fresh pins for it", job.name());
-            job.resolve(&mut Resolver { project, fetcher, repository_key, missing: &mut missing })?;
         }
         for job in &jobs {
             if !lock.contains_key(job.name()) {

@@ -65,6 +65,11 @@ impl HashCache {
         Self { path: store.dir().join(FILE), known: OnceLock::new() }
     }
 
+    /// For a command that has no store.
+    pub fn in_memory() -> Self {
+        Self { path: "/dev/null".into(), known: OnceLock::new() }
+    }
+
     fn known(&self) -> MutexGuard<'_, Known> {
         let load = || {
             let blobs = fs::read(&self.path).unwrap_or_default().as_chunks().0.iter().filter_map(decode).collect();

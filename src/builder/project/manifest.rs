@@ -37,8 +37,13 @@ impl Manifest {
 
     /// One that names a channel and nothing else, as if it were in the current folder.
     pub fn of_channel(channel: &str) -> Self {
-        let file = InputFile::named(Path::new(DEFAULT_NAME));
-        Self { parts: Parts::of_text(file.clone(), format!("channel = \"{channel}\"")), file }
+        Self::of_text(Path::new(""), format!("channel = \"{channel}\""))
+    }
+
+    /// As if a folder had a manifest with this text, which includes no other.
+    pub fn of_text(folder: &Path, text: String) -> Self {
+        let file = InputFile::new(folder.join(DEFAULT_NAME), Path::new(DEFAULT_NAME));
+        Self { parts: Parts::of_text(file.clone(), text), file }
     }
 
     /// One top-level key or section. Use [`Spanned`] in `T`, with [`Manifest::place`], for line numbers.

@@ -13,6 +13,7 @@ mod policy;
 pub mod record;
 mod secrets;
 pub mod text;
+pub mod workspace;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -65,10 +66,15 @@ fn platforms(manifest: &Manifest) -> Result<BTreeSet<Platform>> {
 impl Project {
     /// `sections` are the top-level keys that others will read.
     pub fn open(path: &Path, sections: &[&str], profiles: &[&'static Profile], store: &Store) -> Result<Self> {
-        Self::of(Manifest::read(path, &[&KEYS, sections].concat())?, sections, profiles, store)
+        Self::of(Manifest::read(path, &[&KEYS, sections].concat())?, sections, profiles, HashCache::in_store(store))
     }
 
-    pub fn of(manifest: Manifest, sections: &[&str], profiles: &[&'static Profile], store: &Store) -> Result<Self> {
+    pub fn of(
+        manifest: Manifest,
+        sections: &[&str],
+        profiles: &[&'static Profile],
+        hash_cache: HashCache,
+    ) -> Result<Self> {
         let channel = manifest.get("channel")?.ok_or_else(|| {
             manifest
                 .file
@@ -106,7 +112,7 @@ impl Project {
             policy: policy::read(&manifest, profiles)?,
             lists_packages: manifest.get("package-list")?.unwrap_or(true),
             secrets: Secrets::from_environment(manifest.get("public-variables")?.unwrap_or_default(), profiles)?,
-            hash_cache: HashCache::in_store(store),
+            hash_cache,
             manifest,
         })
     }

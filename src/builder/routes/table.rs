@@ -118,6 +118,12 @@ impl<'a> RouteTable<'a> {
         self.artifact(&plain_path(url), BINARY, file, license)
     }
 
+    /// Serves a document in the place of one that has a plain URL.
+    pub fn page_at(&mut self, url: &PublicUrl, media_type: &str, document: impl Into<Template>) -> Result<()> {
+        self.origin(url, &plain_path(url))?;
+        self.document(&plain_path(url), media_type, document).map(drop)
+    }
+
     /// Says that a URL is a plain file's.
     pub fn plain_origin(&mut self, url: &PublicUrl) {
         self.plain.insert(url.clone());

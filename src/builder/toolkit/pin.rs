@@ -51,7 +51,8 @@ pub fn fetch_checked<T: Sync>(
     check: impl Fn(&T, File) -> Result<()> + Sync,
     wrong_copy: WrongCopy,
 ) -> Result<Outcomes<T>> {
-    let described: Vec<_> = items.iter().map(|item| (item, Wanted { is_checked_later: true, ..describe(item) })).collect();
+    let described: Vec<_> =
+        items.iter().map(|item| (item, Wanted { is_checked_later: true, ..describe(item) })).collect();
     let (wanted, copy_faults): (Vec<_>, Vec<_>) =
         parallel::map(&described, |(item, wanted)| with_right_copy(wanted, |file| check(item, file)))
             .into_iter()

@@ -75,7 +75,8 @@ fn has(ask: impl FnOnce(Ruleset) -> Result<Ruleset, RulesetError>) -> bool {
 }
 
 fn deny_everything(with_scopes: bool) -> Result<RulesetCreated, RulesetError> {
-    let ruleset = Ruleset::default().handle_access(AccessFs::from_all(NEWEST))?.handle_access(AccessNet::from_all(NEWEST))?;
+    let ruleset =
+        Ruleset::default().handle_access(AccessFs::from_all(NEWEST))?.handle_access(AccessNet::from_all(NEWEST))?;
     if with_scopes { ruleset.scope(Scope::from_all(NEWEST))?.create() } else { ruleset.create() }
 }
 
@@ -88,7 +89,8 @@ fn lacking(has_scopes: bool, writes: bool) -> Option<String> {
     ];
     let absent: Vec<_> = parts.iter().filter(|(is_there, _)| !is_there).map(|(_, name)| *name).collect();
     let must_copy = writes && !has(|ruleset| ruleset.handle_access(AccessFs::Refer));
-    let cost = if must_copy { "; it lets no file move between folders, so files are copied, which is slower" } else { "" };
+    let cost =
+        if must_copy { "; it lets no file move between folders, so files are copied, which is slower" } else { "" };
     (!absent.is_empty()).then(|| format!("it confines paths, and leaves {} to seccomp{cost}", absent.join(", ")))
 }
 

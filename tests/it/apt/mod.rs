@@ -2,6 +2,7 @@
 
 mod archive;
 mod distributions;
+mod services;
 
 use std::os::unix::fs::PermissionsExt;
 

@@ -1,6 +1,7 @@
 //! conda, with micromamba and pixi.
 
 pub mod channel;
+mod environments;
 mod formats;
 mod python;
 

@@ -7,7 +7,7 @@ mod shallow;
 use std::process::Command;
 
 use crate::stand_in::STAND_IN;
-use crate::support::{Run, Upstream, World};
+use crate::support::{Reply, Run, Upstream, World};
 
 /// Repositories under `up/`, served on loopback.
 struct Forge {
@@ -213,4 +213,28 @@ fn a_new_rule_is_held_against_every_pinned_commit() {
     for command in ["lock --locked", "lock"] {
         forge.world.sealift(command).run().exits(3).says("the policy denies");
     }
+}
+
+#[test]
+fn a_server_may_be_quiet_for_longer_than_the_timeout_while_it_prepares_a_pack() {
+    let forge = Forge::new();
+    forge.change("lib", "save one");
+    let folder = forge.world.path("up");
+    let slow = Upstream::start(move |seen| {
+        let mut git = Command::new("git");
+        git.args(["upload-pack", "--stateless-rpc"]).arg(folder.join("lib.git"));
+        if seen.method == "GET" {
+            let refs =
+                [b"001e# service=git-upload-pack\n0000", &git.arg("--advertise-refs").output().unwrap().stdout[..]]
+                    .concat();
+            return Reply::ok(refs).header("Content-Type", "application/x-git-upload-pack-advertisement");
+        }
+        std::thread::sleep(std::time::Duration::from_secs(8));
+        std::fs::write(folder.join("asked"), &seen.body).unwrap();
+        let pack = git.stdin(std::fs::File::open(folder.join("asked")).unwrap()).output().unwrap().stdout;
+        Reply::ok(pack).header("Content-Type", "application/x-git-upload-pack-result")
+    });
+    forge.world.manifest(format!("[[git]]\nurl = '{}/lib.git'", slow.url));
+    forge.world.sealift("lock --timeout 1s --max-wait 1s").run().exits(1).says("too slow");
+    forge.world.sealift("lock --timeout 1s").ok();
 }

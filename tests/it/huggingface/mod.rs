@@ -231,3 +231,10 @@ fn a_rehearsal_downloads_each_entry_and_names_a_missing_data_set() {
     let ran = hub.used_by(rehearse).run().exits(1).says("passed         model acme/tiny@main with hf");
     ran.says("[[huggingface]]\nrepo = \"acme/rows\"\nkind = \"dataset\"\n");
 }
+
+#[test]
+fn a_row_of_an_unknown_type_is_passed_over() {
+    let (world, hub) = (World::new(), Hub::replacing("\"directory\"", "\"unknown\""));
+    world.manifest(MODEL);
+    hub.used_by(world.sealift("lock")).ok().says("pinned 5 files");
+}

@@ -1,8 +1,12 @@
 //! JavaScript, with npm, pnpm, yarn and bun.
 
 mod clients;
+mod deno;
 mod formats;
 mod loose;
+mod platforms;
+mod projects;
+mod services;
 mod sources;
 
 use std::collections::BTreeMap;

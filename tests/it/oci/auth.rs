@@ -71,6 +71,7 @@ fn a_real_registrys_challenge_is_met_with_a_login_from_wherever_clients_keep_it(
         (docker, json!({"auths": {format!("https://{host}/v1/"): right}})),
         (docker, json!({"credHelpers": {host: "test"}})),
         (docker, json!({"auths": {host: {}}, "credsStore": "test"})),
+        (docker, json!({"credsStore": "test"})),
     ]
     .into_iter()
     .enumerate()
@@ -82,7 +83,7 @@ fn a_real_registrys_challenge_is_met_with_a_login_from_wherever_clients_keep_it(
         std::fs::remove_file(world.path(file)).unwrap();
     }
     // One refusal, then one token for each whole build.
-    assert_eq!(realm.seen().len(), 5);
+    assert_eq!(realm.seen().len(), 6);
     assert!(!world.read("sealift.lock").contains(LOGIN));
 }
 
@@ -135,7 +136,27 @@ fn a_login_reaches_no_host_but_its_registry_and_that_registrys_realm() {
     world.sealift("lock").env("SEALIFT_AUTH", "127.0.0.2=me:hunter2").run().exits(1).says("401");
     world.sealift("lock").env("SEALIFT_AUTH", "127.0.0.1=me:hunter2").run().exits(1).says("401");
     let logins = |upstream: &Upstream| upstream.seen().iter().map(is_logged_in).collect::<Vec<_>>();
-    assert_eq!(logins(&registry), [false, false, true, false]);
+    assert_eq!(logins(&registry), [false; 4]);
     assert_eq!(logins(&realm), [false, true]);
     assert_eq!(logins(&elsewhere), [false, false]);
+}
+
+#[test]
+fn a_login_waits_for_a_challenge_of_either_kind() {
+    for wants_token in [true, false] {
+        let world = World::new();
+        let image = image::make(&world, "one");
+        let realm =
+            Upstream::start(|seen| if is_logged_in(seen) { Reply::ok(r#"{"token":"t"}"#) } else { Reply::status(401) });
+        let answer = image::answers(&world, &image.index);
+        let registry = Upstream::start(move |seen| match (seen.header("authorization"), wants_token) {
+            (None, true) => challenge(&realm.url),
+            (None, false) => Reply::status(401).header("WWW-Authenticate", "Basic realm=\"images\""),
+            // As ECR Public does.
+            (Some(_), true) if is_logged_in(seen) => Reply::status(400),
+            (Some(_), _) => answer(seen),
+        });
+        world.manifest(entry(&format!("{APP}:1"), &registry.url));
+        world.build("").env("SEALIFT_AUTH", "127.0.0.1=me:hunter2").ok();
+    }
 }

@@ -225,3 +225,28 @@ fn setup_keeps_earlier_settings_aside_and_gives_a_bare_host_its_port() {
         world.read("home/.config/containers/registries.conf.d/zz-sealift.conf").parse().unwrap();
     assert_eq!(settings["registry"][0]["location"].as_str(), Some("depot:80/agents.1/registry.example.test"));
 }
+
+#[test]
+fn a_short_name_is_docker_hubs_and_is_served_at_its_apis_host() {
+    let world = World::new();
+    let (image, registry) = (image::make(&world, "one"), Registry::start(&world, None));
+    registry.push(&world, "--preserve-digests", "library/python:3.12");
+    world.manifest("[[oci]]\nimage = 'python:3.12'");
+    let proxy = Upstream::start(|_| Reply::status(403));
+    world
+        .sealift("lock --retries 0")
+        .env("HTTPS_PROXY", &proxy.url)
+        .run()
+        .exits(1)
+        .says("docker.io/library/python:3.12");
+    assert_eq!(proxy.seen()[0].target, "registry-1.docker.io:443");
+
+    world.manifest(entry("python:3.12", &format!("http://{}", registry.address)));
+    world.deliver("");
+    let script = format!(
+        "curl -fsS https://registry-1.docker.io/v2/library/python/manifests/3.12 | sha256sum
+        {SKOPEO} inspect --raw docker://python:3.12 | sha256sum"
+    );
+    let pulled = world.sandbox_serving(crate::stand_in::STAND_IN, script).ok();
+    assert_eq!(pulled.stdout.matches(hex(&image.index)).count(), 2, "{pulled:?}");
+}

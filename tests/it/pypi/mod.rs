@@ -3,7 +3,11 @@
 mod clients;
 mod formats;
 mod gaps;
+mod machines;
+mod projects;
+mod services;
 mod serving;
+mod settings;
 mod stand_in;
 
 use std::fs;
@@ -11,7 +15,7 @@ use std::io::{Cursor, Write};
 
 use serde_json::{Value, json};
 
-use crate::support::{Reply, Run, Upstream, World, sha256, tools_dir};
+use crate::support::{Reply, Run, Seen, Upstream, World, sha256, tools_dir};
 
 /// The Python that the clients run on, such as `3.11`.
 fn host_python(world: &World) -> String {
@@ -89,8 +93,17 @@ fn path_of(file: &str, digest: &str) -> String {
 
 /// An index at `/simple` over the files in a folder. It wants this `Authorization` if one is given.
 fn guarded_index(world: &World, folder: &str, speaks: Speaks, credential: Option<&'static str>) -> Upstream {
+    Upstream::start(answers(world, folder, speaks, credential))
+}
+
+fn answers(
+    world: &World,
+    folder: &str,
+    speaks: Speaks,
+    credential: Option<&'static str>,
+) -> impl Fn(&Seen) -> Reply + use<> {
     let folder = world.path(folder);
-    Upstream::start(move |seen| {
+    move |seen| {
         let path = seen.path();
         if seen.header("authorization") != credential {
             return Reply::status(401);
@@ -127,7 +140,7 @@ fn guarded_index(world: &World, folder: &str, speaks: Speaks, credential: Option
             .header("Content-Type", "application/vnd.pypi.simple.v1+json"),
             _ => Reply::ok(files.iter().map(anchor).collect::<String>()).header("Content-Type", "text/html"),
         }
-    })
+    }
 }
 
 /// An index over `up/`, and the manifest's line for it.
@@ -149,4 +162,41 @@ fn locked(world: &World) -> Vec<String> {
 /// The same, as `NAME-VERSION` for wheels that fit everywhere.
 fn locked_stems(world: &World) -> String {
     locked(world).join(" ").replace("-py3-none-any.whl", "")
+}
+
+/// The members of an sdist whose own backend needs `requires`, runs `code`, and gives a wheel that holds nothing.
+fn self_built(name: &str, requires: &[&str], code: &str) -> [(&'static str, String); 3] {
+    let metadata = format!("Metadata-Version: 2.2\nName: {name}\nVersion: 1.0\n");
+    let backend = format!(
+        "import zipfile\ndef build_wheel(folder, *rest, **more):\n    {code}\n    file = '{name}-1.0-py3-none-any.whl'\n    \
+         with zipfile.ZipFile(folder + '/' + file, 'w') as wheel:\n        \
+         for member, text in ('METADATA', {metadata:?}), ('WHEEL', 'Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\n'), ('RECORD', ''):\n            \
+         wheel.writestr('{name}-1.0.dist-info/' + member, text)\n    return file\nbuild_editable = build_wheel\n"
+    );
+    let system = format!("[build-system]\nrequires = {requires:?}\nbuild-backend = 'backend'\nbackend-path = ['.']\n");
+    [("PKG-INFO", metadata), ("backend.py", backend), ("pyproject.toml", system)]
+}
+
+fn self_built_sdist(world: &World, name: &str, requires: &[&str], code: &str) {
+    let members = self_built(name, requires, code);
+    sdist(world, &format!("{name}-1.0"), &members.each_ref().map(|(path, text)| (*path, text.as_str())));
+}
+
+/// Writes `app/pyproject.toml`, for this machine's Python and later ones.
+fn app(world: &World, dependencies: &[&str], rest: &str) {
+    let python = host_python(world);
+    let head = format!(
+        "[project]\nname = 'app'\nversion = '1.0'\nrequires-python = '>={python}'\ndependencies = {dependencies:?}"
+    );
+    world.write("app/pyproject.toml", format!("{head}\n{rest}"));
+}
+
+/// Runs a script in `app/` on the connected side, where `index` is the default one.
+fn as_author(world: &World, index: &Upstream, script: &str) {
+    let settings = format!("export UV_DEFAULT_INDEX={}/simple UV_NO_CACHE=1", index.url);
+    world.sh(format!("{}{settings}; cd app; {script}; rm -rf .venv", prelude())).ok();
+}
+
+fn in_app(script: &str) -> String {
+    format!("{}cd app; {script}", prelude())
 }

@@ -38,6 +38,8 @@ pub struct Reply {
     pub cut_at: Option<usize>,
     /// Then stays silent, instead of closing.
     pub stalls: bool,
+    /// States no length, and repeats the body for as long as anyone reads.
+    pub is_endless: bool,
 }
 
 impl Reply {
@@ -47,6 +49,12 @@ impl Reply {
 
     pub fn ok(body: impl Into<Vec<u8>>) -> Self {
         Self { status: 200, body: body.into(), ..Self::default() }
+    }
+
+    pub fn gzipped(self) -> Self {
+        let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        encoder.write_all(&self.body).unwrap();
+        Self { body: encoder.finish().unwrap(), ..self }.header("Content-Encoding", "gzip")
     }
 
     pub fn header(mut self, name: &str, value: impl ToString) -> Self {
@@ -121,9 +129,15 @@ fn serve(stream: impl Read + Write, all: &Mutex<Vec<Seen>>, answer: &dyn Fn(&See
         let repeats = all.iter().filter(|earlier| earlier.target == target).count();
         all.push_mut(Seen { method: first.split(' ').next()?.into(), target, headers, body, repeats }).clone()
     };
-    let Reply { status, headers, body, cut_at, stalls } = answer(&seen);
+    let Reply { status, headers, body, cut_at, stalls, is_endless } = answer(&seen);
     let headers: String = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
     let stream = reader.get_mut();
+    if is_endless {
+        stream.write_all(format!("HTTP/1.1 {status} -\r\n{headers}Connection: close\r\n\r\n").as_bytes()).ok()?;
+        loop {
+            stream.write_all(&body).ok()?;
+        }
+    }
     stream
         .write_all(
             format!("HTTP/1.1 {status} -\r\n{headers}Content-Length: {}\r\nConnection: close\r\n\r\n", body.len())

@@ -80,7 +80,12 @@ pub fn open(path: &Path) -> Result<Package> {
     Package::of(&paragraph)
 }
 
-pub fn packages(folders: &[Folder], previous: &[Pin], resolver: &mut Resolver<'_>, warnings: &mut Vec<String>) -> Result<Vec<Pin>> {
+pub fn packages(
+    folders: &[Folder],
+    previous: &[Pin],
+    resolver: &mut Resolver<'_>,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Pin>> {
     let earlier = previous.iter().filter(|(_, package)| package.path.is_some());
     let earlier: HashMap<_, _> = earlier.map(|(artifact, package)| (artifact.checksum.sha256(), package)).collect();
     let dir = resolver.project.manifest.dir();

@@ -9,12 +9,14 @@ fingerprint_as_text!(Spec);
 
 impl Fingerprint for Cargo {
     fn fingerprint(&self) -> Json {
-        let Self { locked, loose, folders, upstreams: _ } = self;
+        let Self { locked, loose, projects, handed, folders, upstreams: _ } = self;
         let in_folders = Json::object().and("crates", &folders.crates).end();
         Json::object()
             .and("locked", locked)
             .and("loose", loose)
             .and_if(!folders.is_empty(), "folders", in_folders)
+            .and_if(!projects.is_empty(), "projects", Json::list(projects.iter().map(|one| (&one.place, one.digest()))))
+            .and_if(!handed.is_empty(), "handed", handed)
             .end()
     }
 }

@@ -29,6 +29,15 @@ struct Wire {
     /// Version 1 keeps checksums here.
     #[serde(default)]
     metadata: HashMap<String, String>,
+    #[serde(default)]
+    patch: Patches,
+}
+
+/// Cargo loads the source of every patch, even of one that nothing uses.
+#[derive(Default, Deserialize)]
+struct Patches {
+    #[serde(default)]
+    unused: Vec<Spanned<Package>>,
 }
 
 #[derive(Deserialize)]
@@ -64,13 +73,14 @@ pub fn read(file: &InputFile, secrets: Option<&Secrets>) -> Result<Contents> {
             )
             .hint("install a newer version of sealift"));
     }
-    let Wire { package, root, metadata } = toml::from_str(&text).map_err(|cause| file.toml_error(&text, &cause))?;
+    let Wire { package, root, metadata, patch } =
+        toml::from_str(&text).map_err(|cause| file.toml_error(&text, &cause))?;
     if package.is_none() && root.is_none() {
         return Err(file.error(None, "it lists no package").hint(WRITE_AGAIN));
     }
     let lines = Lines::of(&text);
     let mut contents = Contents::default();
-    for package in package.unwrap_or_default() {
+    for package in package.into_iter().flatten().chain(patch.unused) {
         let place = file.place(Some(lines.at(package.span().start)));
         let added = contents.add(package.into_inner(), &metadata, secrets, place.clone());
         added.map_err(|error| error.context(place).hint(WRITE_AGAIN))?;

@@ -7,6 +7,7 @@ mod index;
 mod lockfile;
 mod names;
 mod profile;
+mod project;
 mod record;
 mod registry;
 mod rehearse;
@@ -24,16 +25,17 @@ use toml::Spanned;
 
 use self::folders::Folders;
 use self::lockfile::Locked;
-use self::registry::Registry;
+use self::project::Unlocked;
+use self::registry::{Registry, is_crate_name};
 use self::solve::Spec;
 use self::upstream::Upstreams;
 use crate::builder::ecosystem::{Ecosystem, Pinned, Resolver};
 use crate::builder::fetch::{Fetcher, Ways};
-use crate::builder::model::{Artifact, Fetched, Handover, Place, Profile, Purl};
+use crate::builder::model::{Artifact, CratePin, Fetched, Found, GitPin, Handover, Place, Profile, Purl};
 use crate::builder::project::{InputFile, Project, Secrets};
 use crate::builder::routes::RouteTable;
 use crate::console::Result;
-use crate::format::NameRule;
+use crate::format::{Digest, NameRule};
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -48,6 +50,9 @@ struct Section {
 pub struct Cargo {
     locked: Vec<Locked>,
     loose: Vec<(Spec, Place)>,
+    projects: Vec<Unlocked>,
+    /// What building other packages takes, each with the reason.
+    handed: Vec<(Locked, String)>,
     folders: Folders,
     /// A crate is the same whichever mirror it comes from.
     upstreams: Upstreams,
@@ -67,6 +72,18 @@ pub struct Crate {
 pub struct Solved {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     packages: BTreeMap<String, Vec<Crate>>,
+    /// The same for each Cargo.toml.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    projects: BTreeMap<String, SolvedProject>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct SolvedProject {
+    manifests: Digest,
+    crates: Vec<Crate>,
+    /// Each repository's URL, reference and commit.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    git: Vec<(String, Option<String>, Option<String>)>,
 }
 
 impl Crate {
@@ -83,11 +100,24 @@ impl Crate {
 impl Ecosystem for Cargo {
     const NAME: &'static str = "cargo";
     const PROFILE: &'static Profile = &profile::PROFILE;
+    const RESOLVED_AFTER: Option<&'static str> = Some("pypi");
     type Facts = Crate;
     type Shared = Solved;
 
     fn claims_name(name: &str) -> bool {
         name == "cargo.lock"
+    }
+
+    fn claims_project(name: &str) -> bool {
+        name == "cargo.toml"
+    }
+
+    fn has_dependencies(manifest: &InputFile) -> bool {
+        project::has_dependencies(manifest)
+    }
+
+    fn covers(input: &InputFile) -> Vec<InputFile> {
+        project::covered_by(input)
     }
 
     fn claims_text(text: &str) -> bool {
@@ -97,6 +127,9 @@ impl Ecosystem for Cargo {
     }
 
     fn pins(lock: &InputFile, _secrets: &Secrets) -> Result<Vec<Purl>> {
+        if Self::claims_project(&lock.name()) {
+            return Unlocked::read(lock).map(|_| Vec::new());
+        }
         let lockfile::Contents { crates, git } = lockfile::read(lock, None)?;
         let from_git =
             git.iter().map(|(name, version, pin)| Purl::new("cargo", name, version, &[("vcs_url", &pin.vcs_url())]));
@@ -111,9 +144,24 @@ impl Ecosystem for Cargo {
                 .map_err(|error| error.context(project.manifest.place(&text)))
         });
         let upstreams = Upstreams::new(project, upstream.transpose()?);
-        if locks.is_empty() && packages.is_empty() && folders.is_empty() && !project.records.have(Self::NAME) {
+        let sound = handover
+            .found
+            .crates
+            .iter()
+            .filter(|pin| is_crate_name(&pin.name) && semver::Version::parse(&pin.version).is_ok());
+        let handed = sound.cloned().map(|CratePin { name, version, checksum, why, place }| {
+            (
+                Locked { id: Crate { name, version, registry: Registry::default() }, checksum: Some(checksum), place },
+                why,
+            )
+        });
+        let handed: Vec<_> = handed.collect();
+        let has_own = !(locks.is_empty() && packages.is_empty() && folders.is_empty());
+        if !has_own && handed.is_empty() && !project.records.have(Self::NAME) {
             return Ok(None);
         }
+        let (projects, locks): (Vec<_>, Vec<_>) = locks.iter().partition(|file| Self::claims_project(&file.name()));
+        let projects = projects.into_iter().map(Unlocked::read).collect::<Result<_>>()?;
         let mut locked = Vec::new();
         for lock in locks {
             let contents = lockfile::read(lock, Some(&project.secrets))?;
@@ -121,11 +169,22 @@ impl Ecosystem for Cargo {
             handover.git.extend(contents.git.into_iter().map(|(_, _, pin)| pin));
         }
         let loose = packages.iter().map(|spec| (spec.get_ref().clone(), project.manifest.place(spec))).collect();
-        Ok(Some(Self { locked, loose, folders: Folders::read(project, &folders)?, upstreams }))
+        Ok(Some(Self { locked, loose, projects, handed, folders: Folders::read(project, &folders)?, upstreams }))
     }
 
     fn resolve(&self, resolver: &mut Resolver<'_>, previous: Pinned<Self>) -> Result<Pinned<Self>> {
         resolve::resolve(self, resolver, &previous)
+    }
+
+    fn hand_on(pinned: &Pinned<Self>, found: &mut Found) {
+        for (file, solved) in &pinned.shared.projects {
+            let place = Place { file: file.as_str().into(), line: None };
+            let pins = solved
+                .git
+                .iter()
+                .map(|(url, reference, commit)| GitPin::new(url, reference.clone(), commit.clone(), place.clone()));
+            found.git.extend(pins);
+        }
     }
 
     fn caches(&self, artifact: &Artifact, id: &Crate) -> Vec<PathBuf> {

@@ -16,6 +16,9 @@ impl Rehearse for Cargo {
 
     /// Checking runs the build scripts, which are what downloads things.
     fn install_lock(_project: &Project, lock: &InputFile) -> Result<Install> {
+        if Self::claims_project(&lock.name()) {
+            return Ok(lock.install().with("cargo", "rm -f Cargo.lock\ncargo fetch\ncargo check --workspace"));
+        }
         let script = shell::with_lock_named("Cargo.lock", "cargo fetch --locked\ncargo check --locked --workspace");
         Ok(lock.install().beside(&["Cargo.toml"]).with("cargo", script))
     }

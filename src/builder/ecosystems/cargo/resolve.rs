@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::lockfile::Locked;
-use super::{Cargo, solve};
+use super::lockfile::{Contents, Locked};
+use super::{Cargo, SolvedProject, solve};
 use crate::builder::ecosystem::{Pinned, Resolver};
 use crate::builder::model::{Artifact, Missing};
 use crate::console::Result;
@@ -15,13 +15,34 @@ pub fn resolve(cargo: &Cargo, resolver: &mut Resolver<'_>, previous: &Pinned<Car
     let mut pinned = Pinned::<Cargo>::default();
     let mut wanted: Vec<_> =
         cargo.locked.iter().chain(&cargo.folders.crates).map(|locked| (locked.clone(), None)).collect();
-    for (spec, place) in &cargo.loose {
-        // A solution is kept unless the policy is new, and may refuse part of it.
-        let is_allowed = |id| {
-            earlier
-                .get(id)
-                .is_some_and(|pin| policy.violation(pin).is_none() && (pin.released.is_some() || !needs_dates))
+    wanted.extend(cargo.handed.iter().map(|(locked, why)| (locked.clone(), Some(why.clone()))));
+    // A solution is kept unless the policy is new, and may refuse part of it.
+    let is_allowed = |id| {
+        earlier.get(id).is_some_and(|pin| policy.violation(pin).is_none() && (pin.released.is_some() || !needs_dates))
+    };
+    for project in &cargo.projects {
+        let (file, place, manifests) = (project.place.to_string(), &project.place, project.digest());
+        let kept = previous.shared.projects.get(&file);
+        let kept = kept.filter(|kept| kept.manifests == manifests && kept.crates.iter().all(is_allowed));
+        let (solved, checksums) = match kept {
+            Some(kept) => (kept.clone(), vec![None; kept.crates.len()]),
+            None => match solve::solve_project(project, &cargo.upstreams, resolver) {
+                Ok(Contents { crates, git }) => {
+                    let (crates, checksums) = crates.into_iter().map(|locked| (locked.id, locked.checksum)).unzip();
+                    let git = git.into_iter().map(|(.., pin)| (pin.url, pin.reference, pin.commit)).collect();
+                    (SolvedProject { manifests, crates, git }, checksums)
+                }
+                Err(reason) => {
+                    resolver.missing.push(Missing::new("the project's crates", [place], reason));
+                    continue;
+                }
+            },
         };
+        let each = solved.crates.iter().cloned().zip(checksums);
+        wanted.extend(each.map(|(id, checksum)| (Locked { id, checksum, place: place.clone() }, None)));
+        pinned.shared.projects.insert(file, solved);
+    }
+    for (spec, place) in &cargo.loose {
         let kept = previous.shared.packages.get(&spec.to_string()).filter(|ids| ids.iter().all(is_allowed));
         let kept = kept.map(|ids| ids.iter().map(|id| (id.clone(), None)).collect());
         match kept.map_or_else(|| solve::solve(spec, &cargo.upstreams, resolver), Ok) {

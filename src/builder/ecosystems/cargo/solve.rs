@@ -1,11 +1,13 @@
 //! Loose specs, solved by cargo in an empty project. Solving builds nothing.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::str::FromStr;
 use std::{fmt, fs};
 
 use super::allowed::Allowed;
+use super::lockfile::Contents;
+use super::project::Unlocked;
 use super::registry::{Registry, is_crate_name};
 use super::upstream::Upstreams;
 use super::{Crate, lockfile};
@@ -73,18 +75,35 @@ pub fn solve(spec: &Spec, upstreams: &Upstreams, resolver: &Resolver<'_>) -> Res
     let scratch = tool::scratch()?;
     let manifest = scratch.path().join("Cargo.toml");
     fs::write(&manifest, spec.project()).cannot("write", &manifest)?;
-    let lock = InputFile::named(&scratch.path().join("Cargo.lock"));
-    let solution = || -> Result<Vec<_>> {
-        Ok(lockfile::read(&lock, None)?.crates.into_iter().map(|locked| (locked.id, locked.checksum)).collect())
+    let solution = within_policy(scratch.path(), &[manifest], upstreams, resolver)?;
+    Ok(solution.crates.into_iter().map(|locked| (locked.id, locked.checksum)).collect())
+}
+
+pub fn solve_project(project: &Unlocked, upstreams: &Upstreams, resolver: &Resolver<'_>) -> Result<Contents> {
+    let scratch = tool::scratch()?;
+    within_policy(scratch.path(), &project.lay_out(&scratch.path().join("tree"))?, upstreams, resolver)
+}
+
+/// Solves the first of some manifests. Its lock may appear beside any of them.
+fn within_policy(
+    scratch: &Path,
+    manifests: &[PathBuf],
+    upstreams: &Upstreams,
+    resolver: &Resolver<'_>,
+) -> Result<Contents> {
+    let manifest = &manifests[0];
+    let solution = || {
+        let lock = manifests.iter().map(|path| path.with_file_name("Cargo.lock")).find(|path| path.exists());
+        lockfile::read(&InputFile::named(&lock.ok_or_else(|| Error::failed("cargo wrote no lock"))?), None)
     };
-    tool::run(&mut with_upstream(&manifest, upstreams, resolver)?, PURPOSE)?;
+    tool::run(&mut with_upstream(manifest, upstreams, resolver)?, PURPOSE)?;
     let (freely, allowed) = (solution()?, Allowed { upstreams, resolver });
-    let Some(breach) = allowed.breach(freely.iter().map(|(id, _)| id))? else { return Ok(freely) };
+    let Some(breach) = allowed.breach(freely.crates.iter().map(|locked| &locked.id))? else { return Ok(freely) };
 
     let solved = allowed.serve_to(|index| {
         // With a home of its own, cargo keeps nothing of that index and uses no proxy for it.
-        let mut cargo = generate_lockfile(&manifest);
-        cargo.env("CARGO_HOME", scratch.path()).env("no_proxy", "*");
+        let mut cargo = generate_lockfile(manifest);
+        cargo.env("CARGO_HOME", scratch).env("no_proxy", "*");
         tool::run(replace_default(&mut cargo, index), PURPOSE)
     })?;
     match solved {

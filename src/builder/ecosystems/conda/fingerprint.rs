@@ -12,13 +12,14 @@ use crate::builder::model::fingerprint::{Fingerprint, Json};
 
 impl Fingerprint for Conda {
     fn fingerprint(&self) -> Json {
-        let Self { subdirs, locked, loose, folders, omissions, tokens: _, indexes: _, dir: _ } = self;
+        let Self { subdirs, locked, loose, environments, folders, omissions, tokens: _, indexes: _, dir: _ } = self;
         Json::object()
             .and("subdirs", subdirs)
             .and("locked", locked)
             .and("loose", loose)
             .and("folders", folders)
             .and("omissions", omissions)
+            .and_if(!environments.is_empty(), "environments", environments)
             .end()
     }
 }
@@ -63,8 +64,8 @@ impl Fingerprint for Loose {
 
 impl Fingerprint for Spec {
     fn fingerprint(&self) -> Json {
-        let Self { text, place } = self;
-        Json::object().and("text", text).and("place", place).end()
+        let Self { text, system, place } = self;
+        Json::object().and("text", text).and("place", place).and_if(system.is_some(), "system", system).end()
     }
 }
 

@@ -3,6 +3,7 @@
 mod address;
 mod archive;
 mod channels;
+mod environment;
 mod fingerprint;
 mod folders;
 mod lockfile;
@@ -18,18 +19,19 @@ mod settings;
 mod solve;
 mod wants;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use self::address::Address;
+use self::address::{Address, FileName};
 use self::channels::Channel;
-use self::package::Package;
+use self::package::{Package, Row};
 use self::repodata::{Indexes, Upstreams};
 pub use self::wants::Conda;
 use crate::builder::ecosystem::{Ecosystem, Pinned, Resolver};
 use crate::builder::fetch::{Fetcher, Ways};
-use crate::builder::model::{Artifact, Fetched, Handover, Profile, Purl};
+use crate::builder::model::{Artifact, Fetched, Found, Handover, Profile, Purl};
 use crate::builder::project::{InputFile, Project, Secrets};
 use crate::builder::routes::RouteTable;
 use crate::console::{Error, Result};
@@ -41,6 +43,9 @@ pub struct Shared {
     channels: Vec<Channel>,
     /// The subdirs that have an index in every channel, even an empty one.
     subdirs: Vec<String>,
+    /// The version of Python that each environment file gets in each subdir.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pythons: BTreeMap<String, BTreeMap<String, String>>,
 }
 
 impl Ecosystem for Conda {
@@ -60,10 +65,31 @@ impl Ecosystem for Conda {
     }
 
     fn claims_text(text: &str) -> bool {
-        lockfile::Format::of(text).is_some()
+        lockfile::Format::of(text).is_some() || environment::is_one(text)
+    }
+
+    fn claims_project(name: &str) -> bool {
+        environment::is_name(name)
+    }
+
+    fn has_dependencies(file: &InputFile) -> bool {
+        file.read().map_or(true, |text| text.lines().any(|line| line.starts_with("dependencies")))
+    }
+
+    fn covers(input: &InputFile) -> Vec<InputFile> {
+        match input.name().as_str() {
+            "pixi.lock" => ["pixi.toml", "pyproject.toml"].map(|name| input.sibling(name)).into(),
+            name if Self::claims_name(name) => {
+                ["environment.yml", "environment.yaml"].map(|name| input.sibling(name)).into()
+            }
+            _ => Vec::new(),
+        }
     }
 
     fn pins(lock: &InputFile, secrets: &Secrets) -> Result<Vec<Purl>> {
+        if wants::is_environment(lock)? {
+            return environment::read(lock).map(|_| Vec::new());
+        }
         lockfile::pins(lock, secrets)
     }
 
@@ -78,16 +104,34 @@ impl Ecosystem for Conda {
         let mut artifacts = folders::packages(&self.folders, &previous.artifacts, resolver);
         let mut sources: Vec<_> = artifacts.iter().map(|(_, package)| package.channel.clone()).collect();
         let mut rows = self.locked.clone();
-        if let Some(loose) = &self.loose {
-            let urls = loose.channel_urls(resolver.project)?;
-            let problem = solve::Problem::new(loose, &urls, &artifacts, &previous.artifacts, resolver.project);
+        let is_environment = |file: &String| self.environments.iter().any(|one| *one.place.file == **file);
+        for loose in self.loose.iter().chain(&self.environments) {
+            let (urls, own) = (loose.channel_urls(resolver.project)?, loose.place.file.to_string());
+            let is_own = |file: &String| if is_environment(&own) { *file == own } else { !is_environment(file) };
+            let earlier: Vec<_> =
+                previous.artifacts.iter().filter(|(one, _)| one.by.iter().any(is_own)).cloned().collect();
+            let problem = solve::Problem::new(loose, &urls, &artifacts, &earlier, resolver.project);
             rows.extend(problem.solve(&self.subdirs, &upstreams, resolver.missing, &mut warnings)?);
             sources.extend(urls.into_iter().map(channels::Source::Url));
         }
+        let mut pythons = BTreeMap::<_, BTreeMap<_, _>>::new();
+        for Row { address, place, .. } in rows.iter().filter(|row| is_environment(&row.place.file.to_string())) {
+            let python = FileName::parse(&address.file).ok().filter(|file| file.name == "python");
+            let minor = python.map(|file| Vec::from_iter(file.version.split('.').take(2)).join("."));
+            pythons
+                .entry(place.file.to_string())
+                .or_default()
+                .extend(minor.map(|minor| (address.subdir.clone(), minor)));
+        }
+        pythons.retain(|_, by_subdir| !by_subdir.is_empty());
         artifacts.extend(pin::pin(rows, &previous.artifacts, &upstreams, resolver, &mut warnings)?);
         sources.extend(artifacts.iter().map(|(_, package)| package.channel.clone()));
         let channels = channels::name(sources, &previous.shared.channels);
-        Ok(Pinned { shared: Shared { channels, subdirs: self.subdirs.clone() }, artifacts, warnings })
+        Ok(Pinned { shared: Shared { channels, subdirs: self.subdirs.clone(), pythons }, artifacts, warnings })
+    }
+
+    fn hand_on(pinned: &Pinned<Self>, found: &mut Found) {
+        found.pythons.clone_from(&pinned.shared.pythons);
     }
 
     fn caches(&self, artifact: &Artifact, package: &Package) -> Vec<PathBuf> {

@@ -30,7 +30,14 @@ impl Rehearse for Conda {
             }
             Some(Format::Explicit) => from_file(install, "explicit.txt"),
             Some(Format::CondaLock) => from_file(install, "conda-lock.yml"),
-            None => install,
+            None => {
+                let script = |client| {
+                    format!("rm -rf .conda-env\n{client} env create --yes --prefix ./.conda-env --file \"./$lock\"")
+                };
+                ["micromamba", "mamba", "conda"]
+                    .into_iter()
+                    .fold(install.programs_in(".conda-env/bin"), |install, client| install.with(client, script(client)))
+            }
         })
     }
 

@@ -80,9 +80,9 @@ impl<'a> Problem<'a> {
         missing: &mut Vec<Missing>,
         warnings: &mut Vec<String>,
     ) -> Result<Vec<Row>> {
-        let specs = &self.loose.specs[..];
         let mut rows = Vec::new();
         'subdirs: for subdir in subdirs {
+            let specs = &Vec::from_iter(self.loose.specs.iter().filter(|spec| spec.applies_to(subdir)).cloned());
             // Without an upstream's index nothing new can be solved, but what was pinned may still be enough.
             for offer in [Offer::Kept, Offer::KeptAndNew].into_iter().filter(|_| !self.kept.is_empty()) {
                 let dir = self.lay_out(offer, subdir, upstreams)?;
@@ -106,7 +106,8 @@ impl<'a> Problem<'a> {
                 }
                 if missing.len() == before {
                     warnings.push(format!(
-                        "conda: `packages` do not fit one {subdir} environment; each is carried on its own"
+                        "conda: the specs of {} do not fit one {subdir} environment; each is carried on its own",
+                        self.loose.place
                     ));
                 }
             }

@@ -7,12 +7,13 @@ use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
 use super::address::{Tokens, is_word, subdir_of};
+use super::environment::{self, Environment};
 use super::folders::{self, Folder};
 use super::lockfile::{self, Entry, Omission};
 use super::package::Row;
 use super::repodata::Indexes;
 use super::settings::Settings;
-use crate::builder::model::{Handover, Place, PublicUrl};
+use crate::builder::model::{Handover, PipPart, Place, Platform, PublicUrl};
 use crate::builder::project::{InputFile, Project};
 use crate::console::{Error, Result};
 
@@ -42,6 +43,7 @@ pub struct Conda {
     pub(super) subdirs: Vec<String>,
     pub(super) locked: Vec<Row>,
     pub(super) loose: Option<Loose>,
+    pub(super) environments: Vec<Loose>,
     pub(super) folders: Vec<Folder>,
     pub(super) omissions: Vec<(Place, Omission)>,
     pub(super) tokens: Tokens,
@@ -65,8 +67,11 @@ pub enum WantedChannel {
     Name(String),
 }
 
+#[derive(Clone)]
 pub struct Spec {
     pub text: String,
+    /// micromamba's selector: `linux`, `osx`, `win` or `unix`.
+    pub system: Option<String>,
     pub place: Place,
 }
 
@@ -84,8 +89,8 @@ impl System {
 }
 
 impl Spec {
-    fn new(text: &str, place: Place) -> Result<Self> {
-        let spec = Self { text: text.trim().into(), place };
+    pub fn new(text: &str, place: Place) -> Result<Self> {
+        let spec = Self { text: text.trim().into(), system: None, place };
         let is_file = spec.text.contains("://") || spec.text.ends_with(".conda") || spec.text.ends_with(".tar.bz2");
         if is_word(spec.name()) && !spec.text.starts_with('-') && !is_file && !spec.text.contains(char::is_control) {
             return Ok(spec);
@@ -93,6 +98,12 @@ impl Spec {
         Err(Error::bad_input("not a spec like numpy, python=3.12 or conda-forge::jq>=1.7")
             .context(spec.place)
             .hint("put addresses in an explicit list, and files in `folders` of `[conda]`"))
+    }
+
+    pub fn applies_to(&self, subdir: &str) -> bool {
+        self.system
+            .as_ref()
+            .is_none_or(|system| subdir.starts_with(system) || (system == "unix" && !subdir.starts_with("win")))
     }
 
     pub fn name(&self) -> &str {
@@ -118,8 +129,10 @@ impl Loose {
                 }
             }
         }
+        let mut seen = std::collections::BTreeSet::new();
+        urls.retain(|url| seen.insert(url.clone()));
         if urls.is_empty() {
-            return Err(Error::bad_input("no channel is known for `packages`")
+            return Err(Error::bad_input("no channel is known for its loose conda specs")
                 .context(&self.place)
                 .hint("name one in `[conda]`, as in `channels = [\"conda-forge\"]`"));
         }
@@ -141,7 +154,43 @@ impl Loose {
     }
 }
 
+pub fn is_environment(file: &InputFile) -> Result<bool> {
+    let text = file.read()?;
+    Ok(lockfile::Format::of(&text).is_none() && (environment::is_name(&file.name()) || environment::is_one(&text)))
+}
+
 impl Conda {
+    fn add_environment(
+        &mut self,
+        file: &InputFile,
+        section: &Section,
+        project: &Project,
+        handover: &mut Handover,
+    ) -> Result<()> {
+        let (Environment { channels: mut names, specs, pip }, place) = (environment::read(file)?, file.place(None));
+        names.retain(|name| name != "nodefaults");
+        let mut all = channels(
+            &Vec::from_iter(names.iter().map(|name| (&**name, place.clone()))),
+            section,
+            project,
+            &mut self.tokens,
+        )?;
+        // As in `bioconda::a`.
+        let in_specs = specs.iter().filter_map(|spec| Some((spec.text.rsplit_once("::")?.0, spec.place.clone())));
+        let in_specs: Vec<_> = in_specs.filter(|(name, _)| !names.iter().any(|own| own == name)).collect();
+        if !in_specs.is_empty() {
+            all.extend(channels(&in_specs, section, project, &mut self.tokens)?);
+        }
+        if !specs.is_empty() {
+            self.environments.push(Loose { specs, place, channels: all, system: section.virtual_packages.clone() });
+        }
+        let picked = handover.found.pythons.get(&*file.place(None).file);
+        let python = |platform: &Platform| Some((*platform, picked?.get(subdir_of(platform)?)?.clone()));
+        let pythons = project.platforms.iter().filter_map(python).collect();
+        handover.pip.extend((!pip.is_empty()).then(|| PipPart { file: file.clone(), lines: pip, pythons }));
+        Ok(())
+    }
+
     fn add_lock(&mut self, lock: &InputFile, project: &Project, handover: &mut Handover) -> Result<()> {
         let all = lockfile::read(lock, &mut self.tokens, &project.secrets)?;
         let is_empty = all.is_empty();
@@ -162,17 +211,30 @@ impl Conda {
     }
 }
 
-fn channels(section: &Section, project: &Project, tokens: &mut Tokens) -> Result<Vec<WantedChannel>> {
-    let url = |text: &Spanned<String>, tokens: &mut Tokens| {
-        let url = tokens.admit(text.get_ref(), &project.secrets);
-        url.map(|url| url.below("")).map_err(|error| error.context(project.manifest.place(text)))
+/// Some channels that a file names, or the manifest's own if there are none.
+fn channels(
+    named: &[(&str, Place)],
+    section: &Section,
+    project: &Project,
+    tokens: &mut Tokens,
+) -> Result<Vec<WantedChannel>> {
+    let url = |text: &str, place: &Place, tokens: &mut Tokens| {
+        tokens.admit(text, &project.secrets).map(|url| url.below("")).map_err(|error| error.context(place))
     };
-    let upstream = section.upstream.as_ref().map(|text| url(text, tokens)).transpose()?;
-    if section.channels.is_empty() {
+    let upstream =
+        section.upstream.as_ref().map(|text| url(text.get_ref(), &project.manifest.place(text), tokens)).transpose()?;
+    let own: Vec<_> =
+        section.channels.iter().map(|text| (text.get_ref().as_str(), project.manifest.place(text))).collect();
+    let named = if named.is_empty() { &own } else { named };
+    if named.is_empty() {
         return Ok(upstream.map(WantedChannel::Url).into_iter().collect());
     }
-    let wanted = section.channels.iter().map(|text| match (text.get_ref().trim().trim_end_matches('/'), &upstream) {
-        (name, _) if !name.split('/').all(is_word) => url(text, tokens).map(WantedChannel::Url),
+    let wanted = named.iter().map(|(text, place)| match (text.trim().trim_end_matches('/'), &upstream) {
+        (name, _) if !name.split('/').all(is_word) => url(text, place, tokens).map(WantedChannel::Url),
+        // Without `channels`, it is one channel's own address.
+        (name, Some(upstream)) if own.is_empty() && upstream.file_name() == name => {
+            Ok(WantedChannel::Url(upstream.clone()))
+        }
         (name, Some(upstream)) => Ok(WantedChannel::Url(tokens.take_out(&upstream.below(name).below("")))),
         (name, None) => Ok(WantedChannel::Name(name.into())),
     });
@@ -191,13 +253,14 @@ pub fn read(project: &Project, locks: &[InputFile], handover: &mut Handover) -> 
         return Err(error.hint("add a platform without musl, such as linux-x86_64"));
     }
     let mut tokens = Tokens::default();
-    let channels = channels(&section, project, &mut tokens)?;
+    let channels = channels(&[], &section, project, &mut tokens)?;
     let specs = section.packages.iter().map(|text| Spec::new(text.get_ref(), manifest.place(text)));
     let specs = specs.collect::<Result<Vec<_>>>()?;
-    let loose = Loose { specs, place: manifest.file.place(None), channels, system: section.virtual_packages };
+    let loose = Loose { specs, place: manifest.file.place(None), channels, system: section.virtual_packages.clone() };
     let mut conda = Conda {
         subdirs,
         locked: Vec::new(),
+        environments: Vec::new(),
         loose: Some(loose).filter(|loose| !loose.specs.is_empty()),
         folders: folders::scan(project, &section.folders)?,
         omissions: Vec::new(),
@@ -205,6 +268,12 @@ pub fn read(project: &Project, locks: &[InputFile], handover: &mut Handover) -> 
         indexes: Indexes::default(),
         dir: manifest.dir().into(),
     };
-    locks.iter().try_for_each(|lock| conda.add_lock(lock, project, handover))?;
+    for file in locks {
+        if is_environment(file)? {
+            conda.add_environment(file, &section, project, handover)?;
+        } else {
+            conda.add_lock(file, project, handover)?;
+        }
+    }
     Ok(Some(conda))
 }

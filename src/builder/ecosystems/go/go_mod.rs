@@ -55,7 +55,8 @@ pub fn versions_beside(sum: &InputFile) -> Option<BTreeSet<(String, String)>> {
 pub fn toolchain_warning(sum: &InputFile) -> Option<String> {
     let file = sum.sibling(if sum.name() == "go.work.sum" { "go.work" } else { "go.mod" });
     let text = file.read().ok()?;
-    let word = |wanted| directives(&text).find(|(name, _)| *name == wanted).and_then(|(_, words)| words.first().copied());
+    let word =
+        |wanted| directives(&text).find(|(name, _)| *name == wanted).and_then(|(_, words)| words.first().copied());
     let (toolchain, least) = (word("toolchain")?, word("go")?);
     Some(format!(
         "{} names the toolchain {toolchain}, which is not carried; the sandbox's own Go is used, and must be {least} or later",

@@ -118,6 +118,10 @@ impl Ecosystem for Go {
         ["go.sum", "go.work.sum"].contains(&name)
     }
 
+    fn covers(input: &InputFile) -> Vec<InputFile> {
+        vec![input.sibling("go.mod")]
+    }
+
     fn claims_text(text: &str) -> bool {
         text.trim_start().lines().next().is_some_and(|line| sum::parse_line(line).is_ok())
     }

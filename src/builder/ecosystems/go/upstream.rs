@@ -60,7 +60,9 @@ impl Settings {
         });
         let entries = entries.filter(|(entry, _)| !entry.is_empty());
         let entries = entries.take_while(|(entry, _)| !["direct", "off"].contains(entry));
-        entries.map(|(entry, after)| (if entry.contains("://") { entry.into() } else { format!("https://{entry}") }, after))
+        entries.map(|(entry, after)| {
+            (if entry.contains("://") { entry.into() } else { format!("https://{entry}") }, after)
+        })
     }
 
     /// Whether a pattern matches the leading parts of a module's path.

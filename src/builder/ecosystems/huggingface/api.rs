@@ -103,7 +103,8 @@ impl Api<'_> {
         let answer = self.fetcher.document(Request::from(url.clone()).up_to(ANSWER_BYTES)).and_then(|answer| {
             answer.ok_or_else(|| Error::failed(format!("{} has no such repository or revision", self.endpoint)))
         });
-        let answer = answer.map_err(|error| if error.is_passing() { error } else { error.hint(NAME_HINT).hint(ACCESS_HINT) })?;
+        let answer =
+            answer.map_err(|error| if error.is_passing() { error } else { error.hint(NAME_HINT).hint(ACCESS_HINT) })?;
         let read = parsing::INDEX.parse(&answer.body, || serde_json::from_slice(&answer.body));
         let read = read.map_err(|cause| self.unreadable(cause))?.map_err(|cause| self.unreadable(cause))?;
         Ok((read, answer))

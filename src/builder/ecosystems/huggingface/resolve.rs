@@ -146,7 +146,9 @@ impl Task<'_> {
                 Ok(blob) => digests.push((file, blob.sha256)),
                 // A host that has been given up fails all that is left for one reason.
                 Err(error) if error.is_passing() && faults.iter().any(Error::is_passing) => {}
-                Err(error) if error.is_passing() || self.fetcher.options.offline || error.status() == Status::Refused => {
+                Err(error)
+                    if error.is_passing() || self.fetcher.options.offline || error.status() == Status::Refused =>
+                {
                     faults.push(error.context(&file.path))
                 }
                 Err(error) => faults.push(error.context(&file.path).hint(ACCESS_HINT)),

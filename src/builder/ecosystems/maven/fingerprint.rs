@@ -8,8 +8,13 @@ use crate::builder::model::fingerprint::{Fingerprint, Json};
 
 impl Fingerprint for Maven {
     fn fingerprint(&self) -> Json {
-        let Self { locks, folders, upstream, upstreams: _ } = self;
-        Json::object().and("locks", locks).and("folders", folders).and("upstream", upstream).end()
+        let Self { locks, versions, folders, upstream, upstreams: _ } = self;
+        Json::object()
+            .and("locks", locks)
+            .and("folders", folders)
+            .and("upstream", upstream)
+            .and_if(!versions.is_empty(), "versions", versions)
+            .end()
     }
 }
 

@@ -72,6 +72,14 @@ struct Module {
 struct Variant {
     #[serde(default)]
     files: Vec<VariantFile>,
+    #[serde(default)]
+    attributes: Attributes,
+}
+
+#[derive(Default, Deserialize)]
+struct Attributes {
+    #[serde(rename = "org.gradle.category")]
+    category: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -84,6 +92,17 @@ struct VariantFile {
 pub fn true_place(id: &Coordinates, module: &[u8]) -> Option<Coordinates> {
     let Module { variants } = serde_json::from_slice(module).ok()?;
     let listed = variants.into_iter().flat_map(|variant| variant.files).find(|file| file.name == id.file)?;
+    place_of(id, &listed)
+}
+
+/// The files of a `.module`, without sources and documentation.
+pub fn files_of(id: &Coordinates, module: &[u8]) -> Option<Vec<Coordinates>> {
+    let Module { variants } = serde_json::from_slice(module).ok()?;
+    let wanted = variants.iter().filter(|variant| variant.attributes.category.as_deref() != Some("documentation"));
+    Some(wanted.flat_map(|variant| &variant.files).filter_map(|file| place_of(id, file)).collect())
+}
+
+fn place_of(id: &Coordinates, listed: &VariantFile) -> Option<Coordinates> {
     let path = id.path();
     let mut parts: Vec<_> = path.rsplit_once('/')?.0.split('/').collect();
     for part in listed.url.split('/').filter(|part| *part != ".") {

@@ -4,6 +4,7 @@ mod fingerprint;
 mod folder;
 mod gradle;
 mod layout;
+mod lockfile;
 mod names;
 mod pom;
 mod profile;
@@ -13,6 +14,7 @@ mod render;
 mod resolve;
 mod upstream;
 mod version;
+mod versions;
 
 use std::path::{Path, PathBuf};
 
@@ -25,7 +27,7 @@ use self::upstream::Upstreams;
 use crate::builder::ecosystem::{Ecosystem, Pinned, Resolver};
 use crate::builder::fetch::{Fetcher, Ways};
 use crate::builder::model::{Artifact, Checksum, Fetched, Handover, Profile, PublicUrl, Purl};
-use crate::builder::project::{InputFile, Project, Secrets, folders};
+use crate::builder::project::{InputFile, Project, Secrets, folders, workspace};
 use crate::builder::routes::RouteTable;
 use crate::console::Result;
 use crate::format::NameRule;
@@ -47,6 +49,8 @@ enum Urls {
 
 pub struct Maven {
     locks: Vec<gradle::Metadata>,
+    /// The POMs that each gradle.lockfile names.
+    versions: Vec<Vec<gradle::Locked>>,
     folders: Vec<Folder>,
     upstream: Vec<PublicUrl>,
     upstreams: Upstreams,
@@ -67,6 +71,10 @@ fn admit(project: &Project, urls: Spanned<Urls>) -> Result<Vec<PublicUrl>> {
     urls.into_iter().map(|url| project.url(&Spanned::new(span.clone(), url))).collect()
 }
 
+fn is_lockfile(file: &InputFile) -> bool {
+    lockfile::is_name(&file.name()) || file.read().is_ok_and(|text| lockfile::is_one(&text))
+}
+
 impl Ecosystem for Maven {
     const NAME: &'static str = "maven";
     const PROFILE: &'static Profile = &profile::PROFILE;
@@ -74,15 +82,26 @@ impl Ecosystem for Maven {
     type Shared = Repositories;
 
     fn claims_name(name: &str) -> bool {
-        name == "verification-metadata.xml"
+        name == "verification-metadata.xml" || lockfile::is_name(name)
+    }
+
+    fn covers(input: &InputFile) -> Vec<InputFile> {
+        let up = if is_lockfile(input) { "" } else { "../" };
+        let top = input.sibling(format!("{up}build.gradle"));
+        let below = ["*", "*/*", "*/*/*"].iter().filter(|_| !up.is_empty()).flat_map(|depth| {
+            let names = ["build.gradle", "build.gradle.kts"].map(|name| top.sibling(name));
+            names.into_iter().flat_map(|file| workspace::members(&file, &[depth.to_string()], &[]))
+        });
+        below.chain([top.clone(), top.sibling("build.gradle.kts")]).collect()
     }
 
     fn claims_text(text: &str) -> bool {
-        text.trim_start().starts_with('<') && text.contains("<verification-metadata")
+        (text.trim_start().starts_with('<') && text.contains("<verification-metadata")) || lockfile::is_one(text)
     }
 
     fn pins(lock: &InputFile, _secrets: &Secrets) -> Result<Vec<Purl>> {
-        gradle::read(lock)?.files.iter().map(|locked| locked.id.purl()).collect()
+        let files = if is_lockfile(lock) { lockfile::read(lock)? } else { gradle::read(lock)?.files };
+        files.iter().map(|locked| locked.id.purl()).collect()
     }
 
     fn read(project: &Project, locks: &[InputFile], _handover: &mut Handover) -> Result<Option<Self>> {
@@ -94,7 +113,10 @@ impl Ecosystem for Maven {
         let listings = folders::list(&project.manifest, &patterns)?.into_iter();
         let folders = listings.map(|listing| Folder::scan(project, listing)).collect::<Result<_>>()?;
         let upstreams = Upstreams::new(upstream.clone(), project.secrets.clone());
-        Ok(Some(Self { locks: locks.iter().map(gradle::read).collect::<Result<_>>()?, folders, upstream, upstreams }))
+        let (lockfiles, metadata): (Vec<_>, Vec<_>) = locks.iter().partition(|lock| is_lockfile(lock));
+        let locks = metadata.into_iter().map(gradle::read).collect::<Result<_>>()?;
+        let versions = lockfiles.into_iter().map(lockfile::read).collect::<Result<_>>()?;
+        Ok(Some(Self { locks, versions, folders, upstream, upstreams }))
     }
 
     fn resolve(&self, resolver: &mut Resolver<'_>, previous: Pinned<Self>) -> Result<Pinned<Self>> {

@@ -8,6 +8,12 @@ use crate::console::Result;
 
 impl Rehearse for Maven {
     fn install_lock(_project: &Project, lock: &InputFile) -> Result<Install> {
+        if super::is_lockfile(lock) {
+            return Ok(lock
+                .install()
+                .beside(&["build.gradle", "build.gradle.kts"])
+                .with("gradle", "gradle --no-daemon build"));
+        }
         Ok(lock.install().with("gradle", "cd ..\ngradle --no-daemon --dependency-verification strict build"))
     }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::gradle::{self, Locked};
 use super::layout::Coordinates;
-use super::{Maven, Repositories};
+use super::{Maven, Repositories, versions};
 use crate::builder::ecosystem::{Pinned, Resolver};
 use crate::builder::fetch::{Fetcher, Wanted};
 use crate::builder::model::{Artifact, Checksum, Missing};
@@ -12,10 +12,10 @@ use crate::builder::toolkit::pin::{self, Outcomes};
 use crate::console::{Result, units};
 
 /// A larger `.module` is carried, but not read.
-const MODULE_BYTES: u64 = 16 << 20;
+pub const MODULE_BYTES: u64 = 16 << 20;
 
 /// `pin_of` gives an item's file, and its checksum if that is known.
-fn obtain<'a, T>(
+pub fn obtain<'a, T>(
     maven: &Maven,
     items: Vec<T>,
     pin_of: impl Fn(&T) -> (&'a Coordinates, Option<Checksum>),
@@ -102,6 +102,9 @@ pub fn resolve(maven: &Maven, resolver: &mut Resolver<'_>, previous: &Pinned<Mav
     pinned.warnings.extend(maven.locks.iter().filter_map(|lock| lock.signatures.as_ref()).map(|place| {
         format!("{place} has Gradle check signatures, which are not carried; give every artifact in it a checksum too")
     }));
+    for locked in &maven.versions {
+        versions::add(maven, locked, &earlier, resolver, &mut pinned)?;
+    }
     for folder in &maven.folders {
         pinned.warnings.extend(folder.warnings());
         for (id, blob) in &folder.files {

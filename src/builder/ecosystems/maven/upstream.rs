@@ -65,7 +65,9 @@ fn in_settings(maven: &Path) -> Option<String> {
     let places = ["repositories/repository", "profiles/profile/repositories/repository"];
     let mut repositories = places.iter().flat_map(|path| xml::all(document.root_element(), path));
     let url = xml::text(repositories.find(|node| xml::text(*node, "id") == Some("central"))?, "url")?;
-    let Some(property) = url.strip_prefix("${").and_then(|rest| rest.strip_suffix('}')) else { return Some(url.into()) };
+    let Some(property) = url.strip_prefix("${").and_then(|rest| rest.strip_suffix('}')) else {
+        return Some(url.into());
+    };
     let files = children(&maven.join("conf")).filter(|file| file.extension().is_some_and(|end| end == "properties"));
     let mut texts = files.filter_map(|file| InputFile::named(&file).read().ok());
     let value = texts.find_map(|text| {

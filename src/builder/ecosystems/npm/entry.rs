@@ -21,6 +21,8 @@ pub struct Entry {
     pub checksum: Option<Checksum>,
     /// Only npm's own newer locks say this much.
     pub declared: Option<Declared>,
+    /// The machines that it is for, if its client fetches it on no others.
+    pub only_for: Option<Limits>,
     pub place: Place,
 }
 
@@ -52,7 +54,15 @@ impl Entry {
         if matches!(source, Source::Registry(_)) {
             check_id(name, version)?;
         }
-        Ok(Self { name: name.into(), version: version.into(), source, checksum: None, declared: None, place })
+        Ok(Self {
+            name: name.into(),
+            version: version.into(),
+            source,
+            checksum: None,
+            declared: None,
+            only_for: None,
+            place,
+        })
     }
 
     /// Takes the strongest digest of a Subresource Integrity string.
@@ -134,6 +144,12 @@ pub fn is_name(name: &str) -> bool {
 pub fn is_version(version: &str) -> bool {
     version.bytes().all(|b| b.is_ascii_alphanumeric() || b".+-".contains(&b))
         && nodejs_semver::Version::parse(version).is_ok()
+}
+
+pub fn is_tag(word: &str) -> bool {
+    word.starts_with(|c: char| c.is_ascii_alphabetic())
+        && word.bytes().all(|b| b.is_ascii_alphanumeric() || b"-._".contains(&b))
+        && nodejs_semver::Range::parse(word).is_err()
 }
 
 pub fn check_id(name: &str, version: &str) -> Result<()> {

@@ -14,20 +14,38 @@ fingerprint_as_text!(Spec);
 
 impl Fingerprint for Npm {
     fn fingerprint(&self) -> Json {
-        let Self { locks, managers, loose, settings, found, upstreams: _, caches: _, dir: _ } = self;
+        let Self {
+            locks,
+            additions: _,
+            modules,
+            jsr,
+            projects,
+            managers,
+            loose,
+            settings,
+            found,
+            upstreams: _,
+            caches: _,
+            dir: _,
+        } = self;
+        let wanted = modules.wanted.iter().map(|(module, checksum, place)| (module.purl().ok(), (checksum, place)));
+        let unlocked = projects.iter().map(|one| ((&one.place, one.digest()), (&one.settings, &one.warnings)));
         Json::object()
             .and("locks", locks)
             .and("managers", managers)
             .and("loose", loose)
             .and("settings", settings)
             .and("found", found)
+            .and_if(!modules.wanted.is_empty(), "modules", (jsr, Json::list(wanted)))
+            .and_if(!modules.warnings.is_empty(), "warnings", &modules.warnings)
+            .and_if(!projects.is_empty(), "projects", Json::list(unlocked))
             .end()
     }
 }
 
 impl Fingerprint for Entry {
     fn fingerprint(&self) -> Json {
-        let Self { name, version, source, checksum, declared, place } = self;
+        let Self { name, version, source, checksum, declared, only_for: _, place } = self;
         Json::object()
             .and("name", name)
             .and("version", version)

@@ -1,4 +1,4 @@
-//! JavaScript packages, served as a registry to npm, pnpm, yarn and bun.
+//! JavaScript packages, served as a registry to npm, pnpm, yarn, bun and deno.
 
 mod caches;
 mod entry;
@@ -7,9 +7,11 @@ mod folders;
 mod git;
 mod lockfile;
 mod manager;
+mod modules;
 mod names;
 mod platform;
 mod profile;
+mod project;
 mod record;
 mod rehearse;
 mod render;
@@ -20,6 +22,7 @@ mod solve;
 mod tarball;
 mod upstream;
 mod wants;
+mod workspace;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -31,12 +34,17 @@ use self::caches::Caches;
 use self::entry::{Entry, Source};
 use self::folders::Found;
 use self::manager::Manager;
+use self::modules::Modules;
+use self::platform::Limits;
+use self::project::Unlocked;
 use self::settings::Settings;
 use self::solve::Spec;
 use self::upstream::Upstreams;
+use self::workspace::Additions;
 use crate::builder::ecosystem::{Ecosystem, Pinned, Resolver};
 use crate::builder::fetch::{Fetcher, Ways};
-use crate::builder::model::{Artifact, Fetched, Handover, Place, Platform, Profile, PublicUrl, Purl};
+use crate::builder::model::fingerprint::{Fingerprint, Json};
+use crate::builder::model::{Artifact, Checksum, Fetched, Handover, Place, Platform, Profile, PublicUrl, Purl};
 use crate::builder::project::{InputFile, Project, Secrets};
 use crate::builder::routes::RouteTable;
 use crate::console::{Error, Result};
@@ -48,11 +56,17 @@ struct Section {
     upstream: Option<Spanned<String>>,
     packages: Vec<Spanned<Spec>>,
     folders: Vec<Spanned<String>>,
+    jsr: Option<Spanned<String>>,
 }
 
 pub struct Npm {
     /// Each lock file's entries, with the settings beside it.
     locks: Vec<(Vec<Entry>, Settings)>,
+    /// One for each lock file.
+    additions: Vec<Additions>,
+    modules: Modules,
+    jsr: PublicUrl,
+    projects: Vec<Unlocked>,
     managers: Vec<Manager>,
     loose: Vec<(Spec, Place)>,
     /// The settings beside the manifest, which apply to the loose specs.
@@ -73,6 +87,20 @@ pub enum Facts {
         name: String,
         version: String,
     },
+    /// A file that deno imports, with its path if it is JSR's.
+    Module {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        jsr: Option<String>,
+    },
+}
+
+/// A package for other platforms. Clients are told of it, and do not fetch it.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Elsewhere {
+    package: Package,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    checksum: Option<Checksum>,
+    limits: Limits,
 }
 
 /// One version of a package, and where the inputs expect it.
@@ -108,6 +136,13 @@ pub struct Shared {
     /// What each loose spec was solved to, so that it stays pinned when another changes.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     packages: BTreeMap<Spec, Solved>,
+    /// The same for each package.json.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    projects: BTreeMap<String, Solved>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    elsewhere: BTreeMap<Purl, Elsewhere>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    jsr: Option<PublicUrl>,
     /// What tags meant to recorded tasks.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     tags: BTreeSet<record::Tag>,
@@ -118,17 +153,25 @@ pub struct Shared {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Solved {
+    /// That of the package that a spec names, or the digest of a project's manifests.
     version: String,
     /// The package, and all that it needs.
     purls: BTreeSet<Purl>,
     /// The policy's `released-before` at the time.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     before: Option<Time>,
+    /// The tags by which its packages ask for each other.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    tags: BTreeSet<record::Tag>,
 }
 
 impl Npm {
     fn all_settings(&self) -> impl Iterator<Item = &Settings> {
-        self.locks.iter().map(|(_, settings)| settings).chain([&self.settings])
+        self.locks
+            .iter()
+            .map(|(_, settings)| settings)
+            .chain(self.projects.iter().map(|one| &one.settings))
+            .chain([&self.settings])
     }
 }
 
@@ -149,25 +192,51 @@ impl Ecosystem for Npm {
         lockfile::NAMES.contains(&name)
     }
 
+    fn claims_project(name: &str) -> bool {
+        name == "package.json"
+    }
+
+    fn has_dependencies(manifest: &InputFile) -> bool {
+        project::has_dependencies(manifest)
+    }
+
+    fn covers(input: &InputFile) -> Vec<InputFile> {
+        project::covered_by(input)
+    }
+
     fn claims_text(text: &str) -> bool {
         lockfile::is_one(text)
     }
 
     fn pins(lock: &InputFile, secrets: &Secrets) -> Result<Vec<Purl>> {
-        lockfile::read(lock, secrets)?.iter().filter_map(|entry| entry.purl().transpose()).collect()
+        if Self::claims_project(&lock.name()) {
+            return Unlocked::read(lock, secrets).map(|_| Vec::new());
+        }
+        let (entries, modules) = (lockfile::read(lock, secrets)?, lockfile::deno::modules(lock, secrets)?);
+        let modules = modules.wanted.iter().map(|(module, ..)| module.purl());
+        entries.iter().filter_map(|entry| entry.purl().transpose()).chain(modules).collect()
     }
 
     fn read(project: &Project, locks: &[InputFile], handover: &mut Handover) -> Result<Option<Self>> {
         let Project { manifest, secrets, .. } = project;
-        let Section { upstream, packages, folders } = manifest.get(Self::NAME)?.unwrap_or_default();
+        let Section { upstream, packages, folders, jsr } = manifest.get(Self::NAME)?.unwrap_or_default();
         let upstream = upstream.map(|text| project.url(&text)).transpose()?.map(|url| url.below(""));
         if locks.is_empty() && packages.is_empty() && folders.is_empty() && !project.records.have(Self::NAME) {
             return Ok(None);
         }
         let beside = |file: &InputFile| Settings::beside(file, secrets);
         let managers = locks.iter().filter_map(Manager::beside).collect();
-        let locks = locks.iter().map(|lock| Ok((lockfile::read(lock, secrets)?, beside(lock)?)));
-        let locks = locks.collect::<Result<Vec<_>>>()?;
+        let (projects, files): (Vec<_>, Vec<_>) = locks.iter().partition(|file| Self::claims_project(&file.name()));
+        let projects = projects.into_iter().map(|file| Unlocked::read(file, secrets)).collect::<Result<_>>()?;
+        let (mut locks, mut additions, mut modules) = (Vec::new(), Vec::new(), Modules::default());
+        for file in files {
+            let (entries, more) = (lockfile::read(file, secrets)?, lockfile::deno::modules(file, secrets)?);
+            additions.push(Additions::beside(file, &entries, secrets)?);
+            locks.push((entries, beside(file)?));
+            modules.wanted.extend(more.wanted);
+            modules.warnings.extend(more.warnings);
+        }
+        let jsr = jsr.map_or_else(|| secrets.admit(modules::JSR), |text| project.url(&text))?.below("");
         for entry in locks.iter().flat_map(|(entries, _)| entries) {
             if let Source::Git(repository) = &entry.source {
                 handover.git.push(repository.pin.clone());
@@ -176,6 +245,10 @@ impl Ecosystem for Npm {
         let found = folders.iter().map(|pattern| folders::scan(project, pattern)).collect::<Result<Vec<_>>>()?;
         let npm = Self {
             locks,
+            additions,
+            modules,
+            jsr,
+            projects,
             managers,
             loose: packages.iter().map(|spec| (spec.get_ref().clone(), manifest.place(spec))).collect(),
             settings: if packages.is_empty() { Settings::default() } else { beside(&manifest.file)? },
@@ -188,8 +261,18 @@ impl Ecosystem for Npm {
         Ok(Some(npm))
     }
 
+    fn settings(&self) -> Option<Json> {
+        let used = self
+            .additions
+            .iter()
+            .filter(|one| !one.entries.is_empty() || !one.warnings.is_empty() || one.wants_all_platforms);
+        let used: Vec<_> = used.map(|one| ((&one.entries, &one.warnings), one.wants_all_platforms)).collect();
+        (!used.is_empty()).then(|| used.fingerprint())
+    }
+
     fn resolve(&self, resolver: &mut Resolver<'_>, previous: Pinned<Self>) -> Result<Pinned<Self>> {
         let mut pinned = resolve::resolve(self, resolver, &previous)?;
+        modules::resolve(self, resolver, &mut pinned)?;
         let mut entries = self.locks.iter().flat_map(|(entries, _)| entries);
         pinned.shared.has_git = entries.any(|entry| matches!(entry.source, Source::Git(_)));
         Ok(pinned)
@@ -222,6 +305,7 @@ impl Ecosystem for Npm {
     }
 
     fn render(shared: &Shared, artifacts: &[Fetched<'_, Facts>], table: &mut RouteTable<'_>) -> Result<()> {
+        modules::render(shared, artifacts, table)?;
         render::render(shared, artifacts, table)
     }
 }

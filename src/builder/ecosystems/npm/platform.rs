@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::builder::model::{Arch, Os, Platform};
 
 /// A package's `os`, `cpu` and `libc`. An empty list allows all, and `!name` forbids one.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Limits {
     #[serde(deserialize_with = "one_or_many")]
@@ -26,6 +26,21 @@ fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>
 }
 
 impl Limits {
+    /// Yarn's `os=linux & (cpu=x64 | cpu=arm64) & !libc=musl`.
+    pub fn of_conditions(text: &str) -> Self {
+        let mut limits = Self::default();
+        for (key, value) in text.split(['&', '|', '(', ')', ' ']).filter_map(|word| word.split_once('=')) {
+            let value = if key.starts_with('!') { format!("!{value}") } else { value.into() };
+            match key.trim_start_matches('!') {
+                "os" => limits.os.push(value),
+                "cpu" => limits.cpu.push(value),
+                "libc" => limits.libc.push(value),
+                _ => {}
+            }
+        }
+        limits
+    }
+
     pub fn allow(&self, platform: Platform) -> bool {
         let allows = |list: &[String], ours: &str| {
             !list.iter().any(|item| item.strip_prefix('!') == Some(ours))

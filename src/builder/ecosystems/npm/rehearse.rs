@@ -19,7 +19,11 @@ impl Rehearse for Npm {
 
     fn install_lock(_project: &Project, lock: &InputFile) -> Result<Install> {
         let install = lock.install().beside(&["package.json"]).programs_in("node_modules/.bin");
+        if Npm::claims_project(&lock.name()) {
+            return Ok(install.with("npm", "rm -f package-lock.json\nnpm install"));
+        }
         Ok(match Client::of(lock, &lock.read()?) {
+            Client::Deno => lock.install().with("deno", with_lock_named("deno.lock", "deno install --frozen")),
             Client::Npm => install.with("npm", with_lock_named("package-lock.json", "npm ci")),
             Client::Pnpm => install.with("pnpm", with_lock_named("pnpm-lock.yaml", "pnpm install --frozen-lockfile")),
             Client::Bun => install.with("bun", with_lock_named("bun.lock", "bun install --frozen-lockfile")),

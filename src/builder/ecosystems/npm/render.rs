@@ -6,16 +6,16 @@ use base64::Engine;
 use nodejs_semver::Version;
 use serde_json::{Map, Value, json};
 
-use super::entry::{Declared, scope, tarball_path};
+use super::entry::{Declared, registry_of, scope, tarball_path};
 use super::review::Review;
 use super::tarball::Contents;
-use super::{Facts, Package, Shared};
+use super::{Elsewhere, Facts, Package, Shared};
 use crate::builder::fetch::Blobs;
-use crate::builder::model::{Checksum, Fetched, MultiHasher};
+use crate::builder::model::{Checksum, Fetched, MultiHasher, PublicUrl};
 use crate::builder::routes::{BINARY, JSON, RouteTable, Setting, Template};
 use crate::builder::toolkit::shell::quote;
 use crate::console::Result;
-use crate::format::{Headers, hex};
+use crate::format::{Headers, Time, hex};
 use crate::parallel;
 
 const PREFIX: &str = "npm/";
@@ -25,29 +25,44 @@ const UNKNOWN_DATE: &str = "2020-01-01T00:00:00Z";
 const PACKAGE_MANAGERS: [&str; 4] = ["@yarnpkg/cli-dist", "npm", "pnpm", "yarn"];
 const PROBES: [&str; 4] = ["/-/npm/v1/keys", "/-/npm/v1/user", "/-/ping", "/-/whoami"];
 
+/// One version in a packument.
+struct Listed<'a> {
+    package: &'a Package,
+    /// Its object, cut off where the tarball's address starts.
+    opening: String,
+    released: Option<Time>,
+    is_carried: bool,
+}
+
 struct Release<'a> {
     file: &'a Fetched<'a, Facts>,
     package: &'a Package,
-    /// Its object in a packument, cut off where the tarball's address starts.
-    opening: String,
+    listed: Listed<'a>,
     license: Option<String>,
     declared: Declared,
+    shrinkwrapped: Vec<(String, String, PublicUrl)>,
 }
 
-impl<'a> Release<'a> {
-    fn derive(file: &'a Fetched<'a, Facts>, package: &'a Package, blobs: Blobs<'_>) -> Result<Self> {
-        let contents = Contents::read(blobs.open(file.blob)?)?;
-        let digests = blobs.sums(file.blob, MultiHasher::all())?.others.into_iter().map(|checksum| match checksum {
+impl<'a> Listed<'a> {
+    fn new(package: &'a Package, object: &Value, checksums: impl IntoIterator<Item = Checksum>) -> Self {
+        let digests = checksums.into_iter().map(|checksum| match checksum {
             Checksum::Sha512(bytes) => {
                 format!(r#""integrity":"sha512-{}","#, base64::engine::general_purpose::STANDARD.encode(bytes))
             }
             Checksum::Sha1(bytes) => format!(r#""shasum":"{}","#, hex(&bytes)),
             Checksum::Sha256(_) => String::new(),
         });
-        let mut opening = contents.version_object(&package.name, &package.version).to_string();
+        let mut opening = object.to_string();
         opening.pop();
         opening += &format!(r#","dist":{{{}"tarball":""#, digests.collect::<String>());
-        Ok(Self { file, package, opening, license: contents.license().map(Into::into), declared: contents.declared() })
+        Self { package, opening, released: None, is_carried: false }
+    }
+
+    fn elsewhere(Elsewhere { package, checksum, limits }: &'a Elsewhere) -> Self {
+        let mut fields = json!(limits).as_object().cloned().unwrap_or_default();
+        fields.retain(|_, list| *list != json!([]));
+        fields.extend([("name".into(), json!(package.name)), ("version".into(), json!(package.version))]);
+        Self::new(package, &fields.into(), *checksum)
     }
 
     fn path(&self) -> String {
@@ -56,6 +71,17 @@ impl<'a> Release<'a> {
 
     fn write(&self, document: &mut Template) {
         document.push(&self.opening).url_of(PREFIX).push(self.path()).push("\"}}");
+    }
+}
+
+impl<'a> Release<'a> {
+    fn derive(file: &'a Fetched<'a, Facts>, package: &'a Package, blobs: Blobs<'_>) -> Result<Self> {
+        let contents = Contents::read(blobs.open(file.blob)?)?;
+        let object = contents.version_object(&package.name, &package.version);
+        let listed = Listed::new(package, &object, blobs.sums(file.blob, MultiHasher::all())?.others);
+        let listed = Listed { released: file.artifact.released, is_carried: true, ..listed };
+        let (license, declared) = (contents.license().map(Into::into), contents.declared());
+        Ok(Self { file, package, listed, license, declared, shrinkwrapped: contents.shrinkwrapped })
     }
 }
 
@@ -71,9 +97,17 @@ pub fn render(shared: &Shared, files: &[Fetched<'_, Facts>], table: &mut RouteTa
 
     let mut by_name: BTreeMap<_, BTreeMap<_, _>> = BTreeMap::new();
     for release in &releases {
-        table.artifact(&format!("{PREFIX}{}", release.path()), BINARY, release.file, release.license.as_deref())?;
-        let Package { name, version, .. } = release.package;
-        by_name.entry(name.as_str()).or_default().insert((Version::parse(version).ok(), version), release);
+        table.artifact(
+            &format!("{PREFIX}{}", release.listed.path()),
+            BINARY,
+            release.file,
+            release.license.as_deref(),
+        )?;
+    }
+    let elsewhere: Vec<_> = shared.elsewhere.values().map(Listed::elsewhere).collect();
+    for listed in elsewhere.iter().chain(releases.iter().map(|release| &release.listed)) {
+        let Package { name, version, .. } = listed.package;
+        by_name.entry(name.as_str()).or_default().insert((Version::parse(version).ok(), version), listed);
     }
     for (name, versions) in &by_name {
         let versions: Vec<_> = versions.values().copied().collect();
@@ -84,7 +118,8 @@ pub fn render(shared: &Shared, files: &[Fetched<'_, Facts>], table: &mut RouteTa
             table.document(&format!("{PREFIX}{name}/{}", release.package.version), JSON, document)?;
         }
     }
-    original_addresses(files, &by_name.into_keys().collect(), table)?;
+    let shrinkwrapped = shrinkwrapped(&releases);
+    original_addresses(files, &shrinkwrapped, &by_name.into_keys().collect(), table)?;
     shared.default_registry.iter().try_for_each(|url| table.origin(url, PREFIX))?;
     table.misses(PREFIX, Headers::default(), &PROBES)?;
     for warning in warnings(shared, &releases) {
@@ -92,7 +127,14 @@ pub fn render(shared: &Shared, files: &[Fetched<'_, Facts>], table: &mut RouteTa
     }
 
     let default = shared.default_registry.as_ref().map(ToString::to_string).unwrap_or_default();
-    table.setup(script(&default, replaced_host(shared, &releases)));
+    let urls = releases.iter().map(|release| release.package);
+    let urls = urls.flat_map(|one| one.registries.iter().chain(&one.scope_registry).chain(&one.urls));
+    let urls: Vec<_> = urls.chain(shrinkwrapped.iter().map(|(url, _)| *url)).collect();
+    let by_url = files
+        .iter()
+        .filter(|file| matches!(file.facts, Facts::Url { .. }))
+        .filter_map(|file| file.artifact.url.as_ref());
+    table.setup(script(&default, replaced_host(shared, &urls), &plain_hosts(urls.iter().copied().chain(by_url))));
     // Only corepack needs variables, and only for a package manager that is carried.
     if releases.iter().any(|release| PACKAGE_MANAGERS.contains(&release.package.name.as_str())) {
         table.variables(&[
@@ -104,36 +146,56 @@ pub fn render(shared: &Shared, files: &[Fetched<'_, Facts>], table: &mut RouteTa
 }
 
 pub fn absent(table: &mut RouteTable<'_>) -> Result<()> {
-    table.system_setup(script("", "npmjs"));
+    table.system_setup(script("", "npmjs", ""));
     table.misses(PREFIX, Headers::default(), &PROBES)
 }
 
-fn script(default_registry: &str, replaced_host: &str) -> String {
-    let (script, default, replaced) = (include_str!("setup.sh"), quote(default_registry), quote(replaced_host));
-    format!("{script}\nsealift_npm {default} {replaced}\nunset -f sealift_npm sealift_npm_files sealift_npmrc\n")
+fn script(default_registry: &str, replaced_host: &str, plain_hosts: &str) -> String {
+    let [default, replaced, plain] = [default_registry, replaced_host, plain_hosts].map(quote);
+    let script = include_str!("setup.sh");
+    format!(
+        "{script}\nsealift_npm {default} {replaced} {plain}\nunset -f sealift_npm sealift_npm_files sealift_npmrc\n"
+    )
+}
+
+/// The hosts that locks name with `http:`, as the rest of a list in YAML.
+fn plain_hosts<'a>(urls: impl Iterator<Item = &'a PublicUrl>) -> String {
+    let hosts = urls.filter(|url| url.as_url().scheme() == "http").filter_map(|url| url.as_url().host_str());
+    let hosts: BTreeSet<_> =
+        hosts.filter(|host| host.bytes().all(|b| b.is_ascii_alphanumeric() || b".-_".contains(&b))).collect();
+    hosts.iter().map(|host| format!("\"{host}\", ")).collect()
+}
+
+/// The carried files at the addresses by which packages' own shrinkwraps know them.
+fn shrinkwrapped<'a>(releases: &'a [Release<'a>]) -> Vec<(&'a PublicUrl, &'a Fetched<'a, Facts>)> {
+    let by_id: BTreeMap<_, _> =
+        releases.iter().map(|one| ((&one.package.name, &one.package.version), one.file)).collect();
+    // A package may not give a file any address that it likes.
+    let listed = releases.iter().flat_map(|release| &release.shrinkwrapped).filter(|(name, version, url)| {
+        registry_of(url, name).is_some() && url.file_name().ends_with(&format!("-{version}.tgz"))
+    });
+    listed.filter_map(|(name, version, url)| Some((url, *by_id.get(&(name, version))?))).collect()
 }
 
 /// npm's `replace-registry-host`. Before version 11, `always` also breaks git URLs, so one host is named where that is enough.
-fn replaced_host<'a>(shared: &Shared, releases: &[Release<'a>]) -> &'a str {
-    let urls = releases
-        .iter()
-        .map(|release| release.package)
-        .flat_map(|one| one.registries.iter().chain(&one.scope_registry).chain(&one.urls));
-    let mut hosts = urls.filter_map(|url| url.as_url().host_str());
+fn replaced_host<'a>(shared: &Shared, urls: &[&'a PublicUrl]) -> &'a str {
+    let mut hosts = urls.iter().filter_map(|url| url.as_url().host_str());
     let first = hosts.next().unwrap_or("npmjs");
     if shared.has_git && hosts.all(|host| host == first) { first } else { "always" }
 }
 
 /// `versions` are in ascending order.
-fn packument(name: &str, versions: &[&Release<'_>], shared: &Shared) -> Template {
+fn packument(name: &str, versions: &[&Listed<'_>], shared: &Shared) -> Template {
     let numbers = || versions.iter().map(|release| release.package.version.as_str());
-    let latest = numbers().rfind(|version| !version.contains('-')).or(numbers().next_back());
+    let rank = |one: &&&Listed<'_>| (one.is_carried, !one.package.version.contains('-'));
+    let latest = versions.iter().max_by_key(rank).map(|one| one.package.version.as_str());
     let tagged = shared.packages.iter().filter(|(spec, _)| spec.name == name);
     let tagged = tagged.filter_map(|(spec, solved)| Some((spec.tag()?, Some(solved.version.as_str()))));
-    let recorded =
-        shared.tags.iter().filter(|one| one.name == name).map(|one| (one.tag.as_str(), Some(one.version.as_str())));
+    let solved = shared.packages.values().chain(shared.projects.values()).flat_map(|solved| &solved.tags);
+    let recorded = solved.chain(&shared.tags).filter(|one| one.name == name);
+    let recorded = recorded.map(|one| (one.tag.as_str(), Some(one.version.as_str())));
     let tags = BTreeMap::from_iter([("latest", latest)].into_iter().chain(recorded).chain(tagged));
-    let date = |release: &&Release| release.file.artifact.released.map_or(UNKNOWN_DATE.into(), |time| time.to_string());
+    let date = |release: &&Listed| release.released.map_or(UNKNOWN_DATE.into(), |time| time.to_string());
     let (first, last) = (versions.iter().map(date).min(), versions.iter().map(date).max());
     let mut times: Map<_, _> = numbers().map(Into::into).zip(versions.iter().map(date).map(Value::from)).collect();
     times.extend([("created".into(), json!(first)), ("modified".into(), json!(last))]);
@@ -151,10 +213,15 @@ fn packument(name: &str, versions: &[&Release<'_>], shared: &Shared) -> Template
 
 /// Makes the URLs in lock files work: as they are in stand-in mode, and otherwise as npm rewrites
 /// them, which is by putting its registry in place of the host and keeping the whole path.
-fn original_addresses(files: &[Fetched<'_, Facts>], names: &BTreeSet<&str>, table: &mut RouteTable<'_>) -> Result<()> {
+fn original_addresses<'a>(
+    files: &'a [Fetched<'a, Facts>],
+    shrinkwrapped: &[(&PublicUrl, &'a Fetched<'a, Facts>)],
+    names: &BTreeSet<&str>,
+    table: &mut RouteTable<'_>,
+) -> Result<()> {
     let mut rewritten = Vec::new();
     let mut taken = BTreeMap::new();
-    for file in files {
+    for file in files.iter().filter(|file| !matches!(file.facts, Facts::Module { .. })) {
         let package = file.facts.package();
         for url in package.map_or(Vec::from_iter(&file.artifact.url), |package| package.urls.iter().collect()) {
             table.file_at(url, file, None)?;
@@ -169,6 +236,10 @@ fn original_addresses(files: &[Fetched<'_, Facts>], names: &BTreeSet<&str>, tabl
         let with_paths = registries.iter().chain(scope_registry).filter(|url| url.as_url().path() != "/");
         rewritten.extend(with_paths.map(|url| (url.below(&path), file)));
         taken.insert(path, file.blob);
+    }
+    for (url, file) in shrinkwrapped {
+        table.file_at(url, file, None)?;
+        rewritten.push(((*url).clone(), file));
     }
     for (url, file) in rewritten {
         let path = url.path();

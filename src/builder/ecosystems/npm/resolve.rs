@@ -2,11 +2,15 @@
 
 use std::collections::HashMap;
 
+use serde_json::Value;
+
 use super::entry::{Entry, Source, is_usual};
+use super::project::Unlocked;
 use super::review::Review;
+use super::settings::Settings;
 use super::solve::{Solver, Spec};
 use super::wants::{self, Input, Want};
-use super::{Facts, Npm, Package, Solved, folders};
+use super::{Elsewhere, Facts, Npm, Package, Solved, folders};
 use crate::builder::ecosystem::{Pinned, Resolver};
 use crate::builder::fetch::Wanted;
 use crate::builder::model::{Artifact, Checksum, Missing, Place, Purl, UNDATED};
@@ -28,12 +32,24 @@ pub fn resolve(npm: &Npm, resolver: &mut Resolver<'_>, previous: &Pinned<Npm>) -
     let built_in = previous.shared.default_registry.as_ref().or_else(|| npm.upstreams.built_in());
     run.pinned.shared.default_registry = built_in.cloned();
     run.pinned.shared.platforms = run.resolver.project.platforms.clone();
-    for (entries, settings) in &npm.locks {
-        run.add(entries, &Input::new(entries, settings, built_in), None);
+    for ((entries, settings), additions) in npm.locks.iter().zip(&npm.additions) {
+        let mut all = [&entries[..], &additions.entries].concat();
+        for entry in all.iter_mut().filter(|_| additions.wants_all_platforms) {
+            entry.only_for = None;
+        }
+        run.add(&all, &Input::new(entries, settings, built_in), None);
         run.review(entries);
+        run.pinned.warnings.extend(additions.warnings.iter().cloned());
+    }
+    for project in &npm.projects {
+        match run.solve_project(project) {
+            Ok(entries) => run.add(&entries, &Input::new(&[], &project.settings, built_in), None),
+            Err(reason) => run.resolver.missing.push(Missing::new("the project's packages", [&project.place], reason)),
+        }
+        run.pinned.warnings.extend(project.warnings.iter().cloned());
     }
     for (spec, place) in &npm.loose {
-        match run.solve(spec, place) {
+        match run.solve_spec(spec, place) {
             Ok(entries) => run.add(&entries, &Input::new(&[], &npm.settings, built_in), Some(spec)),
             Err(reason) => run.resolver.missing.push(Missing::new(spec, [place], reason)),
         }
@@ -43,6 +59,9 @@ pub fn resolve(npm: &Npm, resolver: &mut Resolver<'_>, previous: &Pinned<Npm>) -
     let packages = || run.wants.iter().filter_map(|want| want.facts.package());
     run.pinned.warnings.extend(npm.managers.iter().filter_map(|manager| manager.warning(packages())));
     run.wants = wants::merge(run.wants);
+    for want in &run.wants {
+        run.pinned.shared.elsewhere.remove(&want.purl);
+    }
     run.keep_earlier_pins();
     run.ask_registries();
     run.fetch_unpinned()?;
@@ -55,7 +74,23 @@ impl Run<'_, '_> {
         for entry in entries {
             let why = spec.filter(|spec| spec.name != entry.name).map(|spec| format!("needed by {spec}"));
             match input.want(entry, &self.resolver.project.platforms) {
-                Ok(want) => self.wants.extend(want.map(|want| Want { why: why.or(want.why), ..want })),
+                Ok(None) => {}
+                Ok(Some(want)) => {
+                    let platforms = &self.resolver.project.platforms;
+                    let foreign =
+                        entry.only_for.clone().filter(|limits| !platforms.iter().any(|one| limits.allow(*one)));
+                    // What a lock has pinned before stays.
+                    match foreign.filter(|_| !self.earlier.contains_key(&want.purl)).zip(want.facts.package().cloned())
+                    {
+                        Some((limits, package)) => {
+                            self.pinned
+                                .shared
+                                .elsewhere
+                                .insert(want.purl, Elsewhere { package, checksum: want.checksum, limits });
+                        }
+                        None => self.wants.push(Want { why: why.or(want.why), ..want }),
+                    }
+                }
                 Err(reason) => self.resolver.missing.push(Missing::new(&entry.name, [&entry.place], reason)),
             }
         }
@@ -77,10 +112,15 @@ impl Run<'_, '_> {
         }
     }
 
-    /// What a spec was solved to before, if the policy still allows that.
-    fn kept(&self, spec: &Spec, place: &Place) -> Option<(Solved, Vec<Entry>)> {
-        let (solved, policy) = (self.previous.shared.packages.get(spec)?, &self.resolver.project.policy);
+    /// What was solved before, if the policy still allows that.
+    fn kept(&self, solved: &Solved, place: &Place) -> Option<(Solved, Vec<Entry>)> {
+        let policy = &self.resolver.project.policy;
         let entry = |purl| {
+            if let Some(Elsewhere { package, checksum, limits }) = self.previous.shared.elsewhere.get(purl) {
+                let source = Source::Registry(package.urls.first().cloned());
+                let entry = Entry::new(&package.name, &package.version, source, place.clone()).ok()?;
+                return Some(Entry { checksum: *checksum, only_for: Some(limits.clone()), ..entry });
+            }
             let (artifact, facts) = self.earlier.get(purl)?;
             let (name, version, source) = match facts {
                 Facts::Registry(one) => {
@@ -88,6 +128,7 @@ impl Run<'_, '_> {
                     (&one.name, &one.version, Source::Registry(url))
                 }
                 Facts::Url { name, version } => (name, version, Source::Tarball(artifact.url.clone()?)),
+                Facts::Module { .. } => return None,
             };
             let is_in_time = policy.released_before.is_none_or(|cut_off| {
                 artifact.released.map_or(solved.before.is_some_and(|before| before <= cut_off), |time| time < cut_off)
@@ -99,19 +140,34 @@ impl Run<'_, '_> {
         Some((solved.clone(), solved.purls.iter().map(entry).collect::<Option<_>>()?))
     }
 
-    fn solve(&mut self, spec: &Spec, place: &Place) -> Result<Vec<Entry>> {
-        let anew = || {
-            let solver = Solver { upstreams: &self.npm.upstreams, settings: &self.npm.settings };
-            let entries = solver.solve(spec, place, self.resolver)?;
-            let solved = Solved {
-                version: entries.first().ok_or_else(|| Error::failed("npm solved it to nothing"))?.version.clone(),
-                purls: entries.iter().filter_map(|entry| entry.purl().transpose()).collect::<Result<_>>()?,
-                before: self.resolver.project.policy.released_before,
-            };
-            Ok::<_, Error>((solved, entries))
+    fn solve(&self, manifests: &[Value], settings: &Settings, place: &Place) -> Result<(Solved, Vec<Entry>)> {
+        let (entries, tags) =
+            Solver { upstreams: &self.npm.upstreams, settings }.solve(manifests, place, self.resolver)?;
+        let solved = Solved {
+            version: entries.first().map(|entry| entry.version.clone()).unwrap_or_default(),
+            purls: entries.iter().filter_map(|entry| entry.purl().transpose()).collect::<Result<_>>()?,
+            before: self.resolver.project.policy.released_before,
+            tags,
         };
-        let (solved, entries) = self.kept(spec, place).map_or_else(anew, Ok)?;
+        Ok((solved, entries))
+    }
+
+    fn solve_spec(&mut self, spec: &Spec, place: &Place) -> Result<Vec<Entry>> {
+        let kept = self.previous.shared.packages.get(spec).and_then(|solved| self.kept(solved, place));
+        let (solved, entries) = kept.map_or_else(|| self.solve(&[spec.manifest()], &self.npm.settings, place), Ok)?;
+        if entries.is_empty() {
+            return Err(Error::failed("npm solved it to nothing"));
+        }
         self.pinned.shared.packages.insert(spec.clone(), solved);
+        Ok(entries)
+    }
+
+    fn solve_project(&mut self, project: &Unlocked) -> Result<Vec<Entry>> {
+        let (Unlocked { place, manifests, settings, .. }, version) = (project, project.digest().to_string());
+        let earlier = self.previous.shared.projects.get(&*place.file).filter(|solved| solved.version == version);
+        let kept = earlier.and_then(|solved| self.kept(solved, place));
+        let (solved, entries) = kept.map_or_else(|| self.solve(manifests, settings, place), Ok)?;
+        self.pinned.shared.projects.insert(place.to_string(), Solved { version, ..solved });
         Ok(entries)
     }
 
@@ -197,7 +253,8 @@ impl Run<'_, '_> {
         let unpinned = self.wants.iter_mut().filter(|want| want.checksum.is_none());
         let unpinned: Vec<_> = unpinned.filter_map(|want| Some((want.url.clone()?, want))).collect();
         let Npm { upstreams, .. } = self.npm;
-        let locate = |(url, want): &(_, &mut Want)| Ok(upstreams.at(url, want.facts.package(), self.npm.all_settings()));
+        let locate =
+            |(url, want): &(_, &mut Want)| Ok(upstreams.at(url, want.facts.package(), self.npm.all_settings()));
         let outcomes = pin::fetch(self.resolver.fetcher, unpinned, |_| Wanted::default(), locate)?;
         for ((url, want), outcome) in outcomes {
             match outcome {

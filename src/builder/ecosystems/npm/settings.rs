@@ -1,4 +1,4 @@
-//! The registries and credentials in a folder's .npmrc, .yarnrc.yml and bunfig.toml. Nothing else in them is used.
+//! The registries and credentials in a folder's .npmrc, .yarnrc.yml, bunfig.toml and pnpm-workspace.yaml.
 
 use std::collections::BTreeMap;
 
@@ -7,6 +7,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde::Deserialize;
 
 use super::entry::is_name;
+use super::workspace::Workspace;
 use crate::builder::model::{Place, PublicUrl};
 use crate::builder::project::{Asker, Dialect, Filled, InputFile, Secrets, is_loopback};
 use crate::builder::toolkit::yaml;
@@ -50,7 +51,7 @@ struct Yarnrc {
 }
 
 impl Settings {
-    /// Reads the three files in a project's folder.
+    /// Reads those files in a project's folder.
     pub fn beside(file: &InputFile, secrets: &Secrets) -> Result<Self> {
         Self::read(&file.sibling(".npmrc"), Owner::Project, secrets)
     }
@@ -59,7 +60,7 @@ impl Settings {
         Self::read(npmrc, Owner::User, secrets)
     }
 
-    /// Reads the three files in the folder of `npmrc`, whose own settings win.
+    /// Reads the files in the folder of `npmrc`. Later ones win.
     fn read(npmrc: &InputFile, owner: Owner, secrets: &Secrets) -> Result<Self> {
         let mut reader = Reader { settings: Self::default(), secrets, owner };
         let (yarnrc, bunfig) = (npmrc.sibling(".yarnrc.yml"), npmrc.sibling("bunfig.toml"));
@@ -75,6 +76,16 @@ impl Settings {
         }
         if npmrc.path.is_file() {
             reader.npmrc(npmrc)?;
+        }
+        if let Owner::Project = owner {
+            let (Workspace { registry, registries, .. }, file) = Workspace::of_pnpm(npmrc)?;
+            let listed = registries.iter().filter_map(|(key, url)| Some((key.as_str(), url.as_str()?)));
+            for (key, address) in listed.chain(registry.as_deref().map(|url| ("default", url))) {
+                let scope = Some(key).filter(|key| *key != "default");
+                reader
+                    .registry(scope, address, &[], &file.place(None))
+                    .map_err(|error| error.context(file.place(None)))?;
+            }
         }
         Ok(reader.settings)
     }

@@ -1,16 +1,18 @@
 //! Loose specs, which npm solves with scripts and git off.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::process::Command;
 use std::str::FromStr;
 use std::{env, fmt, fs};
 
 use nodejs_semver::{Range, Version};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::entry::{Entry, Source, is_name, is_usual, split_name};
+use super::entry::{Entry, Source, is_name, is_tag, is_usual, split_name};
 use super::lockfile::{Text, package_lock};
+use super::project::TABLES;
+use super::record::Tag;
 use super::settings::Settings;
 use super::upstream::{Upstreams, npm};
 use crate::builder::ecosystem::Resolver;
@@ -58,11 +60,12 @@ text_type!(Spec);
 
 impl Spec {
     pub fn tag(&self) -> Option<&str> {
-        self.wanted.as_deref().filter(|word| {
-            word.starts_with(|c: char| c.is_ascii_alphabetic())
-                && word.bytes().all(|b| b.is_ascii_alphanumeric() || b"-._".contains(&b))
-                && Range::parse(word).is_err()
-        })
+        self.wanted.as_deref().filter(|word| is_tag(word))
+    }
+
+    /// Each spec is solved alone, as `npm install` or `npx` would meet it.
+    pub fn manifest(&self) -> Value {
+        json!({ "dependencies": { &self.name: self.wanted.as_deref().unwrap_or("*") } })
     }
 }
 
@@ -73,19 +76,32 @@ pub struct Solver<'a> {
 }
 
 impl Solver<'_> {
-    /// Each spec is solved alone, as `npm install` or `npx` would meet it. The package itself comes first.
-    pub fn solve(&self, spec: &Spec, place: &Place, resolver: &Resolver<'_>) -> Result<Vec<Entry>> {
+    /// Solves a package.json, with the others as its workspaces. What the first asks for comes first.
+    pub fn solve(
+        &self,
+        manifests: &[Value],
+        place: &Place,
+        resolver: &Resolver<'_>,
+    ) -> Result<(Vec<Entry>, BTreeSet<Tag>)> {
         let policy = &resolver.project.policy;
-        let mut wanted = spec.wanted.clone().unwrap_or_else(|| "*".into());
+        let (mut top, members) = (manifests[0].clone(), &manifests[1..]);
+        let is_direct = |name: &str| TABLES.iter().any(|key| manifests[0][key].get(name).is_some());
         let mut overrides = BTreeMap::new();
-        let mut entries = Vec::new();
+        let (mut entries, mut tags) = (Vec::new(), BTreeSet::new());
         let registries = self.registries()?;
         let secrets = resolver.project.secrets.in_answers_of(registries.values());
         for round in 0..MOST_ROUNDS {
             let scratch = tool::scratch()?;
-            let manifest = scratch.path().join("package.json");
-            let text = json!({ "dependencies": { &spec.name: wanted }, "overrides": overrides });
-            fs::write(&manifest, text.to_string()).cannot("write", &manifest)?;
+            top["workspaces"] = (0..members.len()).map(|number| number.to_string()).collect();
+            for (key, range) in &overrides {
+                top["overrides"][key] = Value::from(String::clone(range));
+            }
+            let folders = (0..members.len()).map(|number| scratch.path().join(number.to_string()));
+            for (folder, manifest) in folders.zip(members).chain([(scratch.path().into(), &top)]) {
+                let written = fs::create_dir_all(&folder)
+                    .and_then(|()| fs::write(folder.join("package.json"), manifest.to_string()));
+                written.cannot("write in", &folder)?;
+            }
             match tool::run(&mut command(scratch.path(), &registries, resolver)?, PURPOSE) {
                 Ok(_) => {}
                 // There is no way round the denied version, which the policy will now report.
@@ -97,10 +113,10 @@ impl Solver<'_> {
             }
             let lock = InputFile::named(&scratch.path().join("package-lock.json"));
             let text = Text::read(&lock, &secrets)?;
-            entries = package_lock::read(&text)?;
+            (entries, tags) = (package_lock::read(&text)?, package_lock::tags(&text)?);
             entries.retain(|entry| !matches!(entry.source, Source::Included));
             // npm writes the shallowest copy of a name first.
-            entries.sort_by_key(|entry| (entry.name != spec.name, entry.place.line));
+            entries.sort_by_key(|entry| (!is_direct(&entry.name), entry.place.line));
             let avoidable = entries.iter().filter(|one| policy.rule_against_all("npm", &one.name).is_none());
             let mut with_rules =
                 avoidable.filter_map(|one| Some((one, policy.rule_against("npm", &one.name, &one.version)?)));
@@ -116,14 +132,18 @@ impl Solver<'_> {
                 listed => listed.unwrap_or_default(),
             };
             let Some(narrower) = without(denied, rule, &listed, &ranges) else { break };
-            if denied.name == spec.name {
-                wanted = narrower;
+            if is_direct(&denied.name) {
+                for key in TABLES {
+                    if let Some(range) = top.get_mut(key).and_then(|table| table.get_mut(&denied.name)) {
+                        *range = narrower.as_str().into();
+                    }
+                }
             } else {
                 let keys = keys.into_iter().chain([format!("{}@{}", denied.name, denied.version)]);
                 overrides.extend(keys.map(|key| (key, narrower.clone())));
             }
         }
-        entries.into_iter().map(|entry| portable(entry, place)).collect()
+        Ok((entries.into_iter().map(|entry| portable(entry, place)).collect::<Result<_>>()?, tags))
     }
 
     /// The registries, by the name of npm's setting for each.
@@ -141,8 +161,10 @@ fn command(folder: &Path, registries: &BTreeMap<String, PublicUrl>, resolver: &R
     let can_refuse = tool::run(npm().args(["config", "get", "allow-git"]), PURPOSE)?.trim_ascii() != b"undefined";
     let mut npm = npm();
     // `--force` lets it pick a package that is not for this machine.
+    // With `--prefix` it looks for no workspace above, where another user could have left one.
     npm.current_dir(folder)
-        .args(["install", "--package-lock-only", "--workspaces=false", "--force", "--ignore-scripts", "--git=false"])
+        .arg("--prefix=.")
+        .args(["install", "--package-lock-only", "--force", "--ignore-scripts", "--git=false"])
         .arg(if can_refuse { "--allow-git=none" } else { "--replace-registry-host=always" })
         .args(["--package-lock=true", "--lockfile-version=3", "--omit-lockfile-registry-resolved=false"])
         .args(["--global=false", "--legacy-peer-deps=false", "--audit=false", "--fund=false", "--loglevel=error"])

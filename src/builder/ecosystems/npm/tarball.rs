@@ -9,7 +9,9 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use super::entry::Declared;
+use super::lockfile::package_lock;
 use super::platform::Limits;
+use crate::builder::model::PublicUrl;
 use crate::builder::toolkit::archive::{Archive, Compression};
 use crate::builder::toolkit::parsing;
 use crate::console::{Error, Result};
@@ -24,8 +26,20 @@ const INSTALL_SCRIPTS: [&str; 3] = ["preinstall", "install", "postinstall"];
 const TABLES: [&str; 5] = ["dependencies", "optionalDependencies", "peerDependencies", "engines", "scripts"];
 /// The other fields that matter here. One such as `exports` can take megabytes.
 const READ: [&str; 14] = [
-    "name", "version", "description", "license", "licenses", "bin", "directories", "gypfile", "bundleDependencies",
-    "bundledDependencies", "peerDependenciesMeta", "os", "cpu", "libc",
+    "name",
+    "version",
+    "description",
+    "license",
+    "licenses",
+    "bin",
+    "directories",
+    "gypfile",
+    "bundleDependencies",
+    "bundledDependencies",
+    "peerDependenciesMeta",
+    "os",
+    "cpu",
+    "libc",
 ];
 
 pub struct Contents {
@@ -33,11 +47,14 @@ pub struct Contents {
     manifest: Value,
     /// Without the top folder, whatever that is called.
     files: Vec<String>,
+    /// The name, version and address of each package in its own npm-shrinkwrap.json, which npm obeys.
+    pub shrinkwrapped: Vec<(String, String, PublicUrl)>,
 }
 
 impl Contents {
     pub fn read(tarball: impl Read) -> Result<Self> {
         let (mut manifest, mut files, mut listed) = (None, Vec::new(), 0);
+        let mut shrinkwrapped = Vec::new();
         let walked = open(tarball).and_then(|archive| {
             archive.visit(
                 |_| true,
@@ -45,6 +62,10 @@ impl Contents {
                     let path = without_top_folder(&member.path);
                     if path == "package.json" {
                         manifest = Some(member.bytes()?);
+                    } else if path == "npm-shrinkwrap.json" {
+                        let bytes = member.bytes().unwrap_or_default();
+                        shrinkwrapped =
+                            parsing::JSON.parse(&bytes, || package_lock::addresses(&bytes)).unwrap_or_default();
                     }
                     listed += path.len() + size_of::<String>();
                     if listed <= LISTED_BYTES {
@@ -64,11 +85,13 @@ impl Contents {
         let too_large = |error: Error| error.context("its package.json");
         let needed = || {
             let all: BTreeMap<String, &RawValue> = serde_json::from_str(&text)?;
-            serde_json::to_vec(&BTreeMap::from_iter(READ.iter().chain(&TABLES).filter_map(|key| all.get_key_value(*key))))
+            serde_json::to_vec(&BTreeMap::from_iter(
+                READ.iter().chain(&TABLES).filter_map(|key| all.get_key_value(*key)),
+            ))
         };
         let needed = parsing::INDEX.parse(&bytes, needed).map_err(too_large)?.map_err(malformed)?;
         let manifest = parsing::JSON.parse(&needed, || serde_json::from_slice(&needed));
-        Ok(Self { manifest: manifest.map_err(too_large)?.map_err(malformed)?, files })
+        Ok(Self { manifest: manifest.map_err(too_large)?.map_err(malformed)?, files, shrinkwrapped })
     }
 
     /// The name and version, as publishing would have tidied them.

@@ -38,7 +38,7 @@ impl Want {
             Facts::Registry(one) => {
                 format!("{}-{}.tgz", one.name.trim_start_matches('@').replace('/', "-"), one.version)
             }
-            Facts::Url { .. } => self.url.as_ref()?.file_name(),
+            Facts::Url { .. } | Facts::Module { .. } => self.url.as_ref()?.file_name(),
         };
         let Self { purl, facts, checksum, size, url, released, places, why, .. } = self;
         let by = places.iter().map(|place| place.file.to_string()).collect();

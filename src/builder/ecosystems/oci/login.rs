@@ -103,7 +103,9 @@ impl AuthFile {
         }
         let is_hub = name.host == DOCKER_HUB && upstream.host() == DOCKER_HUB_API;
         let key = if is_hub { "https://index.docker.io/v1/" } else { upstream.host() };
-        ask_helper(self.creds_store.as_ref()?, key).inspect_err(|reason| tracing::debug!("no login for {key}: {reason}")).ok()
+        ask_helper(self.creds_store.as_ref()?, key)
+            .inspect_err(|reason| tracing::debug!("no login for {key}: {reason}"))
+            .ok()
     }
 
     fn login(&self, wanted: &str) -> Option<String> {
@@ -144,7 +146,9 @@ fn ask_helper(helper: &str, key: &str) -> Result<String, String> {
         child.wait_with_output()
     };
     match ask().map(|output| serde_json::from_slice::<Answer>(&output.stdout)) {
-        Ok(Ok(Answer { username, .. })) if username == "<token>" => Err("it is an identity token, not a password".into()),
+        Ok(Ok(Answer { username, .. })) if username == "<token>" => {
+            Err("it is an identity token, not a password".into())
+        }
         Ok(Ok(Answer { username, secret })) => {
             Ok(base64::engine::general_purpose::STANDARD.encode(format!("{username}:{secret}")))
         }

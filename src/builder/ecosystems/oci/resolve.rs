@@ -104,7 +104,8 @@ impl Registry<'_> {
     /// Leaves the tag's manifest in the store.
     fn look_up_tag(&self) -> Result<Checksum> {
         let url = self.image.url(&format!("manifests/{}", self.image.reference.tag.as_deref().unwrap_or_default()));
-        let answer = self.fetcher.document(manifest_request(&url).up_to(DOCUMENT_BYTES)).map_err(|error| self.advise(error))?;
+        let answer =
+            self.fetcher.document(manifest_request(&url).up_to(DOCUMENT_BYTES)).map_err(|error| self.advise(error))?;
         let answer = answer.ok_or_else(|| self.advise(Error::failed(format!("there is nothing at {url}"))))?;
         Document::parse(&answer.body).map_err(|error| self.advise(error.context(&url)))?;
         let stated =

@@ -6,6 +6,7 @@ use std::ops::ControlFlow;
 
 use super::pep::{self, FileName, Name, Version};
 use super::pyproject::{BuildSystem, Pyproject, under};
+use super::rust::{self, Rust};
 use crate::builder::toolkit::archive::{Archive, Compression};
 use crate::builder::toolkit::parsing;
 use crate::console::{Error, Result};
@@ -125,11 +126,14 @@ pub struct Needs {
     pub build: Option<BuildSystem>,
     /// Whether a setup.py could ask for more than `build` lists.
     pub is_build_guessed: bool,
+    pub python: Option<String>,
+    pub rust: Rust,
 }
 
 impl Needs {
     pub fn of_wheel(metadata: &Metadata) -> Self {
-        Self { requires: metadata.all("Requires-Dist"), are_guessed: false, build: None, is_build_guessed: false }
+        let (requires, python) = (metadata.all("Requires-Dist"), metadata.get("Requires-Python"));
+        Self { requires, are_guessed: false, build: None, is_build_guessed: false, python, rust: Rust::default() }
     }
 
     pub fn read(name: &str, file: File) -> Result<Self> {
@@ -139,8 +143,9 @@ impl Needs {
         let wants = |path: &[&str]| match path {
             [_, "PKG-INFO" | "pyproject.toml" | "setup.py" | "setup.cfg"] => true,
             [_, folder, "requires.txt"] | [_, "src" | "lib", folder, "requires.txt"] => folder.ends_with(".egg-info"),
-            _ => false,
+            _ => rust::is_for_cargo(path),
         };
+        let mut rust = Rust::default();
         let (mut metadata, mut pyproject, mut egg, mut asks_more) =
             (Metadata::default(), Pyproject::default(), None, false);
         let outcome = members(name, file, wants, |member, bytes| {
@@ -151,6 +156,9 @@ impl Needs {
                     Ok(table) => pyproject = Pyproject(table),
                     Err(_) => asks_more = true,
                 },
+                "Cargo.lock" => rust.add_lock(&text),
+                "Cargo.toml" => rust.has_manifest = true,
+                ".cargo-checksum.json" => rust.is_vendored = true,
                 "requires.txt" => egg = Some(egg_requirements(&text)),
                 _ => asks_more |= text.contains("setup_requires"),
             }
@@ -159,6 +167,8 @@ impl Needs {
         let listed = metadata.all("Requires-Dist");
         let certain = metadata.has_final_dependencies().then(|| listed.clone()).or_else(|| pyproject.dependencies());
         Ok(Self {
+            python: metadata.get("Requires-Python"),
+            rust,
             are_guessed: certain.is_none(),
             requires: certain.or(egg.filter(|_| listed.is_empty())).unwrap_or(listed),
             build: Some(pyproject.build_system()),

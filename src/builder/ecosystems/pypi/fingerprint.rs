@@ -3,8 +3,9 @@
 use super::Pypi;
 use super::pep::{Name, Requirement, Version};
 use super::pyproject::BuildSystem;
+use super::settings::{CutOff, CutOffs, Environment, Settings};
 use super::target::Target;
-use super::wants::{Build, Entry, File, Files, Input, Loose, Source};
+use super::wants::{Build, Entry, File, Files, Input, Loose, Source, Unlocked};
 use super::wheelhouse::Wheelhouse;
 use crate::builder::model::fingerprint::{Fingerprint, Json, fingerprint_as_text};
 
@@ -19,6 +20,76 @@ impl Fingerprint for Pypi {
             .and("folders", folders)
             .and("manifest", manifest)
             .and("upstreams", Json::object().and("stated", &upstreams.stated).end())
+            .end()
+    }
+}
+
+/// What earlier releases did not read.
+pub fn settings(inputs: &[Input]) -> Option<Json> {
+    let of_input = |input: &Input| {
+        let in_conflict = input.entries.iter().filter(|entry| entry.without_conflicts.is_some());
+        let in_conflict: Vec<_> = in_conflict.map(|entry| (&entry.needed, &entry.possible)).collect();
+        let is_plain = in_conflict.is_empty() && input.settings.is_empty() && input.pages().next().is_none();
+        (!is_plain).then(|| (&input.place, (&input.settings, in_conflict)).fingerprint())
+    };
+    let all: Vec<_> = inputs.iter().filter_map(of_input).collect();
+    (!all.is_empty()).then(|| all.fingerprint())
+}
+
+impl Settings {
+    pub fn is_empty(&self) -> bool {
+        self.fingerprint() == Self::default().fingerprint()
+    }
+}
+
+impl Fingerprint for Settings {
+    fn fingerprint(&self) -> Json {
+        let Self {
+            cut_offs,
+            build_constraints,
+            build_extras,
+            build_sources,
+            from_source,
+            environments,
+            bind_one_client: _,
+        } = self;
+        let environments =
+            environments.iter().map(|Environment { purpose, requires, place }| (purpose, (requires, place)));
+        Json::object()
+            .and("cut_offs", cut_offs)
+            .and("build_constraints", build_constraints)
+            .and("build_extras", build_extras)
+            .and("build_sources", build_sources)
+            .and("from_source", from_source)
+            .and("environments", Json::list(environments))
+            .end()
+    }
+}
+
+impl Fingerprint for CutOffs {
+    fn fingerprint(&self) -> Json {
+        let Self { usual, own } = self;
+        Json::object().and("usual", usual).and("own", own).end()
+    }
+}
+
+impl Fingerprint for CutOff {
+    fn fingerprint(&self) -> Json {
+        match self {
+            Self::At(time) => Json::case("At", time),
+            Self::Ago(seconds) => Json::case("Ago", seconds),
+        }
+    }
+}
+
+impl Fingerprint for Unlocked {
+    fn fingerprint(&self) -> Json {
+        let Self { choices, overrides, is_lockable, oldest_python } = self;
+        Json::object()
+            .and("choices", choices)
+            .and("overrides", overrides)
+            .and("is_lockable", is_lockable)
+            .and("oldest_python", oldest_python)
             .end()
     }
 }
@@ -38,7 +109,10 @@ impl Fingerprint for Input {
             allows_prereleases,
             is_open,
             is_list,
+            has_own_python: _,
             warnings,
+            settings: _,
+            unlocked,
         } = self;
         Json::object()
             .and("place", place)
@@ -54,21 +128,22 @@ impl Fingerprint for Input {
             .and("is_open", is_open)
             .and("is_list", is_list)
             .and("warnings", warnings)
+            .and_if(unlocked.is_some(), "unlocked", unlocked)
             .end()
     }
 }
 
 impl Fingerprint for Entry {
     fn fingerprint(&self) -> Json {
-        let Self { name, version, extras, source, files, needed, possible, place } = self;
+        let Self { name, version, extras, source, files, needed, possible, without_conflicts, before: _, place } = self;
         Json::object()
             .and("name", name)
             .and("version", version)
             .and("extras", extras)
             .and("source", source)
             .and("files", files)
-            .and("needed", needed)
-            .and("possible", possible)
+            .and("needed", without_conflicts.as_ref().unwrap_or(needed))
+            .and("possible", Json::list(possible.iter().filter(|_| without_conflicts.is_none())))
             .and("place", place)
             .end()
     }
@@ -121,8 +196,9 @@ impl Fingerprint for Wheelhouse {
 
 impl Fingerprint for Loose {
     fn fingerprint(&self) -> Json {
-        let Self { requirement, needed, place } = self;
-        Json::object().and("requirement", requirement).and("needed", needed).and("place", place).end()
+        let Self { requirement, needed, home, place } = self;
+        let object = Json::object().and("requirement", requirement).and("needed", needed).and("place", place);
+        object.and_if(home.is_some(), "home", home).end()
     }
 }
 

@@ -7,6 +7,7 @@
 mod archive;
 mod fingerprint;
 mod index_page;
+mod machines;
 mod names;
 mod pep;
 mod profile;
@@ -16,6 +17,8 @@ mod record;
 mod rehearse;
 mod render;
 mod resolve;
+mod rust;
+mod settings;
 mod target;
 mod upstream;
 mod wants;
@@ -35,7 +38,8 @@ use self::wants::{Entry, File, Files, Input, Source};
 use self::wheelhouse::Wheelhouse;
 use crate::builder::ecosystem::{Ecosystem, Pinned, Resolver};
 use crate::builder::fetch::{Fetcher, Ways};
-use crate::builder::model::{Artifact, Fetched, Handover, Place, Profile, PublicUrl, Purl, PypiPin};
+use crate::builder::model::fingerprint::Json;
+use crate::builder::model::{Artifact, Fetched, Found, Handover, PipPart, Place, Profile, PublicUrl, Purl, PypiPin};
 use crate::builder::project::{InputFile, Project, Secrets, folders};
 use crate::builder::routes::RouteTable;
 use crate::console::Result;
@@ -104,6 +108,12 @@ pub struct Shared {
     /// Rules of `deny` within which something could not be solved, such as for one Python.
     #[serde(rename = "limiting-rules", skip_serializing_if = "BTreeSet::is_empty")]
     limiting_rules: BTreeSet<Purl>,
+    /// Each page of links that a client reads, with the files on it that are carried.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pages: BTreeMap<PublicUrl, BTreeSet<PublicUrl>>,
+    /// The crates that building each sdist takes.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    crates: BTreeMap<String, rust::Crates>,
 }
 
 impl Ecosystem for Pypi {
@@ -114,15 +124,34 @@ impl Ecosystem for Pypi {
     type Shared = Shared;
 
     fn claims_name(name: &str) -> bool {
-        Format::by_name(name).is_some()
+        Format::by_name(name).is_some_and(|format| format != Format::Project)
+    }
+
+    fn claims_project(name: &str) -> bool {
+        Format::by_name(name) == Some(Format::Project)
+    }
+
+    fn has_dependencies(project: &InputFile) -> bool {
+        read::project::has_dependencies(project)
+    }
+
+    fn covers(input: &InputFile) -> Vec<InputFile> {
+        match Format::by_name(&input.name()) {
+            Some(Format::Requirements) | None => Vec::new(),
+            _ if input.name().ends_with(".py.lock") => Vec::new(),
+            Some(Format::Pipfile) => vec![input.sibling("Pipfile")],
+            Some(_) => read::project::covered_by(input),
+        }
     }
 
     /// Files such as `requirements/dev.txt` have any name.
     fn may_be_lock(path: &Path) -> bool {
         let name = InputFile::named(path).name();
+        let has_telling_name =
+            ["reqs", "deps", "dependencies"].iter().any(|word| name.split(['.', '-', '_']).any(|own| own == *word));
         name.ends_with(".txt")
             && !name.contains("constraints")
-            && path.iter().any(|part| part.eq_ignore_ascii_case("requirements"))
+            && (has_telling_name || path.iter().any(|part| part.eq_ignore_ascii_case("requirements")))
     }
 
     fn claims_text(text: &str) -> bool {
@@ -155,8 +184,26 @@ impl Ecosystem for Pypi {
         if !packages.is_empty() {
             let mut reader = Reader::new(Some(project), &project.secrets, manifest.file.place(None), &targets);
             (reader.input.is_open, reader.input.is_list) = (true, true);
-            for line in &packages {
-                read::read_manifest_line(&mut reader, manifest.file_of(line), line.get_ref(), &manifest.place(line))?;
+            let lines = packages.iter().map(|line| (manifest.file_of(line), &**line.get_ref(), manifest.place(line)));
+            read::read_lines(&mut reader, lines, true)?;
+            readers.push(reader);
+        }
+        for PipPart { file, lines, pythons } in handover.pip.drain(..) {
+            let picked = pythons
+                .iter()
+                .filter_map(|(platform, version)| Some(Target { platform: *platform, python: version.parse().ok()? }));
+            let mut reader = Reader::new(Some(project), &project.secrets, file.place(None), &picked.collect());
+            (reader.input.is_open, reader.input.has_own_python) = (true, true);
+            read::read_lines(
+                &mut reader,
+                lines.iter().map(|(line, place)| (&file, line.as_str(), place.clone())),
+                true,
+            )?;
+            if reader.input.targets.is_empty() && !pythons.is_empty() {
+                reader.input.warnings.push(format!(
+                    "the `pip:` part of {} is not carried, since its Python is older than 3",
+                    file.place(None)
+                ));
             }
             readers.push(reader);
         }
@@ -180,6 +227,17 @@ impl Ecosystem for Pypi {
             return Err(error.hint("`pip download --dest FOLDER NAME` fills a folder"));
         }
         Ok(Some(Self { inputs, required, folders: wheelhouse, manifest: manifest.file.place(None), upstreams }))
+    }
+
+    fn settings(&self) -> Option<Json> {
+        fingerprint::settings(&self.inputs)
+    }
+
+    fn hand_on(pinned: &Pinned<Self>, found: &mut Found) {
+        for (sdist, crates) in &pinned.shared.crates {
+            let by = pinned.artifacts.iter().filter(|(one, _)| one.name == *sdist).flat_map(|(one, _)| &one.by);
+            found.crates.extend(by.flat_map(|file| crates.pins(sdist, file)));
+        }
     }
 
     fn resolve(&self, resolver: &mut Resolver<'_>, previous: Pinned<Self>) -> Result<Pinned<Self>> {

@@ -1,4 +1,4 @@
-//! Python's names, versions, requirements and file names. Only this and `target` use uv's unstable crates.
+//! Python's names, versions, requirements and file names. Only this, `machines` and `target` use uv's unstable crates.
 
 use std::fmt;
 use std::str::FromStr;
@@ -99,6 +99,23 @@ impl Marker {
         text.parse::<MarkerTree>()
             .map(Self)
             .map_err(|cause| Error::bad_input(format!("`{}` is not a marker: {}", text.trim(), cause.message)))
+    }
+
+    pub fn and(self, other: Self) -> Self {
+        Self(self.0.and(other.0))
+    }
+
+    pub fn not(self) -> Self {
+        Self(self.0.negate())
+    }
+
+    pub fn is_false(self) -> bool {
+        self.0.is_false()
+    }
+
+    /// `None` if it is always true.
+    pub fn text(self) -> Option<String> {
+        self.0.try_to_string()
     }
 
     /// A lock is carried with all of its extras.

@@ -1,5 +1,7 @@
 //! Python's part in a rehearsal.
 
+use toml::Spanned;
+
 use super::read::Format;
 use super::{Pypi, Section};
 use crate::builder::ecosystem::{Ecosystem, Rehearse};
@@ -55,6 +57,7 @@ impl Rehearse for Pypi {
         };
         Ok(match Format::by_name(&lock.name()).or_else(|| Format::by_text(&text)).unwrap_or(Format::Requirements) {
             Format::Requirements => by_pip_or_uv(install, &python, "install \"./$lock\""),
+            Format::Project => by_pip_or_uv(install, &python, "echo . >wanted.txt; install wanted.txt"),
             Format::Pylock => install
                 .with("uv", as_named("pylock.toml", &format!("{UV_PIP}\ninstall pylock.toml")))
                 .with("pip", as_named("pylock.toml", &format!("pip=pip\n{READS_PYLOCK}\n{PIP}\ninstall pylock.toml"))),
@@ -75,9 +78,21 @@ impl Rehearse for Pypi {
 
     fn install_section(project: &Project) -> Result<Vec<Install>> {
         let section = section(project)?;
-        let lines = shell::words(&section.packages);
-        let script = format!("for line in {lines}; do printf '%s\\n' \"$line\" >wanted.txt; install wanted.txt; done");
-        let install = by_pip_or_uv(Install::of_section("[pypi] packages"), &choose_python(&section), &script);
+        let is_option = |line: &&Spanned<String>| {
+            let line = line.get_ref().trim_start();
+            line.starts_with('-')
+                && !["-e", "--editable", "-r", "--requirement"].iter().any(|start| line.starts_with(start))
+        };
+        let (options, wanted): (Vec<_>, Vec<_>) = section.packages.iter().cloned().partition(|line| is_option(&line));
+        let (options, lines) = (shell::words(&options), shell::words(&wanted));
+        let script =
+            format!("for line in {lines}; do printf '%s\\n' {options} \"$line\" >wanted.txt; install wanted.txt; done");
+        let may_name_files = section.packages.iter().any(|line| line.get_ref().trim_start().starts_with(['-', '.']));
+        let install = match may_name_files {
+            true => Install::of_lock("[pypi] packages".into(), project.manifest.file.path.clone()),
+            false => Install::of_section("[pypi] packages"),
+        };
+        let install = by_pip_or_uv(install, &choose_python(&section), &script);
         Ok((!lines.is_empty()).then_some(install).into_iter().collect())
     }
 }

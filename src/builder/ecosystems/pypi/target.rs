@@ -5,16 +5,20 @@ use std::fmt;
 use std::rc::Rc;
 use std::str::FromStr;
 
-use uv_pep508::{MarkerEnvironment, MarkerEnvironmentBuilder};
 use uv_platform_tags::{self as tags, TagCompatibility, Tags, TagsOptions};
 
+use super::machines::Machines;
 use super::pep::{FileName, Marker, Name, Specifiers, Version};
 use crate::builder::model::{Arch, Os, Platform};
 use crate::console::Result;
 use crate::format::text_type;
 
-/// A target stands for every patch release of its Python, so conditions are tried at both ends.
-const PATCHES: [u64; 2] = [0, 99];
+/// A target stands for every patch release of its Python. No version has had thirty, so the last stands for the rest.
+pub fn patches() -> impl DoubleEndedIterator<Item = u8> {
+    (0..=30).chain([LAST_PATCH])
+}
+
+pub const LAST_PATCH: u8 = 99;
 
 /// CPython 3, by its minor version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -26,10 +30,19 @@ impl Python {
         (8..=15).map(Self)
     }
 
+    /// Those that uv can solve for.
+    pub fn all() -> impl Iterator<Item = Self> {
+        (6..=15).map(Self)
+    }
+
+    pub fn with_patch(self, patch: u8) -> Version {
+        Version::new([3, self.0.into(), patch.into()])
+    }
+
     /// A range that cannot be read allows everything, as it does for pip.
     pub fn is_in(self, range: &str) -> bool {
-        let versions = PATCHES.map(|patch| Version::new([3, self.0.into(), patch]));
-        range.parse::<Specifiers>().ok().is_none_or(|range| versions.iter().any(|version| range.contains(version)))
+        let allows = |range: Specifiers| patches().any(|patch| range.contains(&self.with_patch(patch)));
+        range.parse().ok().is_none_or(allows)
     }
 }
 
@@ -76,47 +89,26 @@ pub fn narrow(targets: &Targets, marker: Marker) -> Targets {
     targets.iter().copied().filter(|target| target.meets(marker, &[])).collect()
 }
 
+/// The further targets on which it holds with some unusual kernel.
+pub fn perhaps(targets: &Targets, marker: Marker) -> Targets {
+    targets.iter().copied().filter(|target| target.may_meet(marker, &[]) && !target.meets(marker, &[])).collect()
+}
+
 impl Target {
     /// Its name in `sealift.lock`.
     pub fn key(self) -> String {
         format!("{}/{}", self.platform, self.python)
     }
 
-    /// `chosen` are the extras and dependency groups that are being installed.
+    /// Whether a marker holds for some patch release, with a usual kernel. `chosen` are the extras and dependency
+    /// groups that are being installed.
     pub fn meets(self, marker: Marker, chosen: &[Name]) -> bool {
-        fn typed<T: FromStr>(names: &[Name]) -> Vec<T> {
-            names.iter().filter_map(|name| name.as_str().parse().ok()).collect()
-        }
-
-        marker.0.is_true()
-            || PATCHES.iter().filter_map(|patch| self.environment(*patch)).any(|environment| {
-                marker.0.evaluate(&environment, &typed(chosen))
-                    || (!chosen.is_empty() && marker.0.evaluate_pep751(&environment, &typed(chosen), &typed(chosen)))
-            })
+        Machines { target: self, patch: None, has_any_kernel: false }.include(marker, chosen)
     }
 
-    fn environment(self, patch: u64) -> Option<MarkerEnvironment> {
-        let Platform { os, arch } = self.platform;
-        let (os_name, platform_system, sys_platform, platform_release, machines) = match os {
-            Os::Linux | Os::LinuxMusl => ("posix", "Linux", "linux", "6.1.0", ["x86_64", "aarch64"]),
-            Os::Macos => ("posix", "Darwin", "darwin", "23.0.0", ["x86_64", "arm64"]),
-            Os::Windows => ("nt", "Windows", "win32", "11", ["AMD64", "ARM64"]),
-        };
-        let full = format!("{}.{patch}", self.python);
-        let builder = MarkerEnvironmentBuilder {
-            implementation_name: "cpython",
-            implementation_version: &full,
-            os_name,
-            platform_machine: machines[usize::from(arch == Arch::Aarch64)],
-            platform_python_implementation: "CPython",
-            platform_release,
-            platform_system,
-            platform_version: "",
-            python_full_version: &full,
-            python_version: &self.python.to_string(),
-            sys_platform,
-        };
-        builder.try_into().ok()
+    /// The same with any kernel.
+    pub fn may_meet(self, marker: Marker, chosen: &[Name]) -> bool {
+        Machines { target: self, patch: None, has_any_kernel: true }.include(marker, chosen)
     }
 
     /// The platform, as uv's `--python-platform` takes it.

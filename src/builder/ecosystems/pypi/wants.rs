@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::pep::{FileName, Name, Requirement, Version};
 use super::pyproject::BuildSystem;
+use super::settings::Settings;
 use super::target::Targets;
 use super::wheelhouse::Wheelhouse;
 use crate::builder::model::time::from_rfc3339;
@@ -111,12 +112,28 @@ pub struct Entry {
     pub needed: Targets,
     /// Where the lock does not tell whether it is needed. It is carried there if it has a file.
     pub possible: Targets,
+    /// In a lock with conflicting extras, where it would be needed if none conflicted. Only fingerprints use it.
+    pub without_conflicts: Option<Targets>,
+    /// Files from this time on are passed over.
+    pub before: Option<Time>,
     pub place: Place,
 }
 
 impl Entry {
     pub fn new(name: Name, version: Option<Version>, files: Files, needed: Targets, place: Place) -> Self {
-        Self { name, version, extras: Vec::new(), source: None, files, needed, possible: Targets::new(), place }
+        let (extras, possible) = (Vec::new(), Targets::new());
+        Self {
+            name,
+            version,
+            extras,
+            source: None,
+            files,
+            needed,
+            possible,
+            without_conflicts: None,
+            before: None,
+            place,
+        }
     }
 
     pub fn sources<'a>(&'a self, of_input: &'a [Source]) -> &'a [Source] {
@@ -145,7 +162,27 @@ impl Entry {
 pub struct Loose {
     pub requirement: Requirement,
     pub needed: Targets,
+    /// The index that a project ties it to.
+    pub home: Option<PublicUrl>,
     pub place: Place,
+}
+
+impl Loose {
+    pub fn new(requirement: Requirement, targets: &Targets, place: &Place) -> Self {
+        let needed = targets.iter().copied().filter(|target| target.may_meet(requirement.marker, &[])).collect();
+        Self { requirement, needed, home: None, place: place.clone() }
+    }
+}
+
+/// What only a project without a lock has.
+#[derive(Clone, Default)]
+pub struct Unlocked {
+    /// Its extras and groups, each with its name in messages.
+    pub choices: Vec<(String, Vec<Loose>)>,
+    pub overrides: Vec<Loose>,
+    /// Whether a client may lock it for every platform before it installs.
+    pub is_lockable: bool,
+    pub oldest_python: Option<Version>,
 }
 
 /// A project on disk that its installer will build.
@@ -176,7 +213,11 @@ pub struct Input {
     pub is_open: bool,
     /// Whether its requirements need not be installable together.
     pub is_list: bool,
+    /// Whether it brings its own Python, whichever the manifest names.
+    pub has_own_python: bool,
     pub warnings: Vec<String>,
+    pub settings: Settings,
+    pub unlocked: Option<Unlocked>,
 }
 
 impl Input {
@@ -194,13 +235,26 @@ impl Input {
             allows_prereleases: false,
             is_open: false,
             is_list: false,
+            has_own_python: false,
             warnings: Vec::new(),
+            settings: Settings::default(),
+            unlocked: None,
         }
+    }
+
+    /// The pages of links that its client reads, whether or not it takes anything from them.
+    pub fn pages(&self) -> impl Iterator<Item = &PublicUrl> {
+        let all = self.sources.iter().chain(&self.settings.build_sources);
+        all.filter_map(|source| if let Source::Links(url) = source { Some(url) } else { None })
+    }
+
+    pub fn built_from_source(&self) -> Vec<Option<Name>> {
+        [&self.from_source[..], &self.settings.from_source].concat()
     }
 
     /// One input for each requirement.
     pub fn split(&self) -> Vec<Self> {
-        let empty = || Self { is_open: self.is_open, ..Self::new(self.place.clone(), self.targets.clone()) };
+        let empty = || Self { entries: Vec::new(), loose: Vec::new(), ..self.clone() };
         let pinned = self.entries.iter().map(|entry| Self { entries: vec![entry.clone()], ..empty() });
         pinned.chain(self.loose.iter().map(|loose| Self { loose: vec![loose.clone()], ..empty() })).collect()
     }

@@ -240,7 +240,8 @@ impl Secrets {
         let prefixes = prefixes.filter(|(prefix, _)| inside.starts_with(prefix.as_str()));
         let nearest = || {
             let neighbours = known.beside.iter().filter(|(other, _)| other.as_url().origin() == url.origin());
-            let shared = |other: Url| other.path().split('/').zip(url.path().split('/')).take_while(|(a, b)| a == b).count();
+            let shared =
+                |other: Url| other.path().split('/').zip(url.path().split('/')).take_while(|(a, b)| a == b).count();
             neighbours.rev().max_by_key(|(other, _)| revealed(other).map(shared)).map(|(_, found)| found.clone())
         };
         // A credential that names only a host must not go in clear because some lock file says `http:`.

@@ -1,13 +1,15 @@
 //! yarn.lock of yarn 2 and later. Its checksums are of yarn's own zip files, so they pin no tarball.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_saphyr::Spanned;
 
 use super::Text;
 use crate::builder::ecosystems::npm::entry::{Entry, Source, split_name};
+use crate::builder::ecosystems::npm::platform::Limits;
 use crate::builder::model::Place;
 use crate::console::{Error, Result};
 
@@ -20,6 +22,16 @@ const MOST_PATCHES: usize = 16;
 struct Package {
     version: String,
     resolution: String,
+    conditions: Option<String>,
+    dependencies: BTreeMap<String, IgnoredAny>,
+    #[serde(rename = "dependenciesMeta")]
+    meta: BTreeMap<String, Meta>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Meta {
+    optional: bool,
 }
 
 #[derive(Deserialize)]
@@ -41,11 +53,23 @@ pub fn read(text: &Text<'_>) -> Result<Vec<Entry>> {
     if let Some(metadata) = packages.remove("__metadata") {
         check(&metadata.value)?;
     }
-    let placed = |package: &Spanned<Package>| {
+    // Yarn fetches a package for another platform unless all that ask for it can do without it.
+    let mut required = BTreeSet::new();
+    for Package { dependencies, meta, .. } in packages.values().map(|package| &package.value) {
+        required.extend(
+            dependencies.keys().filter(|name| !meta.get(*name).is_some_and(|meta| meta.optional)).map(String::as_str),
+        );
+    }
+    let placed = |(key, package): (&String, &Spanned<Package>)| {
         let place = text.yaml_place(package);
-        entry(&package.value, text, &place).map_err(|error| error.context(place))
+        let entry = entry(&package.value, text, &place).map_err(|error| error.context(place))?;
+        let is_optional = key.split(", ").filter_map(split_name).all(|(name, _)| !required.contains(name));
+        Ok(Entry {
+            only_for: package.value.conditions.as_deref().filter(|_| is_optional).map(Limits::of_conditions),
+            ..entry
+        })
     };
-    packages.values().map(placed).collect()
+    packages.iter().map(placed).collect()
 }
 
 fn decode(text: &str) -> String {

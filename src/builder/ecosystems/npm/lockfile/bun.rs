@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 
 use super::Text;
 use crate::builder::ecosystems::npm::entry::{Entry, Source, is_version, split_name};
+use crate::builder::ecosystems::npm::platform::Limits;
 use crate::builder::model::Place;
 use crate::builder::project::Lines;
 use crate::console::{Error, Result};
@@ -52,7 +53,8 @@ fn entry(tuple: &[Value], text: &Text<'_>, place: &Place) -> Result<Entry> {
     } else {
         Source::Registry(word(1).map(|address| text.secrets.admit(address)).transpose()?)
     };
-    Entry::new(name, resolution, source, place.clone())?.with_integrity(word(3))
+    let only_for = tuple.get(2).and_then(|details| Limits::deserialize(details).ok());
+    Entry { only_for, ..Entry::new(name, resolution, source, place.clone())? }.with_integrity(word(3))
 }
 
 /// Leaves out line comments and trailing commas, and keeps the lines where they are.

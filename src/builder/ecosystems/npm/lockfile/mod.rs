@@ -1,7 +1,8 @@
-//! The lock files of npm, pnpm, yarn and bun.
+//! The lock files of npm, pnpm, yarn, bun and deno.
 
 mod berry;
 mod bun;
+pub mod deno;
 pub mod package_lock;
 mod pnpm;
 mod yarn;
@@ -28,6 +29,7 @@ pub enum Client {
     Yarn,
     Berry,
     Bun,
+    Deno,
 }
 
 impl Client {
@@ -36,14 +38,15 @@ impl Client {
             "package-lock.json" | "npm-shrinkwrap.json" => Self::Npm,
             "pnpm-lock.yaml" => Self::Pnpm,
             "bun.lock" | "bun.lockb" => Self::Bun,
+            "deno.lock" => Self::Deno,
             _ => by_content(text).unwrap_or(Self::Yarn),
         }
     }
 }
 
 /// `bun.lockb` is here to be explained.
-pub const NAMES: [&str; 6] =
-    ["package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "bun.lockb"];
+pub const NAMES: [&str; 7] =
+    ["package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "bun.lockb", "deno.lock"];
 
 /// A lock file that is being read.
 pub struct Text<'a> {
@@ -60,7 +63,9 @@ fn by_content(text: &str) -> Option<Client> {
         let is_buns = text
             .split_once("\"packages\"")
             .is_some_and(|(_, rest)| rest.split(['{', '}']).nth(1).is_some_and(|first| first.contains('[')));
-        text.contains("\"lockfileVersion\"").then_some(if is_buns { Client::Bun } else { Client::Npm })
+        let is_denos = text.contains("\"specifiers\"") && (text.contains("\"jsr:") || text.contains("\"npm:"));
+        let of_npm = text.contains("\"lockfileVersion\"").then_some(if is_buns { Client::Bun } else { Client::Npm });
+        of_npm.or(is_denos.then_some(Client::Deno))
     } else if has_key("__metadata") {
         Some(Client::Berry)
     } else if has_key("lockfileVersion") {
@@ -87,6 +92,7 @@ pub fn read(file: &InputFile, secrets: &Secrets) -> Result<Vec<Entry>> {
         Client::Yarn => yarn::read(&text),
         Client::Berry => berry::read(&text),
         Client::Bun => bun::read(&text),
+        Client::Deno => deno::packages(&text),
     };
     entries.map_err(|error| if error.hints().is_empty() { error.hint(WRITE_AGAIN) } else { error })
 }

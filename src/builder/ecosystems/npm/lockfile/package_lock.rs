@@ -1,6 +1,7 @@
 //! package-lock.json and npm-shrinkwrap.json, versions 1 to 3.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::Path;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -8,9 +9,10 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::{Text, malformed};
-use crate::builder::ecosystems::npm::entry::{Declared, Entry, Source, is_version, split_name};
+use crate::builder::ecosystems::npm::entry::{Declared, Entry, Source, is_tag, is_version, split_name};
 use crate::builder::ecosystems::npm::platform::Limits;
-use crate::builder::model::Place;
+use crate::builder::ecosystems::npm::record::Tag;
+use crate::builder::model::{Place, PublicUrl};
 use crate::console::Result;
 
 /// The deepest tree in version 1. Each level is parsed with all that it holds, so an endless one would take hours.
@@ -40,6 +42,7 @@ struct Package {
     resolved: Value,
     integrity: Option<String>,
     link: bool,
+    optional: bool,
     in_bundle: bool,
     bundle_dependencies: Option<IgnoredAny>,
     has_install_script: bool,
@@ -80,6 +83,55 @@ pub fn ranges_for(text: &Text<'_>, name: &str) -> Result<Vec<String>> {
     let packages = text.json::<Wire>()?.packages.map(|raw| packages(text, raw)).transpose()?.unwrap_or_default();
     let asked = packages.values().flat_map(|(package, _)| package.asks_for());
     Ok(asked.filter(|(asked, _)| *asked == name).map(|(_, range)| range.clone()).collect())
+}
+
+/// What each tag meant by which one of the lock's packages asks for another.
+pub fn tags(text: &Text<'_>) -> Result<BTreeSet<Tag>> {
+    let all = text.json::<Wire>()?.packages.map(|raw| packages(text, raw)).transpose()?.unwrap_or_default();
+    let mut tags = BTreeSet::new();
+    for (path, (package, _)) in &all {
+        for (alias, wanted) in package.asks_for() {
+            let (name, tag) = wanted.strip_prefix("npm:").and_then(split_name).unwrap_or((alias, wanted));
+            // Node looks in each folder above.
+            let mut above = Path::new(path).ancestors().map(|folder| folder.join("node_modules").join(alias));
+            if is_tag(tag)
+                && let Some((found, _)) = above.find_map(|place| all.get(place.to_str()?))
+            {
+                tags.insert(Tag { name: name.into(), tag: tag.into(), version: found.version.clone() });
+            }
+        }
+    }
+    Ok(tags)
+}
+
+/// The name, version and address of each registry package in a package's own shrinkwrap.
+pub fn addresses(shrinkwrap: &[u8]) -> Vec<(String, String, PublicUrl)> {
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Listed {
+        name: Option<String>,
+        version: String,
+        resolved: Option<Box<RawValue>>,
+        packages: BTreeMap<String, Listed>,
+        dependencies: BTreeMap<String, Box<RawValue>>,
+    }
+
+    let mut found = Vec::new();
+    let mut waiting = Vec::from_iter(serde_json::from_slice::<Listed>(shrinkwrap).map(|top| (String::new(), top, 0)));
+    while let Some((path, Listed { name, version, resolved, packages, dependencies }, depth)) = waiting.pop() {
+        let name = name.unwrap_or_else(|| installed_as(&path).unwrap_or(&path).into());
+        found.extend(resolved.and_then(|raw| serde_json::from_str(raw.get()).ok()).map(|url| (name, version, url)));
+        let nested =
+            dependencies.into_iter().filter_map(|(name, raw)| Some((name, serde_json::from_str(raw.get()).ok()?)));
+        waiting.extend(
+            packages
+                .into_iter()
+                .chain(nested)
+                .filter(|_| depth < MOST_LEVELS)
+                .map(|(path, one)| (path, one, depth + 1)),
+        );
+    }
+    found
 }
 
 fn packages(text: &Text<'_>, raw: &RawValue) -> Result<Packages> {
@@ -124,7 +176,7 @@ fn flat(text: &Text<'_>, all: &Packages) -> Result<Vec<Entry>> {
             limits: package.limits.clone(),
         };
         let entry = finish(Entry::new(name, &package.version, source, place.clone())?, package.integrity.as_deref())?;
-        Ok(Entry { declared: Some(declared), ..entry })
+        Ok(Entry { declared: Some(declared), only_for: package.optional.then(|| package.limits.clone()), ..entry })
     };
     let placed = |(path, (package, place)): (&String, &(Package, Place))| {
         entry(path, package, place).map_err(|error: crate::console::Error| error.context(place))

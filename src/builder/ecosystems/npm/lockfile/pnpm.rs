@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
+use serde_json::{Value, json};
 use serde_saphyr::Spanned;
 
 use super::{Text, malformed};
@@ -22,6 +23,14 @@ struct Wire {
     #[serde(rename = "lockfileVersion")]
     version: String,
     packages: Option<BTreeMap<String, Spanned<Package>>>,
+    /// From version 9 on, how each package is used.
+    snapshots: Option<BTreeMap<String, Use>>,
+}
+
+#[derive(Deserialize)]
+struct Use {
+    #[serde(default)]
+    optional: bool,
 }
 
 #[derive(Deserialize)]
@@ -30,6 +39,11 @@ struct Package {
     name: Option<String>,
     version: Option<String>,
     resolution: Resolution,
+    #[serde(default)]
+    optional: bool,
+    os: Option<Value>,
+    cpu: Option<Value>,
+    libc: Option<Value>,
 }
 
 #[derive(Default, Deserialize)]
@@ -60,11 +74,19 @@ pub fn read(text: &Text<'_>) -> Result<Vec<Entry>> {
         return Err(malformed(text.file, None, "it has no `lockfileVersion`"));
     }
     let mut entries = Vec::new();
-    for Wire { version, packages } in documents {
+    for Wire { version, packages, snapshots } in documents {
         check(text, &version)?;
+        let mut is_optional = BTreeMap::new();
+        for (key, Use { optional }) in snapshots.iter().flatten() {
+            *is_optional.entry(key.split('(').next().unwrap_or(key)).or_insert(true) &= optional;
+        }
         for (key, package) in packages.unwrap_or_default() {
             let place = text.yaml_place(&package);
-            entries.extend(package.value.entries(&key, text, &place).map_err(|error| error.context(place))?);
+            let Package { optional, os, cpu, libc, .. } = &package.value;
+            let limits = || Limits::deserialize(json!({ "os": os, "cpu": cpu, "libc": libc })).ok();
+            let only_for = is_optional.get(key.as_str()).unwrap_or(optional).then(limits).flatten();
+            let own = package.value.entries(&key, text, &place).map_err(|error| error.context(place))?;
+            entries.extend(own.into_iter().map(|entry| Entry { only_for: only_for.clone(), ..entry }));
         }
     }
     Ok(entries)

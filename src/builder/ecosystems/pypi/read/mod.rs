@@ -1,11 +1,14 @@
 //! Each format's reader, and what they share. None uses the network.
 
+mod declared;
 mod graph;
 mod lines;
 mod pipfile;
 mod poetry;
+pub mod project;
 mod pylock;
 mod requirements;
+mod settings;
 mod unmarked;
 mod uv;
 
@@ -14,7 +17,7 @@ use std::collections::BTreeMap;
 use serde::de::DeserializeOwned;
 use url::Url;
 
-pub use self::requirements::read_manifest_line;
+pub use self::requirements::read_lines;
 use super::pep::{FileName, Name, Version};
 use super::pyproject::Pyproject;
 use super::target::Targets;
@@ -39,6 +42,8 @@ pub enum Format {
     Poetry,
     Pdm,
     Pipfile,
+    /// A project without a lock.
+    Project,
 }
 
 impl Format {
@@ -48,6 +53,7 @@ impl Format {
             "poetry.lock" => Some(Self::Poetry),
             "pdm.lock" => Some(Self::Pdm),
             "pipfile.lock" => Some(Self::Pipfile),
+            _ if project::FILES.contains(&name) => Some(Self::Project),
             _ if name.ends_with(".py.lock") => Some(Self::Uv),
             _ if name.starts_with("pylock.") && name.ends_with(".toml") => Some(Self::Pylock),
             _ if name.contains("requirements") && name.ends_with(".txt") => Some(Self::Requirements),
@@ -91,11 +97,14 @@ pub struct Reader<'a> {
     secrets: Secrets,
     pub input: Input,
     pub git: Vec<FromGit>,
+    /// The folders whose dependencies are being read.
+    open_folders: Vec<std::path::PathBuf>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(project: Option<&'a Project>, secrets: &Secrets, place: Place, targets: &Targets) -> Self {
-        Self { project, secrets: secrets.clone(), input: Input::new(place, targets.clone()), git: Vec::new() }
+        let input = Input::new(place, targets.clone());
+        Self { project, secrets: secrets.clone(), input, git: Vec::new(), open_folders: Vec::new() }
     }
 
     pub fn read(file: &InputFile, project: Option<&'a Project>, secrets: &Secrets, targets: &Targets) -> Result<Self> {
@@ -108,18 +117,22 @@ impl<'a> Reader<'a> {
             Format::Pylock => pylock::read(&mut reader, file, &text),
             Format::Poetry | Format::Pdm => poetry::read(&mut reader, file, &text, format),
             Format::Pipfile => pipfile::read(&mut reader, file, &text),
+            Format::Project => project::read(&mut reader, file),
         };
+        let is_lock = !matches!(format, Format::Requirements | Format::Project);
         read.map_err(|error| match error.hints() {
-            [] if format != Format::Requirements => error.hint(WRITE_AGAIN),
+            [] if is_lock => error.hint(WRITE_AGAIN),
             _ => error,
         })?;
-        if format != Format::Requirements {
+        if is_lock {
             reader.find_home();
         }
         // uv's lock says itself which folders are built.
-        if format != Format::Uv && reader.pyproject(file, ".")?.is_some_and(|(own, _)| own.has_build_system()) {
+        let knows_builds = matches!(format, Format::Uv | Format::Project);
+        if !knows_builds && reader.pyproject(file, ".")?.is_some_and(|(own, _)| own.has_build_system()) {
             reader.build(file, ".")?;
         }
+        settings::read(&mut reader, file, format)?;
         Ok(reader)
     }
 

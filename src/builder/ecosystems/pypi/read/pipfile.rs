@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 
 use super::{Reader, check_version, checksum, git_pin, is_remote, other_vcs};
 use crate::builder::ecosystems::pypi::pep::{self, Marker, Name};
-use crate::builder::ecosystems::pypi::target::{Python, narrow};
+use crate::builder::ecosystems::pypi::target::{Python, narrow, perhaps};
 use crate::builder::ecosystems::pypi::wants::{Entry, File, Files, Source};
 use crate::builder::model::Place;
 use crate::builder::project::{InputFile, Lines};
@@ -86,7 +86,8 @@ fn add(
         .filter(|text| text != "*")
         .map(|text| pep::version(text.trim_start_matches('=')))
         .transpose()?;
-    let needed = narrow(&reader.input.targets, Marker::read(&package.markers)?.with_any_extras());
+    let marker = Marker::read(&package.markers)?.with_any_extras();
+    let (needed, possible) = (narrow(&reader.input.targets, marker), perhaps(&reader.input.targets, marker));
     let hashes: Vec<_> = package.hashes.iter().filter_map(|hash| checksum(hash).transpose()).collect::<Result<_>>()?;
     if let Some((kind, _)) =
         [("hg", package.hg), ("svn", package.svn), ("bzr", package.bzr)].iter().find(|(_, url)| url.is_some())
@@ -130,6 +131,6 @@ fn add(
             Entry { source: Some(source), ..Entry::new(name, version, Files::Hashed(hashes), needed, place) }
         }
     };
-    reader.input.entries.push(entry);
+    reader.input.entries.push(Entry { possible, ..entry });
     Ok(())
 }

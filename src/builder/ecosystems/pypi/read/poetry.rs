@@ -9,7 +9,7 @@ use super::unmarked::{allows, follow};
 use super::{Format, Reader, check_version, checksum, other_vcs, toml};
 use crate::builder::ecosystems::pypi::pep::{self, Marker, Name};
 use crate::builder::ecosystems::pypi::pyproject::Pyproject;
-use crate::builder::ecosystems::pypi::target::{Targets, narrow};
+use crate::builder::ecosystems::pypi::target::{Targets, narrow, perhaps};
 use crate::builder::ecosystems::pypi::wants::{Entry, File, Files, Source};
 use crate::builder::model::{GitPin, Place};
 use crate::builder::project::{InputFile, Lines};
@@ -104,7 +104,10 @@ pub fn read(reader: &mut Reader<'_>, file: &InputFile, text: &str, format: Forma
         let mut add_it = || {
             let wanted = match &followed {
                 Some(followed) => followed[at].clone(),
-                None => (narrow(&targets, package.marker()?.with_any_extras()), Targets::new()),
+                None => {
+                    let marker = package.marker()?.with_any_extras();
+                    (narrow(&targets, marker), perhaps(&targets, marker))
+                }
             };
             add(reader, file, format, package, &metadata, wanted, place.clone())
         };
@@ -129,7 +132,7 @@ impl Package {
 }
 
 /// PDM's lock names no index. Its hashes tell which of the project's indexes has a file.
-fn pdm_sources(reader: &Reader<'_>, pyproject: &Pyproject, place: &Place) -> Result<Vec<Source>> {
+pub fn pdm_sources(reader: &Reader<'_>, pyproject: &Pyproject, place: &Place) -> Result<Vec<Source>> {
     let (mut sources, mut keeps_default) = (Vec::new(), true);
     for source in pyproject.get(&["tool", "pdm", "source"]).and_then(Value::as_array).into_iter().flatten() {
         let text = |key: &str| source.get(key).and_then(Value::as_str);

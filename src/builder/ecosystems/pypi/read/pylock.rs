@@ -7,6 +7,7 @@ use toml::{Spanned, Value};
 
 use super::{Reader, check_version, checksum, other_vcs, toml};
 use crate::builder::ecosystems::pypi::pep::{self, FileName, Marker, Name};
+use crate::builder::ecosystems::pypi::target::Targets;
 use crate::builder::ecosystems::pypi::wants::{self, Entry, File, Files, Source};
 use crate::builder::model::{GitPin, Place};
 use crate::builder::project::{InputFile, Lines};
@@ -111,13 +112,15 @@ fn add(reader: &mut Reader<'_>, lock: &InputFile, wire: &Wire, package: &Package
     let all = [&wire.extras[..], &wire.dependency_groups, &wire.default_groups].concat();
     let marker = Marker::read(&package.marker)?;
     let choices = || all.chunks(1).chain([&all[..], &[]]);
-    let needed = reader
+    let needed: Targets = reader
         .input
         .targets
         .iter()
         .copied()
         .filter(|target| choices().any(|chosen| target.meets(marker, chosen)))
         .collect();
+    let others = reader.input.targets.difference(&needed).copied();
+    let possible = others.filter(|target| choices().any(|chosen| target.may_meet(marker, chosen))).collect();
     if let Some(vcs) = &package.vcs {
         return match (&vcs.url, vcs.r#type.as_str()) {
             (Some(url), "git") => {
@@ -148,6 +151,6 @@ fn add(reader: &mut Reader<'_>, lock: &InputFile, wire: &Wire, package: &Package
     };
     let index = package.index.as_ref().map(|index| reader.url(index)).transpose()?;
     let source = Some(index.as_ref().map_or(Source::Default, Source::index));
-    reader.input.entries.push(Entry { source, ..Entry::new(name, version, files, needed, place) });
+    reader.input.entries.push(Entry { source, possible, ..Entry::new(name, version, files, needed, place) });
     Ok(())
 }

@@ -4,10 +4,10 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::lines::{logical_lines, split_options};
-use super::{Reader, checksum, git_pin, is_remote, other_vcs};
+use super::{Reader, checksum, git_pin, is_remote, other_vcs, project};
 use crate::builder::ecosystems::pypi::archive::Needs;
 use crate::builder::ecosystems::pypi::pep::{self, FileName, Marker, Name, Requirement};
-use crate::builder::ecosystems::pypi::target::{Targets, narrow};
+use crate::builder::ecosystems::pypi::target::{narrow, perhaps};
 use crate::builder::ecosystems::pypi::wants::{Build, Entry, File, Files, Loose, Source};
 use crate::builder::ecosystems::pypi::wheelhouse::Wheelhouse;
 use crate::builder::model::{Checksum, Place};
@@ -27,6 +27,8 @@ struct Session<'r, 'a> {
     index: Option<Source>,
     further: Vec<Source>,
     links: Vec<Source>,
+    /// Whether a folder's setup.cfg and Poetry's tables are read too.
+    reads_projects: bool,
 }
 
 impl<'r, 'a> Session<'r, 'a> {
@@ -39,6 +41,7 @@ impl<'r, 'a> Session<'r, 'a> {
             index: Some(Source::Default),
             further: Vec::new(),
             links: Vec::new(),
+            reads_projects: false,
         }
     }
 }
@@ -46,10 +49,8 @@ impl<'r, 'a> Session<'r, 'a> {
 pub fn read(reader: &mut Reader<'_>, file: &InputFile, text: &str) -> Result<()> {
     let mut session = Session::new(reader, file);
     session.file(file, text, false)?;
-    let Session { index, further, links, .. } = session;
+    session.set_sources();
     let input = &mut reader.input;
-    input.sources =
-        links.into_iter().chain(index.map(|index| [further, vec![index]].concat()).unwrap_or_default()).collect();
     // pip installs nothing but what a file with hashes lists.
     let is_hashed = |entry: &Entry| matches!(&entry.files, Files::Hashed(hashes) if !hashes.is_empty());
     input.is_open = !input.entries.iter().any(is_hashed);
@@ -61,11 +62,36 @@ pub fn read(reader: &mut Reader<'_>, file: &InputFile, text: &str) -> Result<()>
     Ok(())
 }
 
-pub fn read_manifest_line(reader: &mut Reader<'_>, manifest: &InputFile, line: &str, place: &Place) -> Result<()> {
-    Session::new(reader, manifest).requirement(line.trim(), Vec::new(), place).map_err(|error| error.context(place))
+/// Lines that stand in other files, each with its file. With `sets_sources`, their options name the input's indexes.
+pub fn read_lines<'f>(
+    reader: &mut Reader<'_>,
+    lines: impl IntoIterator<Item = (&'f InputFile, &'f str, Place)>,
+    sets_sources: bool,
+) -> Result<()> {
+    let lines = Vec::from_iter(lines);
+    let Some((first, ..)) = lines.first() else { return Ok(()) };
+    let mut session = Session::new(reader, first);
+    for (file, text, place) in &lines {
+        for (_, line) in logical_lines(text) {
+            // Locks hold a digest of what a bare path in the manifest has always been read as.
+            (session.top, session.reads_projects) = (file, line.starts_with('-') || !session.reader.input.is_list);
+            session
+                .line(file, &session.reader.expand(&line, place), false, place)
+                .map_err(|error| error.context(place))?;
+        }
+    }
+    if sets_sources {
+        session.set_sources();
+    }
+    Ok(())
 }
 
 impl Session<'_, '_> {
+    fn set_sources(self) {
+        let indexes = self.index.map(|index| [self.further, vec![index]].concat()).unwrap_or_default();
+        self.reader.input.sources = [self.links, indexes].concat();
+    }
+
     fn file(&mut self, file: &InputFile, text: &str, constrains: bool) -> Result<()> {
         if !self.seen.insert((file.path.canonicalize().unwrap_or_else(|_| file.path.clone()), constrains)) {
             return Ok(());
@@ -132,7 +158,7 @@ impl Session<'_, '_> {
             return Err(Error::bad_input("a constraint with a URL cannot be followed").hint("make it a requirement"));
         }
         let needed = narrow(&self.reader.input.targets, requirement.marker);
-        self.reader.input.constraints.push(Loose { requirement, needed, place: place.clone() });
+        self.reader.input.constraints.push(Loose { requirement, needed, home: None, place: place.clone() });
         Ok(())
     }
 
@@ -161,14 +187,18 @@ impl Session<'_, '_> {
         match requirement.pin().cloned() {
             Some(version) => {
                 let entry = Entry::new(requirement.name, Some(version), Files::Hashed(hashes), needed, place);
-                self.reader.input.entries.push(Entry { extras: requirement.extras, ..entry });
+                let possible = perhaps(&self.reader.input.targets, requirement.marker);
+                self.reader.input.entries.push(Entry { extras: requirement.extras, possible, ..entry });
             }
             None if !hashes.is_empty() => {
                 return Err(
                     Error::bad_input(format!("{requirement} has hashes, but is not pinned")).hint("pin it with `==`")
                 );
             }
-            None => self.reader.input.loose.push(Loose { requirement, needed, place }),
+            None => {
+                let loose = Loose::new(requirement, &self.reader.input.targets, &place);
+                self.reader.input.loose.push(loose);
+            }
         }
         Ok(())
     }
@@ -179,7 +209,8 @@ impl Session<'_, '_> {
             .split_once("; ")
             .or(text.split_once(';').filter(|(_, rest)| Marker::read(rest).is_ok()))
             .unwrap_or((text, ""));
-        let (address, needed) = (address.trim(), narrow(&self.reader.input.targets, Marker::read(marker)?));
+        let (address, marker) = (address.trim(), Marker::read(marker)?);
+        let needed = narrow(&self.reader.input.targets, marker);
         let (bare, fragment) = address.split_once('#').unwrap_or((address, ""));
         let egg = fragment.split('&').find_map(|pair| Requirement::read(pair.strip_prefix("egg=")?).ok());
         let named = named.or(egg);
@@ -204,7 +235,7 @@ impl Session<'_, '_> {
                 return self.local(
                     bare.trim_start_matches("file://").trim_start_matches("file:"),
                     named,
-                    &needed,
+                    marker,
                     place,
                 );
             }
@@ -228,7 +259,8 @@ impl Session<'_, '_> {
     }
 
     /// A folder or a file of the project's. It is not carried, but what it needs is.
-    fn local(&mut self, text: &str, named: Option<Requirement>, needed: &Targets, place: &Place) -> Result<()> {
+    fn local(&mut self, text: &str, named: Option<Requirement>, marker: Marker, place: &Place) -> Result<()> {
+        let needed = &narrow(&self.reader.input.targets, marker);
         let (path, extras) = text.strip_suffix(']').and_then(|rest| rest.rsplit_once('[')).unwrap_or((text, ""));
         let mut extras =
             extras.split(',').filter(|extra| !extra.trim().is_empty()).map(Name::read).collect::<Result<Vec<_>>>()?;
@@ -250,6 +282,13 @@ impl Session<'_, '_> {
                 .hint("if `pip freeze` wrote this line, write the file again with `pip list --format=freeze`")
             })?;
         let on_disk = self.top.sibling(&path);
+        extras.extend(named.iter().flat_map(|named| named.extras.clone()));
+        if self.reads_projects && on_disk.path.is_dir() {
+            let file = self.top.sibling(Path::new(&path).join("pyproject.toml"));
+            let loose = project::needs(self.reader, &file, &extras, marker)?;
+            self.reader.input.loose.extend(loose);
+            return Ok(());
+        }
         let file_name = on_disk.path.file_name().unwrap_or_default().to_string_lossy();
         let (name, requires) = if on_disk.path.is_file() {
             let needs = Needs::read(&file_name, std::fs::File::open(&on_disk.path).cannot_use("read", &on_disk.path)?)?;
@@ -260,7 +299,6 @@ impl Session<'_, '_> {
             let pyproject = self.reader.pyproject(self.top, &path)?.map(|(own, _)| own).unwrap_or_default();
             (pyproject.get(&["project", "name"]).and_then(|name| name.as_str()?.parse().ok()), pyproject.dependencies())
         };
-        extras.extend(named.iter().flat_map(|named| named.extras.clone()));
         let name = name.or(named.map(|named| named.name));
         self.reader.input.provided.extend(name.clone());
         let Some(requires) = requires else {
@@ -286,6 +324,7 @@ impl Session<'_, '_> {
                     None => self.reader.input.loose.push(Loose {
                         requirement: requirement.clone(),
                         needed: [*target].into(),
+                        home: None,
                         place: place.clone(),
                     }),
                 }

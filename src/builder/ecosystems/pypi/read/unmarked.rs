@@ -10,23 +10,44 @@ use crate::builder::ecosystems::pypi::pep::{Marker, Name, Requirement};
 use crate::builder::ecosystems::pypi::pyproject::{Pyproject, strings};
 use crate::builder::ecosystems::pypi::target::{Python, Targets};
 
-/// Poetry's ranges are PEP 440's with `||`, `^`, `~`, spaces for commas, and bare versions.
-pub fn allows(range: &str, python: Python) -> bool {
-    let clause = |clause: &str| match clause.split_at(clause.find(|c: char| c.is_ascii_digit()).unwrap_or(0)) {
-        (_, "*") => String::new(),
-        ("^", version) => format!(">={version},=={}.*", version.split('.').next().unwrap_or(version)),
-        ("~", version) => format!(">={version},=={}.*", version.split('.').take(2).collect::<Vec<_>>().join(".")),
-        ("" | "=", version) => {
-            format!("=={}.*", version.split('.').take(2).filter(|part| *part != "*").collect::<Vec<_>>().join("."))
-        }
-        _ => clause.to_owned(),
+/// Poetry's ranges are PEP 440's with `||`, `^`, `~`, spaces for commas, and bare versions. Gives the clauses of each
+/// alternative, as an operator and a version.
+pub fn alternatives(range: &str) -> Vec<Vec<(String, String)>> {
+    let clause = |clause: &str| {
+        let (operator, version) = clause.split_at(clause.find(|c: char| c.is_ascii_digit()).unwrap_or(0));
+        (operator.trim_end_matches('v').to_owned(), version.to_owned())
     };
-    range.replace("||", "|").split('|').any(|option| {
+    let clauses = |option: &str| {
         let tight = ["<", ">", "=", "^", "~"]
             .iter()
             .fold(option.to_owned(), |text, sign| text.replace(&format!("{sign} "), sign));
-        tight.split([',', ' ']).filter(|part| !part.is_empty()).all(|part| python.is_in(&clause(part)))
-    })
+        tight.split([',', ' ']).filter(|part| !["", "*"].contains(part)).map(clause).collect()
+    };
+    range.replace("||", "|").split('|').map(clauses).collect()
+}
+
+pub fn allows(range: &str, python: Python) -> bool {
+    let clause = |(operator, version): &(String, String)| match operator.as_str() {
+        "^" => format!(">={version},=={}.*", version.split('.').next().unwrap_or(version)),
+        "~" => format!(">={version},=={}.*", version.split('.').take(2).collect::<Vec<_>>().join(".")),
+        "" | "=" => {
+            format!("=={}.*", version.split('.').take(2).filter(|part| *part != "*").collect::<Vec<_>>().join("."))
+        }
+        _ => format!("{operator}{version}"),
+    };
+    alternatives(range).iter().any(|clauses| clauses.iter().all(|one| python.is_in(&clause(one))))
+}
+
+/// The conditions of one of Poetry's dependencies, as a marker. It is empty if there are none.
+pub fn marker_of(option: &Value) -> String {
+    let text = |key: &str| option.get(key).and_then(Value::as_str);
+    let python = text("python").map(|range| {
+        let allowed = Python::usual().filter(|python| allows(range, *python));
+        allowed.fold("python_version < '3'".to_owned(), |any, python| format!("{any} or python_version == '{python}'"))
+    });
+    let conditions =
+        [text("markers").map(Into::into), text("platform").map(|name| format!("sys_platform == '{name}'")), python];
+    conditions.iter().flatten().map(|condition| format!("({condition})")).collect::<Vec<_>>().join(" and ")
 }
 
 /// The names in a list of PEP 508 lines or in one of Poetry's tables. A condition that cannot be read counts as true.
@@ -35,21 +56,7 @@ fn dependencies(list: &Value) -> Vec<(Name, Marker)> {
     let mut found: Vec<_> = lines.map(|line| (line.name, line.marker)).collect();
     for (name, value) in list.as_table().into_iter().flatten() {
         for option in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
-            let text = |key: &str| option.get(key).and_then(Value::as_str);
-            let python = text("python").map(|range| {
-                let allowed = Python::usual().filter(|python| allows(range, *python));
-                allowed.fold("python_version < '3'".to_owned(), |any, python| {
-                    format!("{any} or python_version == '{python}'")
-                })
-            });
-            let conditions = [
-                text("markers").map(Into::into),
-                text("platform").map(|name| format!("sys_platform == '{name}'")),
-                python,
-            ];
-            let marker =
-                conditions.iter().flatten().map(|condition| format!("({condition})")).collect::<Vec<_>>().join(" and ");
-            found.extend(name.parse().ok().map(|name| (name, Marker::read(&marker).unwrap_or_default())));
+            found.extend(name.parse().ok().map(|name| (name, Marker::read(&marker_of(option)).unwrap_or_default())));
         }
     }
     found
@@ -95,12 +102,12 @@ pub fn follow(
         .collect();
     roots.extend((0..packages.len()).filter(|at| !wanted.contains(at)).map(|at| (at, Marker::default())));
 
-    let reached = packages.iter().zip(graph::reach(&edges, &roots, targets));
+    let reached = packages.iter().zip(graph::needed(&edges, &roots, targets));
     reached
-        .map(|(package, reached)| {
+        .map(|(package, (reached, perhaps))| {
             let has_siblings = by_name[&package.name].iter().any(|at| packages[*at].version != package.version);
             // Without the project's own list, any package may be on it.
-            let possible = if pyproject.is_some() { &reached } else { targets };
+            let possible = if pyproject.is_some() { &(&reached | &perhaps) } else { targets };
             let possible = possible.iter().copied().filter(|target| allows(&package.python, target.python)).collect();
             (if has_siblings { Targets::new() } else { reached }, possible)
         })

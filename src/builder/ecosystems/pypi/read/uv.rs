@@ -1,19 +1,21 @@
 //! uv.lock.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::Deserialize;
 use toml::{Spanned, Table};
 use url::Url;
 
 use super::graph::{self, Edge};
-use super::{Reader, check_version, checksum, is_remote, toml};
-use crate::builder::ecosystems::pypi::pep::{self, Marker, Name};
+use super::{Reader, check_version, checksum, is_remote, settings, toml};
+use crate::builder::ecosystems::pypi::pep::{self, Marker, Name, Requirement};
 use crate::builder::ecosystems::pypi::target::Targets;
-use crate::builder::ecosystems::pypi::wants::{self, Entry, File, Files, Source};
+use crate::builder::ecosystems::pypi::wants::{self, Entry, File, Files, Loose, Source};
 use crate::builder::model::{GitPin, Place};
 use crate::builder::project::{InputFile, Lines};
 use crate::console::{Error, Result};
+
+const MOST_CONFLICTING: usize = 1000;
 
 #[derive(Deserialize)]
 struct Head {
@@ -29,8 +31,40 @@ struct Wire {
     supported_markers: Vec<String>,
     #[serde(default)]
     manifest: Workspace,
+    #[serde(default)]
+    conflicts: Vec<Vec<Conflicting>>,
+    #[serde(default)]
+    options: Table,
     #[serde(default, alias = "distribution")]
     package: Vec<Spanned<Package>>,
+}
+
+/// One of several extras, groups or whole packages that cannot be installed together.
+#[derive(Deserialize)]
+struct Conflicting {
+    package: Option<Name>,
+    extra: Option<String>,
+    group: Option<String>,
+}
+
+impl Conflicting {
+    /// Markers test for it as an extra of this name.
+    fn marker(&self) -> Result<Marker> {
+        let package = self.package.as_ref().map(Name::as_str).unwrap_or_default();
+        let name = match (&self.extra, &self.group) {
+            (Some(extra), _) => format!("extra-{}-{package}-{extra}", package.len()),
+            (None, Some(group)) => format!("group-{}-{package}-{group}", package.len()),
+            (None, None) => format!("project-{}-{package}", package.len()),
+        };
+        Marker::read(&format!("extra == '{}'", Name::read(&name)?))
+    }
+}
+
+/// Where a package is wanted.
+struct Wanted {
+    needed: Targets,
+    possible: Targets,
+    without_conflicts: Option<Targets>,
 }
 
 #[derive(Default, Deserialize)]
@@ -40,6 +74,16 @@ struct Workspace {
     /// A script's dependencies.
     requirements: Vec<Dependency>,
     dependency_groups: BTreeMap<String, Vec<Dependency>>,
+    build_constraints: Vec<Constraint>,
+}
+
+#[derive(Deserialize)]
+struct Constraint {
+    name: Name,
+    #[serde(default)]
+    specifier: String,
+    #[serde(default)]
+    marker: String,
 }
 
 #[derive(Deserialize)]
@@ -103,6 +147,13 @@ pub fn read(reader: &mut Reader<'_>, file: &InputFile, text: &str) -> Result<()>
         let place = file.place(Some(lines.at(package.span().start)));
         add(reader, file, package.get_ref(), needed, place.clone()).map_err(|error| error.context(place))?;
     }
+    reader.input.settings.cut_offs = settings::cut_offs(&wire.options).map_err(in_file)?;
+    let constraints = wire.manifest.build_constraints.iter().map(|Constraint { name, specifier, marker }| {
+        let requirement =
+            Requirement { marker: Marker::read(marker)?, ..Requirement::read(&format!("{name}{specifier}"))? };
+        Ok(Loose::new(requirement, &reader.input.targets, &file.place(None)))
+    });
+    reader.input.settings.build_constraints = constraints.collect::<Result<_>>().map_err(in_file)?;
     Ok(())
 }
 
@@ -111,10 +162,11 @@ fn any_of(markers: &[String]) -> Result<Marker> {
 }
 
 /// Follows the project's dependencies, with all of its extras and groups. Each extra of a package is a node of its own.
-fn needed(wire: &Wire, targets: &Targets) -> Result<Vec<Targets>> {
+fn needed(wire: &Wire, targets: &Targets) -> Result<Vec<Wanted>> {
     let packages: Vec<_> = wire.package.iter().map(Spanned::get_ref).collect();
     let mut lists: Vec<_> = packages.iter().map(|package| &package.dependencies).collect();
     let (mut by_name, mut extras, mut roots) = (HashMap::<_, Vec<_>>::new(), HashMap::new(), Vec::new());
+    let mut chosen_roots = HashSet::new();
     for (at, package) in packages.iter().enumerate() {
         by_name.entry(&package.name).or_default().push(at);
         let first = lists.len();
@@ -123,6 +175,14 @@ fn needed(wire: &Wire, targets: &Targets) -> Result<Vec<Targets>> {
             lists.push(list);
         }
         lists.extend(package.dev_dependencies.values());
+        let own = wire.conflicts.iter().flatten().filter(|one| one.package.as_ref() == Some(&package.name));
+        for Conflicting { extra, group, .. } in own {
+            let names = package.optional_dependencies.keys().map(|name| (Some(name), None));
+            let names = names.chain(package.dev_dependencies.keys().map(|name| (None, Some(name))));
+            let is_whole = extra.is_none() && group.is_none();
+            let nodes = (first..).zip(names).filter(|(_, name)| is_whole || *name == (extra.as_ref(), group.as_ref()));
+            chosen_roots.extend(nodes.map(|(node, _)| node).chain(is_whole.then_some(at)));
+        }
         if wire.manifest.members.contains(&package.name) || matches!(package.folder(), Some("." | "")) {
             roots.extend((first..lists.len()).chain([at]).map(|node| (node, Marker::default())));
         }
@@ -153,10 +213,45 @@ fn needed(wire: &Wire, targets: &Targets) -> Result<Vec<Targets>> {
     if roots.is_empty() {
         roots.extend((0..lists.len()).map(|node| (node, Marker::default())));
     }
-    Ok(graph::reach(&lists.into_iter().map(edges_of).collect::<Result<Vec<_>>>()?, &roots, targets))
+    let edges = lists.into_iter().map(edges_of).collect::<Result<Vec<_>>>()?;
+    let with_all = graph::needed(&edges, &roots, targets).into_iter();
+    if wire.conflicts.is_empty() {
+        return Ok(with_all.map(|(needed, possible)| Wanted { needed, possible, without_conflicts: None }).collect());
+    }
+    // What only one side of a conflict needs is carried where it has a file, since the other may be the one in use.
+    let peace = peace(&wire.conflicts)?;
+    let possible = graph::reach(&edges, &roots, targets, |target, marker| {
+        target.may_meet(marker.and(peace).with_any_extras(), &[])
+    });
+    roots.retain(|(node, _)| !chosen_roots.contains(node));
+    let needed = graph::reach(&edges, &roots, targets, |target, marker| target.meets(marker, &[]));
+    let each = needed.into_iter().zip(possible).zip(with_all);
+    Ok(each.map(|((needed, possible), (all, _))| Wanted { needed, possible, without_conflicts: Some(all) }).collect())
 }
 
-fn add(reader: &mut Reader<'_>, lock: &InputFile, package: &Package, needed: Targets, place: Place) -> Result<()> {
+/// The condition that no two that conflict are chosen.
+fn peace(conflicts: &[Vec<Conflicting>]) -> Result<Marker> {
+    if conflicts.iter().flatten().count() > MOST_CONFLICTING {
+        return Err(Error::bad_input(format!("it has over {MOST_CONFLICTING} entries in `conflicts`")));
+    }
+    let mut peace = Marker::default();
+    for set in conflicts {
+        let markers = set.iter().map(Conflicting::marker).collect::<Result<Vec<_>>>()?;
+        for (at, one) in markers.iter().enumerate() {
+            peace = markers[..at].iter().fold(peace, |peace, other| peace.and(one.and(*other).not()));
+        }
+    }
+    Ok(peace)
+}
+
+fn add(reader: &mut Reader<'_>, lock: &InputFile, package: &Package, wanted: Wanted, place: Place) -> Result<()> {
+    let Wanted { needed, possible, without_conflicts } = wanted;
+    let anywhere = &needed | &possible;
+    let entry = |name, version, files| Entry {
+        possible,
+        without_conflicts,
+        ..Entry::new(name, version, files, needed, place.clone())
+    };
     let (name, version) = (package.name.clone(), package.version.as_deref().map(pep::version).transpose()?);
     let file = |reader: &Reader<'_>, archive: &Archive, url: Option<&str>| -> Result<File> {
         let url =
@@ -169,23 +264,23 @@ fn add(reader: &mut Reader<'_>, lock: &InputFile, package: &Package, needed: Tar
     if let Some(index) = package.source("registry").filter(|index| is_remote(index)) {
         let files = Files::Located(archives.map(|archive| file(reader, archive, None)).collect::<Result<_>>()?);
         let source = Some(Source::index(&reader.url(index)?));
-        reader.input.entries.push(Entry { source, ..Entry::new(name, version, files, needed, place) });
+        reader.input.entries.push(Entry { source, ..entry(name, version, files) });
     } else if let Some(url) = package.source("url") {
         let only = archives.next().map_or_else(|| reader.file(url), |archive| file(reader, archive, Some(url)))?;
-        reader.input.entries.push(Entry::new(name, version, Files::Direct(only), needed, place));
+        reader.input.entries.push(entry(name, version, Files::Direct(only)));
     } else if let Some(address) = package.source("git") {
         let url = Url::parse(address)
             .map_err(|cause| Error::bad_input(format!("the source of {name} is not a URL: {cause}")))?;
         let reference = url.query_pairs().find(|(key, _)| ["branch", "tag", "rev"].contains(&key.as_ref()));
         let pin = GitPin::new(address, reference.map(|(_, value)| value.into()), url.fragment().map(Into::into), place);
-        reader.add_git(name, version, pin, &needed);
+        reader.add_git(name, version, pin, &anywhere);
     } else if let Some(folder) = package.source("registry") {
         reader.input.warnings.push(format!(
             "{} takes packages from the folder {folder}, which must travel with the project",
             place.file
         ));
     } else if let Some(path) = package.source("editable").or(package.source("directory")).or(package.source("path")) {
-        if !needed.is_empty() {
+        if !anywhere.is_empty() {
             reader.add_local(lock, name, path)?;
         }
     } else if package.source("virtual").is_none() {

@@ -1,6 +1,6 @@
 //! An index's documents: each index page as HTML and JSON, and the release documents that Poetry reads.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::Package;
 use crate::builder::ecosystems::pypi::archive::Metadata;
 use crate::builder::ecosystems::pypi::pep::{self, Name};
+use crate::builder::model::PublicUrl;
 use crate::builder::routes::{JSON, RouteTable, Template};
 use crate::console::Result;
 use crate::format::Digest;
@@ -15,6 +16,8 @@ use crate::format::Digest;
 const HTML: &str = "text/html; charset=utf-8";
 const SIMPLE_HTML: &str = "application/vnd.pypi.simple.v1+html";
 const SIMPLE_JSON: &str = "application/vnd.pypi.simple.v1+json";
+/// Any cut-off of a client would hide a file that has no date.
+const UNKNOWN_DATE: &str = "2000-01-01T00:00:00Z";
 const IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 pub struct Listed<'a> {
@@ -31,11 +34,15 @@ impl Listed<'_> {
         utf8_percent_encode(&self.tail, IN_PATHS).to_string()
     }
 
+    fn uploaded(&self) -> String {
+        self.file.artifact.released.map_or(UNKNOWN_DATE.into(), |time| time.to_string())
+    }
+
     fn anchor(&self) -> String {
         let attributes = [
             ("data-requires-python", self.metadata.get("Requires-Python")),
             ("data-core-metadata", self.metadata_sha256.map(|digest| format!("sha256={digest}"))),
-            ("data-upload-time", self.file.artifact.released.map(|time| time.to_string())),
+            ("data-upload-time", Some(self.uploaded())),
         ];
         let attributes: String = attributes
             .iter()
@@ -55,7 +62,7 @@ impl Listed<'_> {
         let optional = [
             ("requires-python", self.metadata.get("Requires-Python").map(Value::from)),
             ("core-metadata", self.metadata_sha256.map(|digest| json!({ "sha256": digest }))),
-            ("upload-time", self.file.artifact.released.map(|time| json!(time))),
+            ("upload-time", Some(self.uploaded().into())),
         ];
         optional.into_iter().filter_map(|(key, value)| Some((key, value?))).for_each(|(key, value)| file[key] = value);
         file
@@ -93,6 +100,24 @@ pub fn root<'a>(
     index_page(&[format!("{prefix}simple/")], "Python packages", &anchors, json!({ "projects": projects }), table)
 }
 
+/// A page of links that a project names with `--find-links`.
+pub fn links<'a>(
+    page: &PublicUrl,
+    files: impl Iterator<Item = (&'a PublicUrl, Package<'a>)>,
+    table: &mut RouteTable<'_>,
+) -> Result<()> {
+    let anchor = |(url, file): (&PublicUrl, Package<'_>)| {
+        format!(
+            "<a href=\"{}#sha256={}\">{}</a><br>\n",
+            escape(&url.to_string()),
+            file.blob.sha256,
+            escape(&file.artifact.name)
+        )
+    };
+    let anchors: BTreeSet<_> = files.map(anchor).collect();
+    table.page_at(page, HTML, format!("<!DOCTYPE html>\n<html><body>\n{}</body></html>\n", String::from_iter(anchors)))
+}
+
 pub fn project(
     prefix: &str,
     folders: &[String],
@@ -115,7 +140,11 @@ pub fn project(
         "versions": releases.keys().map(|(_, text)| text).collect::<Vec<_>>(),
         "files": files.iter().map(Listed::json).collect::<Vec<_>>(),
     });
-    let paths: Vec<_> = folders.iter().map(|folder| format!("{folder}{name}/")).collect();
+    // An index sends a client that asks for the project's own spelling to the normal one.
+    let own = files.iter().filter_map(|one| one.metadata.get("Name")).filter(|own| own.parse().as_ref() == Ok(name));
+    let spellings: BTreeSet<_> = own.filter(|own| own.len() == name.as_str().len()).chain([name.to_string()]).collect();
+    let paths: Vec<_> =
+        folders.iter().flat_map(|folder| spellings.iter().map(move |name| format!("{folder}{name}/"))).collect();
     index_page(&paths, name.as_str(), &files.iter().map(Listed::anchor).collect::<String>(), json, table)?;
     for ((_, version), files) in releases.iter().filter(|_| with_releases) {
         table.document(&format!("{prefix}pypi/{name}/{version}/json"), JSON, release(prefix, name, version, files))?;

@@ -44,6 +44,10 @@ pub fn render(shared: &Shared, files: &[Fetched<'_, Facts>], table: &mut RouteTa
                 .push(file),
         }
     }
+    for (page, linked) in &shared.pages {
+        let on_page = files.iter().filter_map(|file| Some((linked.get(file.artifact.url.as_ref()?)?, file)));
+        index_pages::links(page, on_page, table)?;
+    }
     for (index, projects) in &indexes {
         let (prefix, folders) = (index.prefix(), index.folders(shared));
         index.claim_origins(shared, projects.values().flatten().copied(), table)?;
@@ -62,6 +66,9 @@ pub fn render(shared: &Shared, files: &[Fetched<'_, Facts>], table: &mut RouteTa
             let listed = listed.collect::<Result<_>>()?;
             index_pages::project(&prefix, &folders, name, listed, *index == Index::Main, table)?;
         }
+    }
+    for warning in setup::beyond_the_proxy(shared, &indexes) {
+        table.warn(warning);
     }
     table.setup(setup::script(shared, &indexes));
     Ok(())

@@ -1,19 +1,21 @@
 //! Everything that one input needs on one target: its entries, what they leave out, and what builds them.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::Carried;
 use super::catalog::{Catalog, Picked};
-use super::solve::{self, Chosen, Problem};
+use super::solve::{Chosen, Problem, Scope};
 use super::stub::{self, Stub};
+use super::variants::{self, Solution, is_grave};
 use crate::builder::ecosystems::pypi::Shared;
-use crate::builder::ecosystems::pypi::pep::{self, Requirement, Version};
-use crate::builder::ecosystems::pypi::pyproject::BuildSystem;
-use crate::builder::ecosystems::pypi::target::Target;
-use crate::builder::ecosystems::pypi::wants::{Entry, Input, Loose};
+use crate::builder::ecosystems::pypi::pep::{self, Version};
+use crate::builder::ecosystems::pypi::rust::Crates;
+use crate::builder::ecosystems::pypi::settings::Settings;
+use crate::builder::ecosystems::pypi::target::{LAST_PATCH, Target};
+use crate::builder::ecosystems::pypi::wants::{Entry, Input, Loose, Unlocked};
 use crate::builder::model::Place;
 use crate::builder::model::fingerprint::Fingerprint;
-use crate::console::{Error, Result, Status};
+use crate::console::{Error, Result};
 use crate::format::Digest;
 
 pub struct Failure {
@@ -30,7 +32,9 @@ pub struct Attempt {
     /// The solutions found, in the form that [`Shared::solved`] keeps.
     pub solved: Vec<(String, BTreeSet<String>)>,
     /// Sdists whose build requirements are still to be found, each with whether no machine has a wheel instead.
-    unbuilt: Vec<(Picked, Place, bool)>,
+    pub(super) unbuilt: Vec<(Picked, Place, bool)>,
+    /// By sdist.
+    pub crates: BTreeMap<String, Crates>,
 }
 
 impl Attempt {
@@ -42,18 +46,33 @@ impl Attempt {
             warnings: Vec::new(),
             solved: Vec::new(),
             unbuilt: Vec::new(),
+            crates: BTreeMap::new(),
         }
     }
 
-    pub fn is_refused(&self) -> bool {
-        self.failures.iter().any(|failure| failure.reason.status() == Status::Refused)
+    /// Whether it failed for a reason that says nothing about its target.
+    pub fn is_grave(&self) -> bool {
+        self.failures.iter().any(|failure| is_grave(&failure.reason))
     }
 
-    fn fail(&mut self, what: impl ToString, place: &Place, reason: Error) {
+    /// Takes in an attempt that may fail. Gives its first failure, unless that is grave.
+    fn try_with(&mut self, other: Self) -> Option<Failure> {
+        if !other.failures.is_empty() && !other.is_grave() {
+            return other.failures.into_iter().next();
+        }
+        self.carried.extend(other.carried);
+        self.failures.extend(other.failures);
+        self.warnings.extend(other.warnings);
+        self.solved.extend(other.solved);
+        self.crates.extend(other.crates);
+        None
+    }
+
+    pub(super) fn fail(&mut self, what: impl ToString, place: &Place, reason: Error) {
         self.failures.push(Failure { what: what.to_string(), place: place.clone(), reason });
     }
 
-    fn carry(&mut self, files: &[Picked], place: &Place, why: Option<String>) {
+    pub(super) fn carry(&mut self, files: &[Picked], place: &Place, why: Option<String>) {
         for (at, one) in files.iter().enumerate() {
             if !pep::is_wheel(&one.file.name) {
                 self.unbuilt.push((one.clone(), place.clone(), at == 0));
@@ -66,7 +85,7 @@ impl Attempt {
 pub struct Attempts<'a> {
     pub catalog: Catalog<'a>,
     previous: &'a Shared,
-    solutions: HashMap<Digest, Result<Vec<Chosen>>>,
+    solutions: HashMap<Digest, Result<Solution>>,
 }
 
 impl<'a> Attempts<'a> {
@@ -75,30 +94,88 @@ impl<'a> Attempts<'a> {
     }
 
     pub fn run(&mut self, input: &Input, target: Target) -> Attempt {
-        let mut together = Attempt::new(target);
-        self.fill(&mut together, input);
-        if together.failures.is_empty() || !input.is_list || input.entries.len() + input.loose.len() < 2 {
+        let mut attempt = self.run_as_it_is(input, target);
+        if input.settings.bind_one_client && !input.settings.is_empty() && attempt.failures.is_empty() {
+            // pip does not read them, and is still served if it cannot have the newest.
+            let settings = Settings { environments: input.settings.environments.clone(), ..Settings::default() };
+            attempt.try_with(self.run_as_it_is(&Input { settings, ..input.clone() }, target));
+        }
+        attempt
+    }
+
+    fn run_as_it_is(&mut self, input: &Input, target: Target) -> Attempt {
+        let mut together = self.one(input, target, Scope::Patch(LAST_PATCH));
+        if let (Some(project), true) = (&input.unlocked, together.failures.is_empty()) {
+            self.add_choices(&mut together, input, project);
+        }
+        if together.failures.is_empty()
+            || together.is_grave()
+            || !input.is_list
+            || input.entries.len() + input.loose.len() < 2
+        {
             return together;
         }
         let mut apart = Attempt::new(target);
         for part in input.split() {
-            self.fill(&mut apart, &part);
+            self.fill(&mut apart, &part, Scope::Patch(LAST_PATCH));
         }
         apart
     }
 
-    fn fill(&mut self, attempt: &mut Attempt, input: &Input) {
+    fn one(&mut self, input: &Input, target: Target, scope: Scope) -> Attempt {
+        let mut attempt = Attempt::new(target);
+        self.fill(&mut attempt, input, scope);
+        attempt
+    }
+
+    /// Adds a project's extras and groups: all at once, or else each alone. Then adds what locking it would read.
+    fn add_choices(&mut self, attempt: &mut Attempt, input: &Input, project: &Unlocked) {
+        let (target, place) = (attempt.target, &input.place);
+        let with = |more: Vec<Loose>| Input {
+            loose: [input.loose.clone(), more].concat(),
+            unlocked: Some(Unlocked { choices: Vec::new(), ..project.clone() }),
+            ..input.clone()
+        };
+        let mut sets = vec![with(project.choices.iter().flat_map(|(_, loose)| loose.clone()).collect())];
+        if !project.choices.is_empty()
+            && attempt.try_with(self.one(&sets[0], target, Scope::Patch(LAST_PATCH))).is_some()
+        {
+            sets = vec![input.clone()];
+            for (label, loose) in &project.choices {
+                let set = with(loose.clone());
+                match attempt.try_with(self.one(&set, target, Scope::Patch(LAST_PATCH))) {
+                    None => sets.push(set),
+                    Some(Failure { what, reason, .. }) => attempt.warnings.push(format!(
+                        "{label} in {place} is not carried for every Python on {}, because of {what}: {reason}",
+                        target.platform
+                    )),
+                }
+            }
+        }
+        let oldest = project.oldest_python.clone().unwrap_or_else(|| target.python.with_patch(0));
+        for set in sets.iter().filter(|_| project.is_lockable) {
+            if attempt.try_with(self.one(set, target, Scope::Everywhere(oldest.clone()))).is_some() {
+                attempt.warnings.push(format!(
+                    "{place} cannot be solved for every platform and Python at once, so `uv sync` and `poetry install` \
+                     may fail to lock it, though pip installs it; list a lock file instead"
+                ));
+            }
+        }
+    }
+
+    fn fill(&mut self, attempt: &mut Attempt, input: &Input, scope: Scope) {
+        let from_source = input.built_from_source();
         let (target, earlier_failures) = (attempt.target, attempt.failures.len());
         let mut installed = Vec::new();
         for entry in
             input.entries.iter().filter(|entry| entry.needed.contains(&target) || entry.possible.contains(&target))
         {
-            match self.catalog.pick(entry, &input.sources, target, entry.is_among(&input.from_source)) {
+            match self.catalog.pick(entry, &input.sources, target, entry.is_among(&from_source)) {
                 Ok(files) => {
                     attempt.carry(&files, &entry.place, None);
                     installed.extend(files.into_iter().next().map(|file| (entry, file)));
                 }
-                Err(reason) if entry.needed.contains(&target) || reason.status() == Status::Refused => {
+                Err(reason) if entry.needed.contains(&target) || is_grave(&reason) => {
                     attempt.fail(entry.label(), &entry.place, reason)
                 }
                 Err(reason) => attempt.warnings.push(format!(
@@ -118,16 +195,13 @@ impl<'a> Attempts<'a> {
             return;
         }
         if input.is_open {
-            self.close(attempt, input, &installed);
+            self.close(attempt, input, &installed, scope);
         }
-        for build in &input.builds {
-            self.build(attempt, input, &build.system, "the project", &build.place, true);
-        }
-        self.build_sdists(attempt, input);
+        self.add_builds(attempt, input);
     }
 
     /// Adds the loose requirements, and the dependencies that the input leaves out.
-    fn close(&mut self, attempt: &mut Attempt, input: &Input, installed: &[(&Entry, Picked)]) {
+    fn close(&mut self, attempt: &mut Attempt, input: &Input, installed: &[(&Entry, Picked)], scope: Scope) {
         let target = attempt.target;
         let all_needs = self.catalog.contents.needs(&installed.iter().map(|(_, file)| file).collect::<Vec<_>>());
         let (mut pinned, mut provided) = (Vec::new(), input.provided.clone());
@@ -153,33 +227,44 @@ impl<'a> Attempts<'a> {
                 gap.name, input.place
             ));
         }
-        let on_target = |list: &'_ [Loose]| -> Vec<Loose> {
-            list.iter().filter(|one| one.needed.contains(&target)).cloned().collect()
-        };
-        let (loose, constraints) = (on_target(&input.loose), on_target(&input.constraints));
+        let applies = |one: &&Loose| matches!(scope, Scope::Everywhere(_)) || one.needed.contains(&target);
+        let loose: Vec<_> = input.loose.iter().filter(applies).cloned().collect();
+        let overrides = input.unlocked.iter().flat_map(|project| &project.overrides);
         if loose.is_empty() && gaps.is_empty() {
             return;
         }
         let problem = Problem {
             sources: &input.sources,
             target,
-            loose: loose.iter().map(|one| &one.requirement).collect(),
-            constraints: constraints.iter().map(|one| &one.requirement).collect(),
+            loose: loose.clone(),
+            constraints: input.constraints.iter().filter(applies).map(|one| &one.requirement).collect(),
+            overrides: overrides.filter(applies).map(|one| &one.requirement).collect(),
+            scope,
             pinned: &pinned,
             provided: &provided,
-            from_source: &input.from_source,
+            from_source: &input.built_from_source(),
             allows_prereleases: input.allows_prereleases,
+            cut_offs: &input.settings.cut_offs,
         };
-        match (self.solve(attempt, input.place.file.to_string(), &problem, &input.place), &loose[..]) {
+        // An input may be solved in several ways, each of which keeps its own pins.
+        let mut key = input.place.file.to_string();
+        if matches!(problem.scope, Scope::Everywhere(_)) {
+            key.push_str(", locked");
+        } else if input.unlocked.as_ref().is_some_and(|project| project.choices.is_empty()) {
+            key.push_str(", whole");
+        }
+        let names: BTreeSet<_> = loose.iter().map(|one| &one.requirement.name).collect();
+        match (self.solve(attempt, key, &problem, &input.place), &loose[..]) {
             (Ok(solution), _) => {
-                for Chosen { name, files, needed_by, .. } in solution {
+                for Chosen { name, files, needed_by, is_foreign, .. } in solution {
                     let needers: Vec<_> = needed_by.iter().map(ToString::to_string).collect();
-                    let is_named = loose.iter().any(|one| one.requirement.name == name);
-                    attempt.carry(
-                        &files,
-                        &input.place,
-                        (!is_named).then(|| format!("needed by {}", needers.join(", "))),
-                    );
+                    let why = (!names.contains(&name)).then(|| format!("needed by {}", needers.join(", ")));
+                    if is_foreign {
+                        let why = Some("read by a client that locks the project".to_owned());
+                        attempt.carried.extend(files.into_iter().map(|file| (file, input.place.clone(), why.clone())));
+                    } else {
+                        attempt.carry(&files, &input.place, why);
+                    }
                 }
             }
             (Err(reason), [only]) if pinned.is_empty() => attempt.fail(&only.requirement, &only.place, reason),
@@ -187,13 +272,16 @@ impl<'a> Attempts<'a> {
         }
     }
 
-    fn solve(
+    pub(super) fn solve(
         &mut self,
         attempt: &mut Attempt,
-        key: String,
+        mut key: String,
         problem: &Problem<'_>,
         place: &Place,
     ) -> Result<Vec<Chosen>> {
+        if problem.cut_offs.usual.is_some() || !problem.cut_offs.own.is_empty() {
+            key.push_str(", with a cut-off");
+        }
         let kept = self
             .previous
             .solved
@@ -202,95 +290,10 @@ impl<'a> Attempts<'a> {
             .cloned()
             .unwrap_or_default();
         let solution = self.solutions.entry(Digest::of((problem, &kept).fingerprint().as_str().as_bytes()));
-        let solution = solution.or_insert_with(|| solve::solve(&mut self.catalog, problem, &kept, place)).clone()?;
+        let Solution { chosen: solution, warnings } =
+            solution.or_insert_with(|| variants::solve(&mut self.catalog, problem, &kept, place)).clone()?;
+        attempt.warnings.extend(warnings);
         attempt.solved.push((key, solution.iter().map(|one| format!("{}=={}", one.name, one.version)).collect()));
         Ok(solution)
-    }
-
-    fn build_sdists(&mut self, attempt: &mut Attempt, input: &Input) {
-        let mut seen = HashSet::new();
-        while !attempt.unbuilt.is_empty() {
-            let mut round = Vec::new();
-            for sdist in std::mem::take(&mut attempt.unbuilt) {
-                let is_new = seen.insert(sdist.0.file.name.clone());
-                if is_new {
-                    round.push(sdist);
-                }
-            }
-            let all_needs = self.catalog.contents.needs(&round.iter().map(|(one, ..)| one).collect::<Vec<_>>());
-            for ((one, place, is_vital), needs) in round.iter().zip(all_needs) {
-                let (needs, name) = match needs {
-                    Ok(needs) => (needs, &one.file.name),
-                    Err(reason) => {
-                        attempt.fail(&one.file.name, place, reason);
-                        continue;
-                    }
-                };
-                if needs.is_build_guessed || (needs.are_guessed && input.is_open && *is_vital) {
-                    attempt.warnings.push(format!(
-                        "{name} is carried, but all that it needs cannot be read without running it; \
-                         `sealift rehearse` shows whether it installs"
-                    ));
-                }
-                if let Some(system) = &needs.build {
-                    self.build(attempt, input, system, name, place, *is_vital);
-                }
-            }
-        }
-    }
-
-    /// Carries what a build environment holds. What a backend is only likely to ask for may be absent.
-    fn build(
-        &mut self,
-        attempt: &mut Attempt,
-        input: &Input,
-        system: &BuildSystem,
-        built: &str,
-        place: &Place,
-        is_vital: bool,
-    ) {
-        let target = attempt.target;
-        let mut solve_for = |attempt: &mut Attempt, lines: &[String]| {
-            let mut requirements = lines.iter().map(|line| Requirement::read(line)).collect::<Result<Vec<_>>>()?;
-            requirements.retain(|one| target.meets(one.marker, &[]));
-            if let Some(one) = requirements.iter().find(|one| one.url.is_some()) {
-                return Err(Error::failed(format!("it takes {} from a URL", one.name))
-                    .hint("build a wheel of it, and carry that with `[pypi] folders`"));
-            }
-            if requirements.is_empty() {
-                return Ok(Vec::new());
-            }
-            let key = format!("build: {}", requirements.iter().map(ToString::to_string).collect::<Vec<_>>().join(" "));
-            let problem = Problem {
-                sources: &input.sources,
-                target,
-                loose: requirements.iter().collect(),
-                constraints: Vec::new(),
-                pinned: &[],
-                provided: &[],
-                from_source: &[],
-                allows_prereleases: false,
-            };
-            self.solve(attempt, key, &problem, place)
-        };
-        let mut solution = solve_for(attempt, &[&system.requires[..], &system.likely].concat());
-        if solution.is_err() {
-            solution = solve_for(attempt, &system.requires);
-            if solution.is_ok() {
-                let likely = system.likely.join(" and ");
-                attempt.warnings.push(format!("building {built} may also take {likely}, which could not be had"));
-            }
-        }
-        match solution {
-            Ok(solution) => {
-                for one in solution {
-                    attempt.carry(&one.files, place, Some(format!("needed to build {built}")));
-                }
-            }
-            Err(reason) if is_vital => attempt.fail(format!("the build requirements of {built}"), place, reason),
-            Err(reason) => attempt.warnings.push(format!(
-                "some machines would build {built}, but its build requirements are not carried: {reason}"
-            )),
-        }
     }
 }

@@ -11,10 +11,10 @@ use crate::builder::ecosystems::pypi::wants::{Entry, File, Files, Source};
 use crate::builder::ecosystems::pypi::wheelhouse::{self, Wheelhouse};
 use crate::builder::ecosystems::pypi::{Listing, Pypi, index_page};
 use crate::builder::fetch::Fetcher;
-use crate::builder::model::{Artifact, Place, PublicUrl, Purl};
+use crate::builder::model::{Artifact, Place, PublicUrl, Purl, UNDATED};
 use crate::builder::project::Project;
 use crate::builder::project::folders::files_under;
-use crate::console::{Error, Result};
+use crate::console::{Error, Result, Upstream};
 
 /// A file to carry.
 #[derive(Clone)]
@@ -130,9 +130,10 @@ impl<'a> Catalog<'a> {
             let locations = self.locations(entry.sources(sources), entry.has_hashes());
             let first =
                 locations.iter().find(|location| !matches!(location, Location::Wheelhouse(wheelhouse) if wheelhouse.project(&entry.name).is_empty()));
-            urls.extend(
-                first.filter(|_| !is_located).and_then(|location| self.index_page_of(location, &entry.name).ok()?),
-            );
+            let lacks_dates = self.project.policy.released_before.is_some()
+                && matches!(&entry.files, Files::Located(files) if files.iter().any(|file| file.released.is_none()));
+            let first = first.filter(|_| !is_located || lacks_dates);
+            urls.extend(first.and_then(|location| self.index_page_of(location, &entry.name).ok()?));
         }
         self.fetch(urls);
     }
@@ -148,9 +149,52 @@ impl<'a> Catalog<'a> {
             _ => {
                 let url = self.index_page_of(location, name)?;
                 self.fetch(url.iter().cloned().collect());
-                url.and_then(|url| self.index_pages.get(&url).cloned()).unwrap_or_else(|| Ok(Rc::default()))
+                match (url.and_then(|url| self.index_pages.get(&url).cloned()), location) {
+                    (Some(Err(error)), Location::Index(listing))
+                        if error.upstream() == Some(Upstream::Declined(403))
+                            && self.forbids_absent(listing, &[name]) =>
+                    {
+                        Ok(Rc::default())
+                    }
+                    (page, _) => page.unwrap_or_else(|| Ok(Rc::default())),
+                }
             }
         }
+    }
+
+    /// Whether an index's 403 only means that it lacks a project, as that of a public bucket does. A private index's
+    /// must not let another index stand in for it. `names` are projects that it may have.
+    pub fn forbids_absent(&mut self, listing: &Listing, names: &[&Name]) -> bool {
+        let (Ok(index), secrets) = (self.wants.upstreams.address(listing), &self.project.secrets) else { return false };
+        if secrets
+            .reveal(index.as_url())
+            .map_or(true, |url| url != *index.as_url() || secrets.authorization(&url).is_some())
+        {
+            return false;
+        }
+        let page_of = |name: &&Name| index.below(name.as_str()).below("");
+        self.fetch(names.iter().map(page_of).chain([index.clone()]).collect());
+        let read = |url: &PublicUrl| self.index_pages.get(url)?.as_ref().ok().filter(|links| !links.is_empty());
+        match read(index) {
+            Some(projects) => {
+                let is_listed = |name: &Name| projects.iter().any(|link| link.name.parse().as_ref() == Ok(name));
+                names.iter().all(|name| read(&page_of(name)).is_some() || !is_listed(name))
+            }
+            None => {
+                let is_sibling = |url: &&PublicUrl| url.as_url().join("..").as_ref() == Ok(index.as_url());
+                self.index_pages.keys().filter(is_sibling).any(|url| read(url).is_some())
+            }
+        }
+    }
+
+    /// The addresses on a page of links, if it has been read.
+    pub fn links_on(&self, page: &PublicUrl) -> impl Iterator<Item = &PublicUrl> {
+        self.index_pages
+            .get(page)
+            .into_iter()
+            .flatten()
+            .flat_map(|files| files.iter())
+            .filter_map(|file| file.url.as_ref())
     }
 
     fn earlier(&self, name: &Name, listing: &Listing) -> impl Iterator<Item = &'a Artifact> {
@@ -188,8 +232,11 @@ impl<'a> Catalog<'a> {
         for file in &mut files {
             if self.project.policy.released_before.is_some() && file.released.is_none() && listing != Listing::Unlisted
             {
-                // A date that cannot be had is reported with the plan.
-                let listed = self.listed(&Location::Index(listing.clone()), &entry.name).unwrap_or_default();
+                // A date that the index does not give is reported with the plan.
+                let listed = match self.listed(&Location::Index(listing.clone()), &entry.name) {
+                    Err(error) if error.is_passing() => return Err(error.context(UNDATED)),
+                    listed => listed.unwrap_or_default(),
+                };
                 file.released = listed.iter().find(|one| one.name == file.name).and_then(|one| one.released);
             }
         }
@@ -216,7 +263,7 @@ impl<'a> Catalog<'a> {
         for location in self.locations(sources, entry.has_hashes()) {
             let listed = match self.listed(&location, &entry.name) {
                 Ok(listed) => listed,
-                Err(reason) => return in_reserve.ok_or(reason),
+                Err(reason) => return in_reserve.filter(|_| !reason.is_passing()).ok_or(reason),
             };
             let listing = match &location {
                 Location::Index(listing) => listing.clone(),
@@ -304,9 +351,8 @@ impl<'a> Catalog<'a> {
         let mut usable: Vec<_> =
             usable.filter_map(|file| Some((file, FileName::read(&file.name, Some(&entry.name))?))).collect();
         // A wheel may be added long after its release.
-        let is_late = |file: &File| {
-            file.released.zip(self.project.policy.released_before).is_some_and(|(time, cut_off)| time >= cut_off)
-        };
+        let cut_off = self.project.policy.released_before.into_iter().chain(entry.before).min();
+        let is_late = |file: &File| file.released.zip(cut_off).is_some_and(|(time, cut_off)| time >= cut_off);
         if !matches!(entry.files, Files::Located(_)) && !usable.iter().all(|(file, _)| is_late(file)) {
             usable.retain(|(file, _)| !is_late(file));
         }

@@ -3,11 +3,13 @@
 //! Each input is tried on each target by itself (`attempt`). The attempts' files are then merged.
 
 mod attempt;
+mod builds;
 mod catalog;
 mod contents;
 mod solve;
 mod stub;
 mod uv;
+mod variants;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
@@ -40,10 +42,20 @@ pub fn resolve(wants: &Pypi, resolver: &mut Resolver<'_>, previous: &Pinned<Pypi
             for attempt in judge(wants, input, tried, &mut pinned.warnings, resolver.missing) {
                 carried.extend(attempt.carried);
                 pinned.warnings.extend(attempt.warnings);
+                pinned.shared.crates.extend(attempt.crates);
                 for (key, lines) in attempt.solved {
                     pinned.shared.solved.entry(key).or_default().entry(attempt.target.key()).or_default().extend(lines);
                 }
             }
+        }
+        for page in wants.inputs.iter().flat_map(Input::pages) {
+            let earlier = previous.shared.pages.get(page).into_iter().flatten();
+            let linked: BTreeSet<_> = attempts.catalog.links_on(page).chain(earlier).collect();
+            let as_index = Listing::Index(page.below(""));
+            let urls = carried.iter().filter_map(|(one, ..)| {
+                one.file.url.as_ref().filter(|url| linked.contains(url) || one.listing == as_index)
+            });
+            pinned.shared.pages.insert(page.clone(), urls.cloned().collect());
         }
         pinned.shared.limiting_rules = attempts.catalog.limiting_rules;
     }
@@ -75,7 +87,7 @@ fn judge(
 ) -> Vec<Attempt> {
     warnings.extend(input.warnings.iter().cloned());
     let excluded = &wants.required - &input.targets;
-    if !excluded.is_empty() {
+    if !excluded.is_empty() && !input.has_own_python {
         warnings.push(format!(
             "{} is not meant for {}, so nothing is carried for it there",
             input.place,
@@ -88,7 +100,7 @@ fn judge(
         wants.required.is_empty()
             && served.contains(&one.target.platform)
             && !one.failures.is_empty()
-            && !one.is_refused()
+            && !one.is_grave()
     });
     for (Failure { what, reason, .. }, targets) in merge(left_out.iter().map(|one| (one, &one.failures[..1]))) {
         warnings.push(format!(

@@ -7,42 +7,86 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::catalog::{Catalog, Location, Picked};
 use super::stub::Stub;
-use crate::builder::ecosystems::pypi::pep::{self, Name, Requirement, Version};
-use crate::builder::ecosystems::pypi::target::Target;
-use crate::builder::ecosystems::pypi::wants::{Entry, Files, Source};
+use crate::builder::ecosystems::pypi::Listing;
+use crate::builder::ecosystems::pypi::pep::{self, Marker, Name, Requirement, Version};
+use crate::builder::ecosystems::pypi::settings::CutOffs;
+use crate::builder::ecosystems::pypi::target::{Python, Target};
+use crate::builder::ecosystems::pypi::wants::{Entry, Files, Loose, Source};
 use crate::builder::model::fingerprint::{Fingerprint, Json};
 use crate::builder::model::{Place, Rule};
 use crate::console::{Error, Result};
 
 const MOST_ROUNDS: usize = 200;
 
+#[derive(Clone)]
 pub struct Problem<'a> {
     pub sources: &'a [Source],
     pub target: Target,
-    pub loose: Vec<&'a Requirement>,
+    pub scope: Scope,
+    pub loose: Vec<Loose>,
     pub constraints: Vec<&'a Requirement>,
+    pub overrides: Vec<&'a Requirement>,
     pub pinned: &'a [Stub],
     pub provided: &'a [Name],
     pub from_source: &'a [Option<Name>],
     pub allows_prereleases: bool,
+    pub cut_offs: &'a CutOffs,
+}
+
+/// Which machines one solution is for.
+#[derive(Clone)]
+pub enum Scope {
+    /// The target, with this patch release of its Python.
+    Patch(u8),
+    /// Every platform, and every Python from this one on, as for a lock.
+    Everywhere(Version),
 }
 
 /// Problems with the same fingerprint are solved once in a run. No lock holds this.
 impl Fingerprint for Problem<'_> {
     fn fingerprint(&self) -> Json {
-        let Self { sources, target, loose, constraints, pinned, provided, from_source, allows_prereleases } = self;
+        let Self {
+            sources,
+            target,
+            scope,
+            loose,
+            constraints,
+            overrides,
+            pinned,
+            provided,
+            from_source,
+            allows_prereleases,
+            cut_offs,
+        } = self;
         let stub =
             |Stub { name, version, extras, requires }: &Stub| ((name, version), (extras, requires)).fingerprint();
+        let marked = |one: &Requirement| (one, one.marker.text()).fingerprint();
         Json::list([
             Json::list(*sources),
             target.fingerprint(),
-            loose.fingerprint(),
-            constraints.fingerprint(),
+            match scope {
+                Scope::Patch(patch) => Json::text(patch),
+                Scope::Everywhere(oldest) => Json::case("Everywhere", oldest),
+            },
+            Json::list(loose.iter().map(|one| (marked(&one.requirement), &one.home))),
+            Json::list(constraints.iter().copied().map(marked)),
+            Json::list(overrides.iter().copied().map(marked)),
             Json::list(pinned.iter().map(stub)),
             Json::list(*provided),
             Json::list(*from_source),
             allows_prereleases.fingerprint(),
+            cut_offs.fingerprint(),
         ])
+    }
+}
+
+impl Problem<'_> {
+    /// Where a package is looked for.
+    fn sources_of(&self, name: &Name) -> Vec<Source> {
+        let own = || self.loose.iter().filter(|one| one.requirement.name == *name);
+        let homes = own().filter_map(|one| one.home.clone()).map(Source::Index);
+        let is_tied = own().next().is_some() && own().all(|one| one.home.is_some());
+        homes.chain(self.sources.iter().filter(|_| !is_tied).cloned()).collect()
     }
 }
 
@@ -53,6 +97,8 @@ pub struct Chosen {
     pub version: Version,
     pub files: Vec<Picked>,
     pub needed_by: Vec<Name>,
+    /// Whether it is only for other machines, so that a client that locks reads it and installs nothing.
+    pub is_foreign: bool,
 }
 
 /// What has been learnt between rounds.
@@ -62,8 +108,8 @@ pub struct Learnt {
     pub sdists: BTreeMap<(Name, Version), (Stub, bool)>,
     /// Constraints that the policy sets.
     pub barred: BTreeSet<String>,
-    /// The patch release of Python to solve for: the oldest, unless something needs a later one.
-    pub patch: u8,
+    /// The indexes that answer 403 for a project that they lack.
+    pub forbidding: BTreeSet<Listing>,
 }
 
 pub fn solve(
@@ -80,14 +126,15 @@ pub fn solve(
                     return Ok(solution);
                 }
             }
+            Err(error) if learnt.find_forbidding(catalog, problem, &error) => {}
+            Err(error) if error.is_passing() => return Err(error),
             Err(error) if learnt.offer_sdists(catalog, problem, &error)? => {}
-            Err(error) if learnt.patch == 0 && error.details().iter().any(|line| line.contains("Python>")) => {
-                learnt.patch = 99
-            }
             Err(error) if !learnt.barred.is_empty() => {
                 let rules = catalog.project.policy.rules_for("pypi");
                 catalog.limiting_rules.extend(rules.map(|rule| rule.purl().clone()));
-                return Err(error.hint("versions that `[policy]` forbids were not offered"));
+                return Err(
+                    error.hint("versions that `[policy]` or the project's `exclude-newer` forbids were not offered")
+                );
             }
             Err(error) => return Err(error),
         }
@@ -108,14 +155,49 @@ fn denied(catalog: &Catalog<'_>) -> BTreeSet<String> {
     catalog.project.policy.rules_for("pypi").filter_map(constraint).collect()
 }
 
+/// A file of some version for another machine, which its metadata is read from.
+fn pick_foreign(catalog: &mut Catalog<'_>, entry: &Entry, sources: &[Source], marker: Marker) -> Result<Vec<Picked>> {
+    let platforms = ["linux-x86_64", "linux-aarch64", "macos-aarch64", "macos-x86_64", "windows-x86_64"];
+    let platforms = platforms.iter().filter_map(|name| name.parse().ok());
+    let mut targets: Vec<_> =
+        platforms.flat_map(|platform| Python::all().map(move |python| Target { platform, python })).collect();
+    targets.sort_by_key(|target| !target.may_meet(marker, &[]));
+    let mut outcome = Ok(Vec::new());
+    for target in targets {
+        outcome = catalog.pick(entry, sources, target, false);
+        if outcome.as_ref().err().is_none_or(Error::is_passing) {
+            break;
+        }
+    }
+    outcome.map(|files| files.into_iter().take(1).collect())
+}
+
 impl Learnt {
+    /// Whether uv's complaint is of a 403 that only means that an index lacks a project.
+    fn find_forbidding(&mut self, catalog: &mut Catalog<'_>, problem: &Problem<'_>, error: &Error) -> bool {
+        if !error.details().iter().any(|line| line.contains("403 Forbidden")) {
+            return false;
+        }
+        let names =
+            problem.loose.iter().map(|one| &one.requirement.name).chain(problem.pinned.iter().map(|one| &one.name));
+        let (names, before) = (Vec::from_iter(names), self.forbidding.len());
+        for location in catalog.locations(problem.sources, false) {
+            if let Location::Index(listing) = location
+                && catalog.forbids_absent(&listing, &names)
+            {
+                self.forbidding.insert(listing);
+            }
+        }
+        self.forbidding.len() > before
+    }
+
     /// Whether uv's complaint names a package whose sdists it has not been offered.
     fn offer_sdists(&mut self, catalog: &mut Catalog<'_>, problem: &Problem<'_>, error: &Error) -> Result<bool> {
         let before = self.sdists.len();
         let named =
             error.details().iter().filter_map(|line| line.split_once("Wheels are required for `")?.1.split('`').next());
         for name in named.filter_map(|name| name.parse::<Name>().ok()) {
-            for location in catalog.locations(problem.sources, false) {
+            for location in catalog.locations(&problem.sources_of(&name), false) {
                 let files = catalog.listed(&location, &name)?;
                 let sdists = files.iter().filter(|file| {
                     !pep::is_wheel(&file.name)
@@ -147,7 +229,8 @@ impl Learnt {
         for line in output.lines() {
             let (pin, comment) = line.split_once('#').unwrap_or((line, ""));
             let Some((name, version)) = pin.split_once("==").filter(|_| !pin.contains('@')) else { continue };
-            let (name, version) = (Name::read(name)?, pep::version(version.split(';').next().unwrap_or(version))?);
+            let (version, marker) = version.split_once(';').unwrap_or((version, ""));
+            let (name, version, marker) = (Name::read(name)?, pep::version(version)?, Marker::read(marker)?);
             let needed_by =
                 comment.trim().trim_start_matches("via ").split(',').filter_map(|name| name.parse().ok()).collect();
             let entry = Entry::new(
@@ -157,40 +240,39 @@ impl Learnt {
                 [problem.target].into(),
                 place.clone(),
             );
-            answers.push((entry, version, needed_by));
+            let sources = problem.sources_of(&entry.name);
+            answers.push((
+                Entry { before: problem.cut_offs.of(&entry.name), ..entry },
+                version,
+                needed_by,
+                marker,
+                sources,
+            ));
         }
         let mut is_any_denied = false;
-        for (entry, version, _) in &answers {
+        for (entry, version, ..) in &answers {
             is_any_denied |= self.bar_denied(catalog, problem, &entry.name, version)?;
         }
         if is_any_denied {
             return Ok(None);
         }
-        catalog.prefetch(answers.iter().map(|(entry, ..)| (entry, problem.sources)));
+        catalog.prefetch(answers.iter().map(|(entry, .., sources)| (entry, &sources[..])));
         let (mut solution, mut is_final) = (Vec::new(), true);
-        for (entry, version, needed_by) in answers {
-            let files = catalog.pick(&entry, problem.sources, problem.target, entry.is_among(problem.from_source));
+        for (entry, version, needed_by, marker, sources) in answers {
+            let is_foreign = matches!(problem.scope, Scope::Everywhere(_)) && !problem.target.meets(marker, &[]);
+            let files = if is_foreign {
+                pick_foreign(catalog, &entry, &sources, marker)
+            } else {
+                catalog.pick(&entry, &sources, problem.target, entry.is_among(problem.from_source))
+            };
             let files = files.map_err(|error| error.context(entry.label()))?;
-            is_final &= !self.bar_late(catalog, problem, &entry.name, &files)?;
-            solution.push(Chosen { name: entry.name, version, files, needed_by });
+            is_final &= !self.bar_late(catalog, &sources, &entry, &files)?;
+            solution.push(Chosen { name: entry.name, version, files, needed_by, is_foreign });
         }
         for Chosen { name, version, files, .. } in solution.iter().filter(|_| is_final).collect::<Vec<_>>() {
             let Some((stub, is_read @ false)) = self.sdists.get_mut(&(name.clone(), version.clone())) else { continue };
             for needs in catalog.contents.needs(&files.iter().take(1).collect::<Vec<_>>()) {
                 let needs = needs?;
-                let is_pinned = problem
-                    .constraints
-                    .iter()
-                    .chain(&problem.loose)
-                    .any(|one| one.name == *name && one.pin().is_some());
-                if needs.are_guessed && !is_pinned {
-                    return Err(Error::failed(format!(
-                        "{name} {version} has no wheel, and what its sdist needs cannot be read without running it"
-                    ))
-                    .hint(format_args!(
-                        "make a lock file with `uv lock` and list it in `locks`, or pin `{name}=={version}`"
-                    )));
-                }
                 (stub.requires, *is_read) = (needs.requires.clone(), true);
                 is_final &= needs.requires.is_empty();
             }
@@ -212,7 +294,7 @@ impl Learnt {
             return Ok(false);
         }
         self.barred.insert(format!("{name}!={chosen}"));
-        for location in catalog.locations(problem.sources, false) {
+        for location in catalog.locations(&problem.sources_of(name), false) {
             let files = catalog.listed(&location, name)?;
             let versions = files.iter().filter_map(|file| file.version(name));
             self.barred.extend(versions.filter(is_denied).map(|version| format!("{name}!={version}")));
@@ -224,20 +306,24 @@ impl Learnt {
         Ok(true)
     }
 
-    /// If a choice is too new for the policy, bars every such version of it. uv's own cut-off would bar undated ones too.
+    /// If a choice is too new for the policy or the project, bars every such version of it. uv's own cut-off would bar
+    /// undated ones too.
     fn bar_late(
         &mut self,
         catalog: &mut Catalog<'_>,
-        problem: &Problem<'_>,
-        name: &Name,
+        sources: &[Source],
+        entry: &Entry,
         files: &[Picked],
     ) -> Result<bool> {
-        let Some(cut_off) = catalog.project.policy.released_before else { return Ok(false) };
+        let name = &entry.name;
+        let Some(cut_off) = catalog.project.policy.released_before.into_iter().chain(entry.before).min() else {
+            return Ok(false);
+        };
         let Some(first) = files.first().filter(|first| first.file.released.is_some_and(|time| time >= cut_off)) else {
             return Ok(false);
         };
         let mut is_late = BTreeMap::new();
-        for location in catalog.locations(problem.sources, false) {
+        for location in catalog.locations(sources, false) {
             for file in catalog.listed(&location, name)?.iter() {
                 *is_late.entry(file.version(name)).or_insert(true) &= file.released.is_some_and(|time| time >= cut_off);
             }

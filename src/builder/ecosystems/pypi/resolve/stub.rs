@@ -44,23 +44,34 @@ impl Stub {
     }
 }
 
-/// What the stubs need on a target that is not among them, each with the package that needs it.
-pub fn gaps(stubs: &[Stub], provided: &[Name], target: Target) -> Vec<(Name, Requirement)> {
+/// What the stubs ask for on some machine of a target, each with the package that asks and its extras. `asked` gives
+/// some of them further extras.
+pub fn requirements<'a>(
+    stubs: &'a [Stub],
+    asked: &[&Requirement],
+    target: Target,
+) -> Vec<(&'a Name, Requirement, Vec<Name>)> {
     let by_name: HashMap<_, _> = stubs.iter().map(|stub| (&stub.name, stub)).collect();
     let mut pending: Vec<_> = stubs.iter().map(|stub| (stub, stub.extras.clone())).collect();
-    let (mut seen, mut gaps) = (HashSet::new(), Vec::new());
+    pending.extend(asked.iter().filter_map(|one| Some((*by_name.get(&one.name)?, one.extras.clone()))));
+    let (mut seen, mut all) = (HashSet::new(), Vec::new());
     while let Some((stub, extras)) = pending.pop() {
         if !seen.insert((&stub.name, &stub.version, extras.clone())) {
             continue;
         }
         let requires: Vec<_> = stub.requirements().map(|(_, requirement)| requirement).collect();
-        for wanted in pep::wanted(&requires, Some(&stub.name), extras, |marker, extras| target.meets(marker, extras)) {
-            match by_name.get(&wanted.name) {
-                Some(next) => pending.push((next, wanted.extras.clone())),
-                None if provided.contains(&wanted.name) => {}
-                None => gaps.push((stub.name.clone(), wanted.clone())),
-            }
+        let holds = |marker, extras: &[Name]| target.may_meet(marker, extras);
+        for wanted in pep::wanted(&requires, Some(&stub.name), extras.clone(), holds) {
+            pending.extend(by_name.get(&wanted.name).map(|next| (*next, wanted.extras.clone())));
+            all.push((&stub.name, wanted.clone(), extras.clone()));
         }
     }
-    gaps
+    all
+}
+
+/// Those that are not among the stubs.
+pub fn gaps(stubs: &[Stub], provided: &[Name], target: Target) -> Vec<(Name, Requirement)> {
+    let names: HashSet<_> = stubs.iter().map(|stub| &stub.name).chain(provided).collect();
+    let open = requirements(stubs, &[], target).into_iter().filter(|(_, wanted, _)| !names.contains(&wanted.name));
+    open.map(|(needer, wanted, _)| (needer.clone(), wanted)).collect()
 }

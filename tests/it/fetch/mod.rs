@@ -1,5 +1,8 @@
 //! The shared fetcher, against upstreams that misbehave.
 
+mod answers;
+mod pacing;
+
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
 
@@ -7,6 +10,13 @@ use crate::support::{Daemon, Reply, Run, Seen, Upstream, World, noise, sha256};
 
 fn want(world: &World, url: &str, body: &[u8]) {
     world.manifest(format!("[[file]]\nurl = \"{url}\"\nsha256 = \"{}\"", sha256(body)));
+}
+
+/// Unpinned files at `/0`, `/1` and so on.
+fn want_many(world: &World, upstream: &Upstream, count: usize) {
+    world.manifest(
+        (0..count).map(|number| format!("[[file]]\nurl = \"{}/{number}\"\n", upstream.url)).collect::<String>(),
+    );
 }
 
 fn from_offset(seen: &Seen, body: &[u8]) -> Reply {
@@ -124,8 +134,7 @@ fn downloads_run_side_by_side() {
             .timed_out();
         if gave_up { Reply::status(404) } else { Reply::ok(seen.path()) }
     });
-    world
-        .manifest((0..16).map(|number| format!("[[file]]\nurl = \"{}/{number}\"\n", upstream.url)).collect::<String>());
+    want_many(&world, &upstream, 16);
     world.build("").ok();
     assert_eq!(upstream.seen().len(), 16);
 }

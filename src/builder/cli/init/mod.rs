@@ -1,21 +1,24 @@
 //! `sealift init`: finds records and lock files, and writes a manifest.
 
-use std::collections::BTreeSet;
+mod survey;
+mod uncarried;
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
+use self::survey::{Found, LeftOut};
 use super::shared::shown;
-use crate::builder::ecosystems;
 use crate::builder::model::Platform;
-use crate::builder::model::ProjectTraces;
 use crate::builder::pipeline::AnyEcosystem;
+use crate::builder::project::manifest;
 use crate::builder::project::record::{self, Record};
-use crate::builder::project::{InputFile, manifest};
-use crate::builder::sandbox::task;
 use crate::console::{self, Error, IoContext, Result, Status, units};
-use crate::format::Channel;
-use crate::format::Digest;
+use crate::format::{Channel, Digest};
+
+/// How many files a warning names. The manifest names them all.
+const FILES_SHOWN: usize = 5;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,80 +36,6 @@ pub struct Args {
     /// Report as JSON
     #[arg(long)]
     json: bool,
-}
-
-/// The lock files of installed and vendored packages are not the project's.
-fn is_searched(folder: &Path) -> bool {
-    let name = folder.file_name().unwrap_or_default().to_string_lossy();
-    let holds_packages = |traces: &ProjectTraces| {
-        traces.installed_folders.iter().chain(traces.vendored_folders).any(|other| *other == name)
-            || traces.installed_marks.iter().any(|mark| folder.join(mark).exists())
-    };
-    !name.starts_with('.') && !ecosystems::profiles().iter().any(|profile| holds_packages(&profile.in_project))
-}
-
-/// What a folder holds. Paths are from that folder.
-#[derive(Default)]
-struct Found {
-    /// Each with the name of its ecosystem.
-    locks: Vec<(String, &'static str)>,
-    records: Vec<Record>,
-    /// The folders of tasks that have no record.
-    unrecorded: Vec<PathBuf>,
-}
-
-fn find(dir: &Path) -> Result<Found> {
-    let mut found = Found::default();
-    let walk = walkdir::WalkDir::new(dir).sort_by_file_name().into_iter();
-    let mut walk =
-        walk.filter_entry(|entry| entry.depth() == 0 || !entry.file_type().is_dir() || is_searched(entry.path()));
-    while let Some(entry) = walk.next() {
-        let entry = match entry {
-            Ok(entry) => entry,
-            Err(cause) => {
-                console::warn(format_args!("not searched: {cause}"));
-                continue;
-            }
-        };
-        let relative = entry.path().strip_prefix(dir).unwrap_or(entry.path());
-        // A record has what its task really fetched. A lock file beside it could only add other versions.
-        let record = InputFile::new(entry.path().join(record::NAME), &relative.join(record::NAME));
-        if entry.path().is_dir() && record.path.is_file() {
-            found.records.push(Record::read(&record)?);
-            if entry.file_type().is_dir() {
-                walk.skip_current_dir();
-            }
-            continue;
-        }
-        let is_part_of_task =
-            found.unrecorded.last().is_some_and(|task| entry.path().starts_with(task) && task::is_for_harness(task));
-        if entry.path().is_dir()
-            && !is_part_of_task
-            && (task::is_for_harness(entry.path()) || task::has_dockerfile(entry.path()))
-        {
-            found.unrecorded.push(entry.path().into());
-        }
-        let file = InputFile::new(entry.path().into(), relative);
-        if !AnyEcosystem::is_like_lock(relative) || !file.path.is_file() {
-            continue;
-        }
-        let owner = match AnyEcosystem::owner_of(&file) {
-            Ok(owner) => owner,
-            Err(error) => {
-                console::warn(format_args!("not listed: {error}"));
-                continue;
-            }
-        };
-        // It is listed all the same, so that a build fails on it rather than go without it.
-        if let Err(error) = owner.pins(&file) {
-            console::warn(&error);
-            for hint in error.hints() {
-                console::note(format_args!("hint: {hint}"));
-            }
-        }
-        found.locks.push((relative.to_string_lossy().into_owned(), owner.name));
-    }
-    Ok(found)
 }
 
 /// A channel for each task, named after its folder. Where two would be alike, each gets a part of its path's digest.
@@ -152,10 +81,53 @@ fn write_tasks(records: &[Record], base: &Channel) -> Result<Vec<PathBuf>> {
     Ok(manifests)
 }
 
+/// `locks` are each with the name of their ecosystem, if they have one.
+fn manifest_text(locks: &[(String, &str)], channel: &str, records: &[Record], left_out: &[LeftOut]) -> String {
+    let quoted = |file: &str| toml::Value::from(file);
+    let mut lines: String = locks.iter().map(|(lock, _)| format!("    {},\n", quoted(lock))).collect();
+    let mut notes = String::new();
+    for LeftOut { file, why, is_input } in left_out {
+        if *is_input {
+            lines += &format!("    # {}\n", console::escape(&format!("{},  # {why}", quoted(file))));
+        } else {
+            notes += &format!("# Not carried: {}\n", console::escape(&format!("{file}: {why}")));
+        }
+    }
+    let platforms: BTreeSet<_> = records.iter().map(|record| record.task.platform.to_string()).collect();
+    let platforms = if platforms.is_empty() { vec![Platform::DEFAULT.to_string()] } else { Vec::from_iter(platforms) };
+    let mut text =
+        format!("channel = \"{channel}\"\nplatforms = {}\nlocks = [\n{lines}]\n{notes}", toml::Value::from(platforms));
+    for ecosystem in AnyEcosystem::all() {
+        let section = (ecosystem.new_section)(locks.iter().any(|(_, owner)| *owner == ecosystem.name));
+        if !section.is_empty() {
+            text.extend(["\n", section]);
+        }
+    }
+    text
+}
+
+/// One warning for each cause.
+fn warn_of(left_out: &[LeftOut]) {
+    let mut by_cause = BTreeMap::<_, Vec<_>>::new();
+    for LeftOut { file, why, .. } in left_out {
+        by_cause.entry(why).or_default().push(file.as_str());
+    }
+    for (why, files) in by_cause {
+        let (named, rest) = files.split_at(files.len().min(FILES_SHOWN));
+        let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+        if why.starts_with(files[0]) && files.len() == 1 {
+            console::warn(format_args!("not listed: {why}"));
+        } else {
+            console::warn(format_args!("not listed: {}{more}: {why}", named.join(", ")));
+        }
+    }
+}
+
 pub fn run(Args { dir, channel, per_task, json }: Args) -> Result<Status> {
     dir.read_dir().cannot_use("list", &dir)?;
     let path = dir.join(manifest::DEFAULT_NAME);
-    let Found { locks, records, unrecorded } = find(&dir)?;
+    let Found { mut locks, left_out, records, unrecorded } = survey::find(&dir)?;
+    warn_of(&left_out);
     for task in &unrecorded {
         console::warn(format_args!("{0} has no record; `sealift record {0}` writes one", shown(task)));
     }
@@ -163,22 +135,9 @@ pub fn run(Args { dir, channel, per_task, json }: Args) -> Result<Status> {
         return Err(Error::bad_input(format!("no folder below {} has a record", dir.display()))
             .hint("name the folder that the tasks are in, once `sealift record` has run on it"));
     }
-    let (mut locks, owners): (Vec<_>, Vec<_>) = locks.into_iter().unzip();
-    locks.extend(records.iter().filter(|_| !per_task).map(|record| record.file.place(None).to_string()));
-    let lines: String = locks.iter().map(|lock| format!("    {},\n", toml::Value::from(lock.as_str()))).collect();
-    let platforms: BTreeSet<_> = records.iter().map(|record| record.task.platform.to_string()).collect();
-    let platforms = toml::Value::from(if platforms.is_empty() {
-        vec![Platform::DEFAULT.to_string()]
-    } else {
-        Vec::from_iter(platforms)
-    });
-    let mut text = format!("channel = \"{channel}\"\nplatforms = {platforms}\nlocks = [\n{lines}]\n");
-    for ecosystem in AnyEcosystem::all() {
-        let section = (ecosystem.new_section)(owners.contains(&ecosystem.name));
-        if !section.is_empty() {
-            text.extend(["\n", section]);
-        }
-    }
+    locks.extend(records.iter().filter(|_| !per_task).map(|record| (record.file.place(None).to_string(), "")));
+    let text = manifest_text(&locks, channel.as_str(), &records, &left_out);
+    let locks: Vec<_> = locks.into_iter().map(|(lock, _)| lock).collect();
     // Tasks may be added to a base that is there already.
     let is_new = create(&path, &text)?;
     if !is_new && !per_task {
@@ -194,6 +153,7 @@ pub fn run(Args { dir, channel, per_task, json }: Args) -> Result<Status> {
         console::print_json(&serde_json::json!({
             "manifest": path.to_string_lossy(), "channel": channel, "locks": locks,
             "tasks": texts(&tasks), "unrecorded": texts(&unrecorded),
+            "left_out": Vec::from_iter(left_out.iter().map(|one| serde_json::json!({ "file": one.file, "why": one.why }))),
         }))?;
     } else {
         locks.iter().chain(&texts(&tasks)).try_for_each(console::print)?;
@@ -203,6 +163,12 @@ pub fn run(Args { dir, channel, per_task, json }: Args) -> Result<Status> {
     }
     if records.len() > 1 && !per_task {
         console::warn("in one channel each task sees the others' versions and commits; `--per-task` keeps them apart");
+    }
+    if locks.is_empty() && !per_task {
+        console::note(
+            "next: list inputs in `locks`, or packages in a section such as `[pypi]`; there is nothing to build yet",
+        );
+        return Ok(Status::Done);
     }
     let named = if per_task { " MANIFEST..." } else { "" };
     console::note(format_args!(
