@@ -288,8 +288,10 @@ fn cargo_builds_a_workspace_without_a_lock_and_fetches_a_patch_that_nothing_uses
     ["a", "b"].into_iter().for_each(line);
     world.write("spare/Cargo.toml", "[package]\nname = 'spare'\nversion = '1.0.0'\n[lib]\npath = 'Cargo.toml'");
     world.sh("cd spare; git init -q; git add .; git -c user.name=t -c user.email=t@example.test commit -qm one").ok();
-    let (upstream, spare) = (registry(&world, None), world.path("spare"));
-    let patch = format!("[patch.crates-io]\nspare = {{ git = 'file://{}' }}", spare.display());
+    world.sh("git clone -q --bare spare forge/spare.git; git -C forge/spare.git update-server-info").ok();
+    let (upstream, forge) = (registry(&world, None), Upstream::of_folder(world.path("forge")));
+    let patch = format!("[patch.crates-io]\nspare = {{ git = '{}/spare.git' }}", forge.url);
+    world.write("home/.cargo/config.toml", "net.git-fetch-with-cli = true");
     let rest = format!("a.workspace = true\npart.path = 'part'\n[workspace.dependencies]\na = '1'\n{patch}");
     program(&world, &rest, "a::name() + part::NAME");
     world.write(
@@ -303,7 +305,6 @@ fn cargo_builds_a_workspace_without_a_lock_and_fetches_a_patch_that_nothing_uses
     world.deliver("");
     assert!(!world.path("app/Cargo.lock").exists() && world.read("sealift.lock").contains("pkg:cargo/b@1.0.0"));
     world.sealift("lock --locked --offline").ok();
-    world.sh("mv spare gone").ok();
     world.sandbox("cd app; cargo run -q").ok().says("a-1.0.0 and part");
     world.sealift("pins app/Cargo.lock").ok().says("pkg:cargo/spare@1.0.0?vcs_url=");
 }

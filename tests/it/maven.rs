@@ -277,10 +277,11 @@ fn gradle_builds_from_its_lockfile_with_parents_boms_modules_and_classifiers() {
     };
     let import = with("bom", "${boms}", "<type>pom</type><scope>import</scope>");
     publish("bom", "<packaging>pom</packaging>", &[]);
+    world.write("up/test/example/bom/0/bom-0.pom", pom("bom", "0", "<packaging>pom</packaging><name>&oslash;</name>"));
     publish(
         "parent",
         &format!(
-            "<packaging>pom</packaging><dependencyManagement><dependencies>{import}</dependencies></dependencyManagement>"
+            "<packaging>pom</packaging><properties><boms>0</boms></properties><dependencyManagement><dependencies>{import}</dependencies></dependencyManagement>"
         ),
         &[],
     );
@@ -299,7 +300,10 @@ fn gradle_builds_from_its_lockfile_with_parents_boms_modules_and_classifiers() {
             {"name":"run","attributes":{"org.gradle.usage":"java-runtime"},"files":[{"name":"rich.jar","url":"rich-jvm-1.jar"}]},
             {"name":"sources","attributes":{"org.gradle.category":"documentation"},"files":[{"name":"s.jar","url":"s.jar"}]}]}"#,
     );
-    let (empty, upstream) = (Upstream::start(|_| Reply::status(404)), Upstream::of_folder(world.path("up")));
+    // It has no POM, so its jars are not those of the locked versions.
+    let impostor =
+        Upstream::start(|seen| if seen.target.ends_with(".jar") { Reply::ok("other") } else { Reply::status(404) });
+    let upstream = Upstream::of_folder(world.path("up"));
     world.write("app/settings.gradle", "");
     world.write(
         "app/build.gradle",
@@ -316,10 +320,11 @@ fn gradle_builds_from_its_lockfile_with_parents_boms_modules_and_classifiers() {
     assert_eq!(world.sealift("init").ok().never_says("warning").stdout, "app/gradle.lockfile\n");
     world.manifest(format!(
         "locks = ['app/gradle.lockfile']\n[maven]\nupstream = ['{}', '{}']",
-        empty.url, upstream.url
+        impostor.url, upstream.url
     ));
     world.deliver("").says("pinned as first seen");
-    assert!(empty.seen().iter().chain(&upstream.seen()).all(|seen| seen.repeats == 0));
+    assert!(upstream.seen().iter().all(|seen| seen.repeats == 0));
+    assert!(impostor.seen().iter().all(|seen| seen.target.ends_with(".pom")));
     let script = format!("{JAVA_AT_HOME}; gradle --no-daemon -q -p app show");
     assert_eq!(world.sandbox(script).ok().stdout, "[lib-1.jar, native-1-linux.jar, rich-jvm-1.jar]\n");
 }

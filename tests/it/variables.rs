@@ -259,7 +259,8 @@ fn another_index_cannot_have_the_value_sent_to_it() {
     with_token(world.sealift("lock"), "hunter2").exits(0);
     with_token(world.build("--locked"), "hunter2").exits(1).says("404");
     let asked = Vec::from_iter(other.seen().iter().map(|seen| seen.path()));
-    assert_eq!(asked, ["/simple/b/", "/${TOKEN}/b-1.0-py3-none-any.whl"]);
+    // The link is looked up once more, in case it was signed.
+    assert_eq!(asked, ["/simple/b/", "/${TOKEN}/b-1.0-py3-none-any.whl"].repeat(2));
 }
 
 #[test]

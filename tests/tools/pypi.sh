@@ -25,12 +25,14 @@ if [ ! -e "$tools/poetry/done-1" ]; then
     touch "$tools/poetry/done-1"
 fi
 
-for client in pipenv==2026.14.2 pdm==2.29.4; do
+# PDM does not work with hishel 2.
+for client in pipenv==2026.14.2 'pdm==2.29.4 hishel==1.4.0'; do
     name=${client%%=*}
     [ ! -e "$tools/$name/done-1" ] || continue
     rm -rf "${tools:?}/$name"
     python3 -m venv "$tools/$name"
-    "$tools/$name/bin/pip" install --quiet "$client"
+    # shellcheck disable=SC2086 # It is a list.
+    "$tools/$name/bin/pip" install --quiet $client
     ln -sf "../$name/bin/$name" "$tools/bin/$name"
     touch "$tools/$name/done-1"
 done

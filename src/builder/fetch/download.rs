@@ -40,6 +40,8 @@ struct Partial<'a> {
     furthest: u64,
     is_counted: bool,
     is_in_pieces: bool,
+    /// As the upstream states it.
+    length: Option<u64>,
     /// Where the last response came from.
     answered: Url,
     /// Whether that says that its body is gzipped.
@@ -92,6 +94,7 @@ impl<'a> Partial<'a> {
             furthest,
             is_counted: wanted.size.is_some(),
             is_in_pieces: false,
+            length: None,
             answered: download.request.url().clone(),
             is_gzipped: Ok(false),
         })
@@ -231,9 +234,14 @@ impl<'a> Partial<'a> {
         self.is_gzipped = genuine::is_gzipped(request.url(), response.headers());
         // Gzip makes some files a little longer.
         let slack = |size: u64| if matches!(self.is_gzipped, Ok(true)) { size / 100 + 1024 } else { 0 };
-        let limit = wanted.size.map(|size| size.saturating_add(slack(size)));
-        let stated = response.content_length().or(limit.map(|limit| limit.saturating_sub(self.hasher.size())));
-        let mut share = http.room.share(request.url(), path, stated)?;
+        // The first length holds, or an upstream could add to it with every range.
+        if self.hasher.size() == 0 || self.length.is_none() {
+            self.length = total.or(response.content_length().filter(|_| self.hasher.size() == 0));
+        }
+        let limit = wanted.size.map(|size| size.saturating_add(slack(size))).into_iter().chain(self.length).min();
+        let mut share =
+            http.room.share(request.url(), path, limit.map(|limit| limit.saturating_sub(self.hasher.size())))?;
+        share.take(self.hasher.size().try_into().unwrap_or(usize::MAX))?;
         while let Some(chunk) = response.chunk().await.map_err(|cause| http.interrupted(request.url(), cause))? {
             if let Err(endless) = share.take(chunk.len()) {
                 self.restart()?;

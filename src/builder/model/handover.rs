@@ -1,9 +1,9 @@
 //! What one ecosystem finds in its lock files and another carries, such as a git dependency in Cargo.lock.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use super::{Checksum, Place, Platform, PublicUrl};
-use crate::builder::project::InputFile;
 
 /// The entries that wait for another ecosystem. That one is read later, and empties its list.
 #[derive(Default)]
@@ -35,7 +35,8 @@ pub struct CratePin {
 
 /// The `pip:` part of an environment file: lines as in a requirements file.
 pub struct PipPart {
-    pub file: InputFile,
+    pub path: PathBuf,
+    pub place: Place,
     pub lines: Vec<(String, Place)>,
     /// The version of Python that installs them on each platform. It is empty until conda's part is resolved.
     pub pythons: Vec<(Platform, String)>,

@@ -8,6 +8,7 @@ pub mod locked_blobs;
 pub mod overview;
 mod plan;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 pub use self::any_ecosystem::AnyEcosystem;
@@ -41,12 +42,14 @@ pub fn open_for_recording(manifest: Option<&Path>, platform: Platform, store: &S
             HashCache::in_store(store),
         ),
     };
-    Ok(Project { platforms: [platform].into(), from: Vec::new(), ..project? })
+    let mut project = project?;
+    (project.platforms, project.from) = ([platform].into(), Vec::new());
+    Ok(project)
 }
 
-/// Reads a manifest that is not yet written, and its inputs, as `plan` would.
-pub fn check(folder: &Path, text: String) -> Result<()> {
+/// Reads a manifest that is not yet written, and its inputs, as `plan` would. Gives the warnings.
+pub fn check(folder: &Path, text: String) -> Result<BTreeSet<String>> {
     let project =
         Project::of(Manifest::of_text(folder, text), &sections(), &ecosystems::profiles(), HashCache::in_memory())?;
-    plan::read(&project, &Found::default()).map(drop)
+    plan::read(&project, &Found::default()).map(|_| project.warnings())
 }

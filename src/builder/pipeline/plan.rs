@@ -180,7 +180,9 @@ impl Plan {
             }
         }
         let order = AnyEcosystem::all();
-        jobs.sort_by_key(|job| order.iter().position(|ecosystem| ecosystem.name == job.name()));
+        let position = |name: &str| order.iter().position(|ecosystem| ecosystem.name == name);
+        jobs.sort_by_key(|job| position(job.name()));
+        stale.sort_by_key(|name| position(name));
         if !project.lists_packages {
             lock.insert(lock::OVERVIEW.into(), lock::without_package_list());
             if stored.remove(lock::OVERVIEW).is_none() {
@@ -220,6 +222,7 @@ impl Plan {
     pub fn warnings(&self, project: &Project) -> Vec<String> {
         let mut warnings: Vec<_> = self.jobs.iter().flat_map(|job| job.warnings()).cloned().collect();
         warnings.extend(self.about_lock.iter().cloned().chain(project.policy.warnings()));
+        warnings.extend(project.warnings());
         warnings.extend(project.records.0.iter().flat_map(|record| doubts_about(record, project)));
         if project.policy.released_before.is_some() {
             warnings.extend(self.jobs.iter().filter_map(|job| undated(job.as_ref())));

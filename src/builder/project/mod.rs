@@ -17,6 +17,7 @@ pub mod workspace;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use toml::Spanned;
 
@@ -51,6 +52,7 @@ pub struct Project {
     pub secrets: Secrets,
     /// [`HashCache::scan`] names a local file without reading it again in every build.
     pub hash_cache: HashCache,
+    warnings: Mutex<BTreeSet<String>>,
 }
 
 fn platforms(manifest: &Manifest) -> Result<BTreeSet<Platform>> {
@@ -113,8 +115,18 @@ impl Project {
             lists_packages: manifest.get("package-list")?.unwrap_or(true),
             secrets: Secrets::from_environment(manifest.get("public-variables")?.unwrap_or_default(), profiles)?,
             hash_cache,
+            warnings: Mutex::default(),
             manifest,
         })
+    }
+
+    /// For something that is read and leaves nothing to resolve.
+    pub fn warn(&self, warning: String) {
+        self.warnings.lock().unwrap_or_else(PoisonError::into_inner).insert(warning);
+    }
+
+    pub fn warnings(&self) -> BTreeSet<String> {
+        self.warnings.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     /// A URL in the manifest.

@@ -35,19 +35,14 @@ pub fn restrict(policy: Policy) -> Result<Outcome> {
         Policy::Verify { store, inputs } => (vec![(store, READ)], inputs),
     };
     let writes = folders.iter().any(|&(_, rights)| rights == WRITE);
-    if !has(|ruleset| ruleset.handle_access(AccessFs::from_all(ABI::V1))) {
-        return Ok(Outcome::Missing("this kernel lacks it, or has it turned off".into()));
-    }
     // Some kernels of RHEL 9 claim the version that has scopes, and refuse them.
-    let (ruleset, has_scopes) = match deny_everything(true) {
-        Ok(ruleset) => (Ok(ruleset), has(|ruleset| ruleset.scope(Scope::Signal))),
-        Err(_) => (deny_everything(false), false),
+    let (mut ruleset, has_scopes) = match deny_everything(true) {
+        Ok(ruleset) => (ruleset, true),
+        Err(_) => match deny_everything(false) {
+            Ok(ruleset) => (ruleset, false),
+            Err(why) => return Ok(Outcome::Missing(why)),
+        },
     };
-    let mut ruleset = match ruleset {
-        Ok(ruleset) => ruleset,
-        Err(cause) => return Ok(Outcome::Missing(cause.to_string())),
-    };
-    let lacking = lacking(has_scopes, writes);
     for (folder, rights) in folders {
         grant(&mut ruleset, folder, rights).cannot("confine this process to", folder)?;
         let access = if rights == WRITE { "read and write" } else { "read" };
@@ -63,35 +58,39 @@ pub fn restrict(policy: Policy) -> Result<Outcome> {
     }
     // No-new-privs is a layer of its own.
     match ruleset.no_new_privs(false).restrict_self() {
-        Ok(status) if status.ruleset != RulesetStatus::NotEnforced => Ok(Outcome::InForce(lacking)),
+        Ok(status) if status.ruleset != RulesetStatus::NotEnforced => {
+            Ok(Outcome::InForce(lacking(status.landlock.into(), has_scopes, writes)))
+        }
         Ok(_) => Err(Error::failed("the kernel has Landlock, but did not enforce it")),
         Err(cause) => Ok(Outcome::Missing(cause.to_string())),
     }
 }
 
-/// Whether the kernel says that it has something. By default the crate silently leaves out what it lacks.
-fn has(ask: impl FnOnce(Ruleset) -> Result<Ruleset, RulesetError>) -> bool {
-    ask(Ruleset::default().set_compatibility(CompatLevel::HardRequirement)).is_ok()
-}
-
-fn deny_everything(with_scopes: bool) -> Result<RulesetCreated, RulesetError> {
-    let ruleset =
-        Ruleset::default().handle_access(AccessFs::from_all(NEWEST))?.handle_access(AccessNet::from_all(NEWEST))?;
-    if with_scopes { ruleset.scope(Scope::from_all(NEWEST))?.create() } else { ruleset.create() }
+fn deny_everything(with_scopes: bool) -> Result<RulesetCreated, String> {
+    // By default the crate silently leaves out what the kernel lacks. These rights are required, so that must be an
+    // error.
+    let ruleset = Ruleset::default()
+        .set_compatibility(CompatLevel::HardRequirement)
+        .handle_access(AccessFs::from_all(ABI::V1))
+        .map_err(|_| "this kernel lacks it, or has it turned off")?;
+    let with_the_rest = || -> Result<RulesetCreated, RulesetError> {
+        let ruleset = ruleset
+            .set_compatibility(CompatLevel::BestEffort)
+            .handle_access(AccessFs::from_all(NEWEST))?
+            .handle_access(AccessNet::from_all(NEWEST))?;
+        if with_scopes { ruleset.scope(Scope::from_all(NEWEST))?.create() } else { ruleset.create() }
+    };
+    with_the_rest().map_err(|cause| cause.to_string())
 }
 
 /// What an older Landlock leaves to seccomp, and what it costs.
-fn lacking(has_scopes: bool, writes: bool) -> Option<String> {
-    let parts = [
-        (has(|ruleset| ruleset.handle_access(AccessFs::Truncate)), "truncation"),
-        (has(|ruleset| ruleset.handle_access(AccessNet::ConnectTcp)), "ports"),
-        (has_scopes, "signals"),
-    ];
-    let absent: Vec<_> = parts.iter().filter(|(is_there, _)| !is_there).map(|(_, name)| *name).collect();
-    let must_copy = writes && !has(|ruleset| ruleset.handle_access(AccessFs::Refer));
+fn lacking(version: ABI, has_scopes: bool, writes: bool) -> Option<String> {
+    let parts = [(version < ABI::V4, "ports"), (version < ABI::V6 || !has_scopes, "signals")];
+    let absent: Vec<_> = parts.iter().filter(|(is_absent, _)| *is_absent).map(|(_, name)| *name).collect();
+    let must_copy = writes && version < ABI::V2;
     let cost =
         if must_copy { "; it lets no file move between folders, so files are copied, which is slower" } else { "" };
-    (!absent.is_empty()).then(|| format!("it confines paths, and leaves {} to seccomp{cost}", absent.join(", ")))
+    (!absent.is_empty()).then(|| format!("it confines paths, and leaves {} to seccomp{cost}", absent.join(" and ")))
 }
 
 fn grant(ruleset: &mut RulesetCreated, path: &Path, rights: BitFlags<AccessFs>) -> io::Result<()> {

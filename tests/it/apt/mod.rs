@@ -192,6 +192,8 @@ fn lists_are_found_and_every_fault_is_named() {
     world.write("task/apt.txt", "# tools\r\na=1 b\r\n");
     world.sealift("init").ok().says("task/apt.txt");
     assert_eq!(world.sealift("pins task/apt.txt").ok().stdout, "pkg:deb/a@1\n");
+    world.sealift("plan").ok().says("task/apt.txt are not carried until `sources` in `[apt]`");
+    world.manifest("locks = ['task/apt.txt']");
     world.sealift("lock").run().exits(2).says("`sources` in `[apt]`");
     manifest(&world, "locks = ['task/apt.txt']", "");
     world.sealift("lock").ok().says("each is carried on its own");

@@ -93,6 +93,7 @@ fn npm_locks_of_every_version_pin_the_same_and_install_without_resolved() {
     for version in 1..=3 {
         assert_eq!(world.sealift(format!("pins v{version}.json")).ok().stdout, expected, "version {version}");
     }
+    world.sh("rm v?.json").ok();
     deliver(&world, &registry, "npm-shrinkwrap.json");
     for serve in ["", STAND_IN] {
         installs_serving(&world, serve, "npm-shrinkwrap.json", "npm ci && node main.js");

@@ -47,10 +47,14 @@ fn a_registrys_token_goes_to_its_tarballs_anywhere_on_its_host() {
 fn berrys_token_needs_no_registry_beside_it() {
     let (world, upstream) = (World::new(), gitlab("secret"));
     world.write("yarn.lock", BERRY_LOCK);
-    world.write(".yarnrc.yml", format!("npmRegistryServer: {}/a", upstream.url));
-    world.write("home/.yarnrc.yml", "npmAuthToken: secret");
     world.manifest("locks = ['yarn.lock']");
-    world.build("").ok();
+    let (server, token) = (format!("npmRegistryServer: {}/a", upstream.url), "npmAuthToken: secret".to_owned());
+    // A project cannot have the user's token sent where it likes.
+    for (project, user, status) in [(&server, &token, 1), (&token, &server, 0)] {
+        world.write(".yarnrc.yml", project);
+        world.write("home/.yarnrc.yml", user);
+        world.build("").run().exits(status);
+    }
 }
 
 #[test]

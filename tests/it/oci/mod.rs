@@ -196,8 +196,6 @@ fn a_faulty_entry_is_named_with_its_line() {
     let world = World::new();
     let twice = format!("{APP}:1@sha256:{}\"\n[[oci]]\nimage = \"{APP}:1@sha256:{}", sha256("a"), sha256("b"));
     for (image, said) in [
-        ("python:3.12", "`python` names no registry, and none is the default"),
-        ("library/python", "names no registry"),
         ("https://registry.example.test/app", "a URL goes in `upstream`"),
         ("me:hunter2@registry.example.test/app", "cannot hold a user or a password"),
         ("registry.example.test/App", "lower-case"),

@@ -78,7 +78,7 @@ fn sdists_and_the_project_are_read_but_never_run() {
     assert_eq!(locked_stems(&world), "clear-1.0.tar.gz helper-1.0 maker-1.0 mid-1.0");
 
     manifest(&world, "", &format!("{line}packages = [\"clear\",\n\"murky\"]"));
-    world.sealift("lock").run().exits(1).says("sealift.toml:7: murky 1.0 has no wheel").says("make a lock file");
+    world.sealift("lock").ok().says("warning: murky-1.0.tar.gz is carried, but");
     manifest(&world, "", &format!("{line}packages = [\"murky==1.0\"]"));
     world.sealift("lock").ok().says("warning: murky-1.0.tar.gz is carried, but");
     assert_eq!(locked_stems(&world), "mid-1.0 murky-1.0.tar.gz setuptools-80.0 wheel-1.0");
@@ -116,8 +116,9 @@ fn pins_stay_until_an_upgrade_and_a_replaced_file_is_refused() {
     // Specs that cannot be installed together are each carried.
     wheel(&world, "up/beta-1.0-py3-none-any.whl", "Summary: replaced\n");
     manifest(&world, "", &format!("{line}packages = [\"alpha<2\", \"alpha>=2\", \"beta\"]"));
-    world.build("").run().exits(3).says("does not match its digest");
+    world.sealift("lock").ok();
     assert_eq!(locked_stems(&world), "alpha-1.0 alpha-2.0 beta-1.0");
+    world.build("").env("SEALIFT_STORE", "second").run().exits(3).says("does not match its digest");
 }
 
 #[test]

@@ -23,7 +23,7 @@ fn markers_of_any_patch_release_or_kernel_are_followed_at_any_depth() {
         pure(&world, &format!("{name}-1.0"), &[]);
     }
     for top in ["top==1.0", "top"] {
-        lock(&world, top).says("not carried for the kernels that need absent");
+        lock(&world, top).says("is carried for the kernels that need absent");
         assert_eq!(locked_stems(&world), "between-1.0 board-1.0 kernel-1.0 late-1.0 middle-1.0 top-1.0");
     }
     lock(&world, "late==1.0; 'tegra' in platform_release\nabsent==1.0; platform_release == '1'")

@@ -29,7 +29,7 @@ fn uv_syncs_either_side_of_a_conflict() {
     host_manifest(&world, "locks = ['app/uv.lock']", "");
     world.deliver("").never_says("warning");
     assert_eq!(locked_stems(&world), expected);
-    let script = "for extra in cpu gpu; do uv sync --frozen --extra $extra; .venv/bin/python -c 'import tor; print(tor.FILE)'; done";
+    let script = "for extra in cpu gpu; do uv sync --frozen --extra $extra; .venv/bin/python -B -c 'import tor; print(tor.FILE)'; done";
     world.sandbox(in_app(script)).ok().says("tor-2.0+cpu-py3").says("tor-2.0+cu1-py3");
 
     // Without the lock, each side comes from its own index too.
@@ -156,7 +156,10 @@ fn pipenv_and_pdm_install_their_own_locks() {
     );
     host_manifest(&world, "locks = ['app/*.lock']", &format!("upstream = '{}/simple'", upstream.url));
     world.deliver("");
-    for (serve, install) in [(STAND_IN, "pipenv sync --dev"), ("", "pdm sync -G :all")] {
+    // pipenv's mirror takes the place of the public index alone.
+    let anew =
+        "mkdir ../new; cd ../new; pipenv install --dev a; rm -r ../app/.venv/lib/*/site-packages/*; pipenv sync --dev";
+    for (serve, install) in [(STAND_IN, "pipenv sync --dev"), ("", "pdm sync -G :all"), ("", anew)] {
         let script = in_app(&format!("rm -rf .venv; {ready}; {install}; python -c 'import a, b; print(b.FILE)'"));
         world.sandbox_serving(serve, script).ok().says("b-1.0-py3-none-any.whl");
     }

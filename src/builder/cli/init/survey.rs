@@ -156,7 +156,9 @@ impl Found {
 
     fn add(&mut self, dir: &Path, file: &InputFile, owner: AnyEcosystem, is_lock: bool) {
         let (name, manifest) = (shown(file), super::manifest_text(&[(shown(file), owner.name)], "check", &[], &[]));
-        if let Err(error) = pipeline::check(dir, manifest) {
+        let checked = pipeline::check(dir, manifest);
+        checked.iter().flatten().for_each(console::warn);
+        if let Err(error) = checked {
             self.leave_out(file, &error);
         } else if !is_lock && name.split('/').any(|folder| SAMPLE_FOLDERS.contains(&folder)) {
             let why = "it is among tests or examples; list it if agents install it".into();

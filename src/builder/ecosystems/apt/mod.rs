@@ -71,6 +71,7 @@ impl Ecosystem for Apt {
     fn new_section(has_locks: bool) -> &'static str {
         if has_locks {
             "[apt]\n# As apt does by default. Without it, an install succeeds and leaves packages out.\nrecommends = true\n\
+             # Until `sources` is set, the lists are left out with a warning.\nmay-lack-sources = true\n\
              # Copy this from the sandbox's image, from /etc/apt/sources.list.d.\n# sources = \"debian.sources\"\n"
         } else {
             "# [apt]\n# sources = \"debian.sources\"\n# packages = []\n# recommends = true\n"

@@ -27,6 +27,8 @@ pub struct Section {
     bootstrap: bool,
     #[serde(default)]
     recommends: bool,
+    #[serde(default, rename = "may-lack-sources")]
+    may_lack_sources: bool,
     #[serde(default)]
     folders: Vec<Spanned<String>>,
     #[serde(default)]
@@ -144,6 +146,15 @@ impl Base {
 
 pub fn read(project: &Project, locks: &[InputFile]) -> Result<Option<Apt>> {
     let section: Section = project.manifest.get("apt")?.unwrap_or_default();
+    let is_waiting = section.may_lack_sources && section.sources.is_none() && section.distributions.is_empty();
+    for list in locks.iter().filter(|_| is_waiting) {
+        read_list(list)?;
+        project.warn(format!(
+            "the packages of {} are not carried until `sources` in `[apt]` names a copy of the sandbox's apt sources",
+            list.place(None)
+        ));
+    }
+    let locks = if is_waiting { &[] } else { locks };
     let mut apt = Apt { default: None, distributions: BTreeMap::new(), dir: project.manifest.dir().into() };
     if section.sources.is_some() || section.distributions.is_empty() {
         let (sources, base) = (section.sources.clone(), section.base.clone());

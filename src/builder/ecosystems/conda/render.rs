@@ -16,6 +16,7 @@ use crate::format::Headers;
 use crate::parallel;
 
 /// Other forms of an index, and extras, that clients try before the plain one.
+const NO_DEFAULTS: &str = "nodefaults";
 pub const PROBES: [&str; 6] = [
     "/repodata.json.zst",
     "/repodata.json.bz2",
@@ -49,6 +50,15 @@ pub fn render(shared: &Shared, packages: &[Fetched<'_, Package>], table: &mut Ro
         if let Some(url) = source.url() {
             table.origin(url, &format!("conda/{name}/"))?;
         }
+    }
+    // The public host has an empty channel of this name, which conda asks for when an environment file lists it.
+    indexes.extend(
+        shared.subdirs.iter().map(String::as_str).chain([NOARCH]).map(|subdir| ((NO_DEFAULTS, subdir), Vec::new())),
+    );
+    for url in
+        shared.channels.iter().filter_map(|one| one.source.url()).filter(|url| url.path().matches('/').count() == 1)
+    {
+        table.origin(&url.root().below(NO_DEFAULTS).below(""), &format!("conda/{NO_DEFAULTS}/"))?;
     }
     let mut has_pip = false;
     for (file, record) in packages.iter().zip(records) {

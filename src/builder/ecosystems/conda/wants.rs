@@ -187,7 +187,12 @@ impl Conda {
         let picked = handover.found.pythons.get(&*file.place(None).file);
         let python = |platform: &Platform| Some((*platform, picked?.get(subdir_of(platform)?)?.clone()));
         let pythons = project.platforms.iter().filter_map(python).collect();
-        handover.pip.extend((!pip.is_empty()).then(|| PipPart { file: file.clone(), lines: pip, pythons }));
+        handover.pip.extend((!pip.is_empty()).then(|| PipPart {
+            path: file.path.clone(),
+            place: file.place(None),
+            lines: pip,
+            pythons,
+        }));
         Ok(())
     }
 

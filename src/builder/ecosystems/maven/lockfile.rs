@@ -63,7 +63,8 @@ pub struct Pom {
 
 impl Pom {
     pub fn read(bytes: &[u8]) -> Option<Self> {
-        let text = String::from_utf8_lossy(bytes);
+        // Old POMs have HTML's entities in people's names, which Gradle forgives.
+        let text = String::from_utf8_lossy(bytes).replace('&', " ");
         let document = xml::parse(text.trim_start_matches('\u{feff}').trim_start()).ok()?;
         let project = document.root_element();
         let field = |node: Node<'_, '_>, name| xml::text(node, name).unwrap_or_default().to_owned();

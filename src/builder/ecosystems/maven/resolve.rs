@@ -25,7 +25,14 @@ pub fn obtain<'a, T>(
         let (id, checksum) = pin_of(item);
         Wanted { name: id.file.clone(), checksum, local: maven.copies(id, checksum), ..Wanted::default() }
     };
-    pin::fetch(fetcher, items, describe, |item| maven.upstreams.request(pin_of(item).0))
+    let unpinned =
+        items.iter().map(&pin_of).filter(|(id, checksum)| checksum.is_none() && maven.copies(id, None).is_empty());
+    maven.upstreams.find_homes(unpinned.map(|(id, _)| id), fetcher)?;
+    let locate = |item: &T| match pin_of(item) {
+        (id, Some(_)) => maven.upstreams.request(id),
+        (id, None) => maven.upstreams.request_at_home(id),
+    };
+    pin::fetch(fetcher, items, describe, locate)
 }
 
 /// Gradle lists a file by the name that its `.module` gives it, so those are read first.

@@ -1,6 +1,7 @@
 //! Where artifacts come from: Maven's and Gradle's caches, and the repository that Maven itself would ask.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
 use std::env;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -8,7 +9,7 @@ use std::process::Command;
 
 use super::layout::Coordinates;
 use super::pom;
-use crate::builder::fetch::{After, Ways};
+use crate::builder::fetch::{After, Fetcher, Ways};
 use crate::builder::model::PublicUrl;
 use crate::builder::project::{InputFile, Secrets};
 use crate::builder::toolkit::{tool, xml};
@@ -18,6 +19,8 @@ pub struct Upstreams {
     chosen: Vec<PublicUrl>,
     secrets: Secrets,
     default: OnceCell<Result<Option<PublicUrl>>>,
+    /// By POM.
+    homes: RefCell<BTreeMap<Coordinates, Result<PublicUrl>>>,
 }
 
 fn home() -> PathBuf {
@@ -108,7 +111,7 @@ pub fn caches(id: &Coordinates) -> impl Iterator<Item = PathBuf> + use<> {
 
 impl Upstreams {
     pub fn new(chosen: Vec<PublicUrl>, secrets: Secrets) -> Self {
-        Self { chosen, secrets, default: OnceCell::new() }
+        Self { chosen, secrets, default: OnceCell::new(), homes: RefCell::default() }
     }
 
     fn ask_maven(&self) -> Result<Option<PublicUrl>> {
@@ -126,6 +129,33 @@ impl Upstreams {
             return Ok(self.chosen.clone());
         }
         self.default.get_or_init(|| self.ask_maven()).clone().map(Vec::from_iter)
+    }
+
+    /// Learns which repository has the POM of each of these files, which have no checksum.
+    pub fn find_homes<'a>(&self, files: impl Iterator<Item = &'a Coordinates>, fetcher: &Fetcher<'_>) -> Result<()> {
+        let (repositories, mut homes) = (self.repositories()?, self.homes.borrow_mut());
+        let Some((last, others)) = repositories.split_last() else { return Ok(()) };
+        let poms = files
+            .map(|file| (file, file.with_extension("pom")))
+            .filter(|(file, pom)| *file != pom && !homes.contains_key(pom));
+        let mut poms = Vec::from_iter(poms.map(|(_, pom)| pom).collect::<BTreeSet<_>>());
+        for repository in others {
+            let urls: Vec<_> = poms.iter().map(|pom| repository.below(&pom.path())).collect();
+            let answers =
+                fetcher.documents(&urls, |_, answer| answer.map(|found| found.map(|_| repository.clone())).transpose());
+            homes.extend(poms.iter().zip(answers).filter_map(|(pom, home)| Some((pom.clone(), home?))));
+            poms.retain(|pom| !homes.contains_key(pom));
+        }
+        homes.extend(poms.into_iter().map(|pom| (pom, Ok(last.clone()))));
+        Ok(())
+    }
+
+    /// The same as `request`, for a file that is pinned as first seen. No other repository may supply it.
+    pub fn request_at_home(&self, id: &Coordinates) -> Result<Ways> {
+        match self.homes.borrow().get(&id.with_extension("pom")) {
+            Some(home) => Ok((&home.clone()?.below(&id.path())).into()),
+            None => self.request(id),
+        }
     }
 
     /// Asks the repositories in turn. Gradle's metadata does not say which has the file.

@@ -44,7 +44,7 @@ pub fn add(
         }
     }
     for (id, blob) in walk.fetch(&modules, true)? {
-        let files = gradle::files_of(&id, &walk.read(blob)?).unwrap_or_default();
+        let files = gradle::files_of(&id, &walk.read(blob)?).unwrap_or_else(|| walk.unreadable(&id, modules[&id]));
         needed.extend(files.into_iter().map(|file| (file, modules[&id])));
     }
     walk.fetch(&needed, true)?;
@@ -54,9 +54,8 @@ pub fn add(
         let has_classified =
             |file: &Coordinates| found.keys().any(|other| other.with_extension("pom") == file.with_extension("pom"));
         if let Some(first) = files.first().filter(|first| *is_needed && !has_classified(first)) {
-            walk.pinned
-                .warnings
-                .push(format!("{} locks a version whose {} is in no repository", place.file, first.file));
+            let reason = Error::failed("it is neither on this machine nor in the repository that has its POM");
+            walk.resolver.missing.push(Missing::new(first.path(), [place], reason));
         }
     }
     walk.pinned.warnings.extend(locked.first().map(|first| {
@@ -73,21 +72,21 @@ impl Walk<'_, '_> {
     /// The locked versions' POMs, with their parents and the BOMs that those import.
     fn poms(&mut self, locked: &[Locked]) -> Result<BTreeMap<Coordinates, Pom>> {
         let mut asked: Files<'_> = locked.iter().map(|one| (one.id.clone(), &one.place)).collect();
-        let (mut poms, mut new, mut tops) = (BTreeMap::new(), asked.clone(), asked.clone());
+        let (mut poms, mut new) = (BTreeMap::new(), asked.clone());
         for _ in 0..MOST_ROUNDS {
             for (id, blob) in self.fetch(&new, true)? {
-                poms.insert(id, Pom::read(&self.read(blob)?).unwrap_or_default());
+                let pom = Pom::read(&self.read(blob)?).unwrap_or_else(|| self.unreadable(&id, new[&id]));
+                poms.insert(id, pom);
             }
             new = poms.iter().filter_map(|(id, pom)| Some((pom.parent.clone()?, asked[id]))).collect();
             new.retain(|id, _| !asked.contains_key(id));
             // A BOM's version may be a parent's property, so all of those come first.
             if new.is_empty() {
-                new = tops
+                new = asked
                     .iter()
                     .flat_map(|(id, place)| Vec::from_iter(Lineage::of(id, &poms).imports().map(|bom| (bom, *place))))
                     .collect();
                 new.retain(|id, _| !asked.contains_key(id));
-                tops.extend(new.clone());
             }
             if new.is_empty() {
                 return Ok(poms);
@@ -95,6 +94,13 @@ impl Walk<'_, '_> {
             asked.extend(new.clone());
         }
         Err(Error::failed(format!("the POMs of a gradle.lockfile lead to others over {MOST_ROUNDS} deep")))
+    }
+
+    fn unreadable<T: Default>(&mut self, id: &Coordinates, place: &Place) -> T {
+        let reason = Error::failed("it cannot be read, so the files that it leads to are not known")
+            .hint("list the build's verification-metadata.xml instead");
+        self.resolver.missing.push(Missing::new(id.path(), [place], reason));
+        T::default()
     }
 
     fn read(&self, blob: BlobRef) -> Result<Vec<u8>> {

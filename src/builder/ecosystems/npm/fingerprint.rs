@@ -97,7 +97,9 @@ impl Fingerprint for Limits {
 
 impl Fingerprint for Settings {
     fn fingerprint(&self) -> Json {
-        let Self { registry, scopes, yarn_registry: _, unplaced: _, has_credentials: _ } = self;
+        let Self { registry, scopes, without_pnpms, unplaced: _, has_credentials: _ } = self;
+        let (registry, scopes) =
+            without_pnpms.as_ref().map_or((registry, scopes), |(registry, scopes)| (registry, scopes));
         Json::object().and("registry", registry).and("scopes", scopes).end()
     }
 }

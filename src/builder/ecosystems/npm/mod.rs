@@ -267,7 +267,9 @@ impl Ecosystem for Npm {
             .iter()
             .filter(|one| !one.entries.is_empty() || !one.warnings.is_empty() || one.wants_all_platforms);
         let used: Vec<_> = used.map(|one| ((&one.entries, &one.warnings), one.wants_all_platforms)).collect();
-        (!used.is_empty()).then(|| used.fingerprint())
+        let of_pnpm = self.all_settings().filter(|settings| settings.without_pnpms.is_some());
+        let of_pnpm: Vec<_> = of_pnpm.map(|settings| (&settings.registry, &settings.scopes)).collect();
+        (!used.is_empty() || !of_pnpm.is_empty()).then(|| (used, of_pnpm).fingerprint())
     }
 
     fn resolve(&self, resolver: &mut Resolver<'_>, previous: Pinned<Self>) -> Result<Pinned<Self>> {

@@ -19,15 +19,16 @@ pub struct Settings {
     pub registry: Option<PublicUrl>,
     /// The registry of each `@scope`.
     pub scopes: BTreeMap<String, PublicUrl>,
-    /// The default registry, if .yarnrc.yml names one.
-    pub yarn_registry: Option<PublicUrl>,
+    /// Those two as they would be without pnpm-workspace.yaml, if that names any. Locks hold a digest of that.
+    pub without_pnpms: Option<(Option<PublicUrl>, BTreeMap<String, PublicUrl>)>,
     pub unplaced: Vec<Unplaced>,
     /// Whether .npmrc has any.
     pub has_credentials: bool,
 }
 
-/// Credentials in .yarnrc.yml with no registry beside them. They are for the default one.
+/// Credentials in .yarnrc.yml with no registry beside them.
 pub struct Unplaced {
+    pub scope: Option<String>,
     credentials: Vec<Credential>,
     owner: Owner,
     place: Place,
@@ -79,6 +80,8 @@ impl Settings {
         }
         if let Owner::Project = owner {
             let (Workspace { registry, registries, .. }, file) = Workspace::of_pnpm(npmrc)?;
+            let before = (reader.settings.registry.clone(), reader.settings.scopes.clone());
+            reader.settings.without_pnpms = (registry.is_some() || !registries.is_empty()).then_some(before);
             let listed = registries.iter().filter_map(|(key, url)| Some((key.as_str(), url.as_str()?)));
             for (key, address) in listed.chain(registry.as_deref().map(|url| ("default", url))) {
                 let scope = Some(key).filter(|key| *key != "default");
@@ -244,12 +247,17 @@ impl Reader<'_> {
             match (&one.npm_registry_server, own) {
                 (Some(address), own) => self.registry(scope, address, &own.unwrap_or_default(), place)?,
                 (None, Some(credentials)) => {
-                    self.settings.unplaced.push(Unplaced { credentials, owner: self.owner, place: place.clone() });
+                    let scope = scope.map(|scope| format!("@{}", scope.trim_start_matches('@')));
+                    self.settings.unplaced.push(Unplaced {
+                        scope,
+                        credentials,
+                        owner: self.owner,
+                        place: place.clone(),
+                    });
                 }
                 (None, None) => {}
             }
         }
-        self.settings.yarn_registry.clone_from(&self.settings.registry);
         for (registry, one) in &top.npm_registries {
             self.authorize(registry, &credentials(one), place);
         }

@@ -132,13 +132,15 @@ impl Solver<'_> {
                 listed => listed.unwrap_or_default(),
             };
             let Some(narrower) = without(denied, rule, &listed, &ranges) else { break };
-            if is_direct(&denied.name) {
-                for key in TABLES {
-                    if let Some(range) = top.get_mut(key).and_then(|table| table.get_mut(&denied.name)) {
-                        *range = narrower.as_str().into();
-                    }
-                }
-            } else {
+            let allows = |range: &Value| {
+                let range = Range::parse(range.as_str().unwrap_or_default()).ok();
+                range.zip(Version::parse(&denied.version).ok()).is_none_or(|(range, version)| range.satisfies(&version))
+            };
+            let direct: Vec<_> = TABLES.iter().filter(|key| top[**key].get(&denied.name).is_some_and(allows)).collect();
+            for key in &direct {
+                top[**key][&denied.name] = narrower.as_str().into();
+            }
+            if direct.is_empty() {
                 let keys = keys.into_iter().chain([format!("{}@{}", denied.name, denied.version)]);
                 overrides.extend(keys.map(|key| (key, narrower.clone())));
             }

@@ -88,8 +88,15 @@ impl Upstreams {
         let settings: Vec<_> = settings.chain([&self.user]).collect();
         let yarns = OnceCell::new();
         let yarns = || yarns.get_or_init(yarns_registry).as_ref();
-        for token in settings.iter().flat_map(|settings| &settings.unplaced) {
-            let named = settings.iter().find_map(|settings| settings.yarn_registry.as_ref());
+        for (own, token) in settings.iter().flat_map(|own| own.unplaced.iter().map(move |token| (*own, token))) {
+            // A project chooses where its own tokens go, and never where the user's do.
+            let [mut for_scope, mut for_all] = [[own, &self.user].into_iter(), [own, &self.user].into_iter()];
+            let named = token.scope.as_ref().and_then(|scope| for_scope.find_map(|one| one.scopes.get(scope)));
+            let is_elsewhere = |scope: &String| settings.iter().any(|other| other.scopes.contains_key(scope));
+            if named.is_none() && token.scope.as_ref().is_some_and(is_elsewhere) {
+                continue;
+            }
+            let named = named.or_else(|| for_all.find_map(|one| one.registry.as_ref())).or(self.chosen.as_ref());
             let defaults = || self.built_in().into_iter().chain(yarns()).collect();
             for registry in named.map_or_else(defaults, |named| vec![named]) {
                 token.authorize(registry, &self.secrets);

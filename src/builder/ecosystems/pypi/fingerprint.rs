@@ -27,10 +27,10 @@ impl Fingerprint for Pypi {
 /// What earlier releases did not read.
 pub fn settings(inputs: &[Input]) -> Option<Json> {
     let of_input = |input: &Input| {
-        let in_conflict = input.entries.iter().filter(|entry| entry.without_conflicts.is_some());
-        let in_conflict: Vec<_> = in_conflict.map(|entry| (&entry.needed, &entry.possible)).collect();
-        let is_plain = in_conflict.is_empty() && input.settings.is_empty() && input.pages().next().is_none();
-        (!is_plain).then(|| (&input.place, (&input.settings, in_conflict)).fingerprint())
+        let refined = input.entries.iter().filter(|entry| entry.simply_needed.is_some());
+        let refined: Vec<_> = refined.map(|entry| (&entry.needed, &entry.possible)).collect();
+        let is_plain = refined.is_empty() && input.settings.is_empty() && input.pages().next().is_none();
+        (!is_plain).then(|| (&input.place, (&input.settings, refined)).fingerprint())
     };
     let all: Vec<_> = inputs.iter().filter_map(of_input).collect();
     (!all.is_empty()).then(|| all.fingerprint())
@@ -135,15 +135,15 @@ impl Fingerprint for Input {
 
 impl Fingerprint for Entry {
     fn fingerprint(&self) -> Json {
-        let Self { name, version, extras, source, files, needed, possible, without_conflicts, before: _, place } = self;
+        let Self { name, version, extras, source, files, needed, possible, simply_needed, before: _, place } = self;
         Json::object()
             .and("name", name)
             .and("version", version)
             .and("extras", extras)
             .and("source", source)
             .and("files", files)
-            .and("needed", without_conflicts.as_ref().unwrap_or(needed))
-            .and("possible", Json::list(possible.iter().filter(|_| without_conflicts.is_none())))
+            .and("needed", simply_needed.as_ref().unwrap_or(needed))
+            .and("possible", Json::list(possible.iter().filter(|_| simply_needed.is_none())))
             .and("place", place)
             .end()
     }

@@ -188,7 +188,8 @@ impl Ecosystem for Pypi {
             read::read_lines(&mut reader, lines, true)?;
             readers.push(reader);
         }
-        for PipPart { file, lines, pythons } in handover.pip.drain(..) {
+        for PipPart { path, place, lines, pythons } in handover.pip.drain(..) {
+            let file = InputFile::new(path, Path::new(&*place.file));
             let picked = pythons
                 .iter()
                 .filter_map(|(platform, version)| Some(Target { platform: *platform, python: version.parse().ok()? }));

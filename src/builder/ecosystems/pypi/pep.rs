@@ -113,9 +113,11 @@ impl Marker {
         self.0.is_false()
     }
 
-    /// `None` if it is always true.
+    /// `None` if it is always true. So is one taken to be whose values could break out of their quotes or their line.
     pub fn text(self) -> Option<String> {
-        self.0.try_to_string()
+        let text = self.0.try_to_string()?;
+        (!text.contains(|c: char| c.is_control() || ['#', '\\'].contains(&c)) && text.parse().ok() == Some(self.0))
+            .then_some(text)
     }
 
     /// A lock is carried with all of its extras.
@@ -239,6 +241,13 @@ mod tests {
                 assert_eq!(Requirement::read(&format!("a @ https://example.test/' ; {marker}")).is_ok(), is_read);
             }
         }
+    }
+
+    #[test]
+    fn a_marker_is_written_only_if_it_stays_one() {
+        let written = |value: &str| Marker::read(&format!("os_name != \"{value}\"")).unwrap().text();
+        assert_eq!(written("nt").as_deref(), Some("os_name != 'nt'"));
+        assert_eq!([written("x'\n-e .\na ; os_name != 'y"), written("x' -r other 'y")], [None, None]);
     }
 
     #[test]

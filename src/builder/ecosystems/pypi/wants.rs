@@ -112,8 +112,9 @@ pub struct Entry {
     pub needed: Targets,
     /// Where the lock does not tell whether it is needed. It is carried there if it has a file.
     pub possible: Targets,
-    /// In a lock with conflicting extras, where it would be needed if none conflicted. Only fingerprints use it.
-    pub without_conflicts: Option<Targets>,
+    /// Where it would be needed if no extras conflicted and all kernels were alike, if that differs. Locks hold a
+    /// digest of that.
+    pub simply_needed: Option<Targets>,
     /// Files from this time on are passed over.
     pub before: Option<Time>,
     pub place: Place,
@@ -122,18 +123,7 @@ pub struct Entry {
 impl Entry {
     pub fn new(name: Name, version: Option<Version>, files: Files, needed: Targets, place: Place) -> Self {
         let (extras, possible) = (Vec::new(), Targets::new());
-        Self {
-            name,
-            version,
-            extras,
-            source: None,
-            files,
-            needed,
-            possible,
-            without_conflicts: None,
-            before: None,
-            place,
-        }
+        Self { name, version, extras, source: None, files, needed, possible, simply_needed: None, before: None, place }
     }
 
     pub fn sources<'a>(&'a self, of_input: &'a [Source]) -> &'a [Source] {

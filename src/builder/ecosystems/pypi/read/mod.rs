@@ -99,12 +99,23 @@ pub struct Reader<'a> {
     pub git: Vec<FromGit>,
     /// The folders whose dependencies are being read.
     open_folders: Vec<std::path::PathBuf>,
+    folders_read: usize,
+    /// Whether the lock is too old to say where each package is needed.
+    lacks_markers: bool,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(project: Option<&'a Project>, secrets: &Secrets, place: Place, targets: &Targets) -> Self {
         let input = Input::new(place, targets.clone());
-        Self { project, secrets: secrets.clone(), input, git: Vec::new(), open_folders: Vec::new() }
+        Self {
+            project,
+            secrets: secrets.clone(),
+            input,
+            git: Vec::new(),
+            open_folders: Vec::new(),
+            folders_read: 0,
+            lacks_markers: false,
+        }
     }
 
     pub fn read(file: &InputFile, project: Option<&'a Project>, secrets: &Secrets, targets: &Targets) -> Result<Self> {
@@ -124,6 +135,10 @@ impl<'a> Reader<'a> {
             [] if is_lock => error.hint(WRITE_AGAIN),
             _ => error,
         })?;
+        for entry in reader.input.entries.iter_mut().filter(|entry| !entry.possible.is_empty() && !reader.lacks_markers)
+        {
+            entry.simply_needed.get_or_insert_with(|| entry.needed.clone());
+        }
         if is_lock {
             reader.find_home();
         }

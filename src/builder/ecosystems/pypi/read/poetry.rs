@@ -93,6 +93,7 @@ pub fn read(reader: &mut Reader<'_>, file: &InputFile, text: &str, format: Forma
     };
     let pyproject = reader.pyproject(file, ".")?.map(|(pyproject, _)| pyproject);
     let targets = reader.input.targets.clone();
+    reader.lacks_markers = !has_markers;
     let followed = (!has_markers).then(|| follow(&packages, pyproject.as_ref(), &targets));
     if let (Some(pyproject), Format::Pdm) = (&pyproject, format) {
         let place = file.sibling("pyproject.toml").place(None);

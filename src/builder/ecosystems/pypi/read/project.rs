@@ -7,9 +7,9 @@ use toml::{Table, Value};
 
 use super::declared::Declared;
 use super::settings::{self, Indexes};
-use super::unmarked::allows;
+use super::unmarked::{allows, marker_of};
 use super::{Reader, git_pin, is_remote, poetry, requirements};
-use crate::builder::ecosystems::pypi::pep::{Marker, Name, Requirement, Specifiers};
+use crate::builder::ecosystems::pypi::pep::{self, Marker, Name, Requirement, Specifiers};
 use crate::builder::ecosystems::pypi::pyproject::{Pyproject, strings};
 use crate::builder::ecosystems::pypi::settings::Environment;
 use crate::builder::ecosystems::pypi::target::{Python, narrow, patches};
@@ -23,6 +23,7 @@ const NOT_FOLLOWED: [&str; 5] =
     ["resolution", "index-strategy", "fork-strategy", "dependency-metadata", "exclude-dependencies"];
 /// How deep extras and folders may ask for each other.
 const MOST_LEVELS: usize = 32;
+const MOST_FOLDERS: usize = 2000;
 
 struct Folder {
     /// Its pyproject.toml, which need not exist.
@@ -87,6 +88,10 @@ pub fn read(reader: &mut Reader<'_>, file: &InputFile) -> Result<()> {
     reader.allow(|target| allows(&top.declared.python, target.python))?;
     let (uv, uv_place) = settings::uv_table(file, &top.pyproject)?;
     let mut walk = Walk::new(reader, &top, &uv).map_err(|error| error.context(&uv_place))?;
+    walk.reader.input.sources = match top.pyproject.get(&["tool", "pdm", "source"]) {
+        Some(_) => poetry::pdm_sources(walk.reader, &top.pyproject, &place).map_err(|error| error.context(&place))?,
+        None => walk.indexes.in_order(&Source::Default),
+    };
     walk.reader.input.loose = walk.choice(&top, Part::Main, &top.declared.requires)?;
 
     let mut choices = Vec::new();
@@ -105,6 +110,11 @@ pub fn read(reader: &mut Reader<'_>, file: &InputFile) -> Result<()> {
 
     let listed = |key| settings::requirements(reader, uv.get(key), &uv_place).map_err(|error| error.context(&uv_place));
     let (constraints, overrides) = (listed("constraint-dependencies")?, listed("override-dependencies")?);
+    if let Some(one) = constraints.iter().chain(&overrides).find(|one| one.requirement.url.is_some()) {
+        return Err(Error::bad_input(format!("it overrides or constrains {} with a URL", one.requirement.name))
+            .context(uv_place)
+            .hint("make a lock with `uv lock`, and list that instead"));
+    }
     let range = top.declared.python.parse::<Specifiers>().ok().filter(|range| !range.is_empty());
     let mut versions = Python::all().flat_map(|python| patches().map(move |patch| (python, python.with_patch(patch))));
     let oldest = versions.find(|(python, version)| match &range {
@@ -133,19 +143,22 @@ pub fn needs(reader: &mut Reader<'_>, file: &InputFile, extras: &[Name], marker:
     if reader.open_folders.contains(&folder.key()) {
         return Ok(Vec::new());
     }
+    reader.folders_read += 1;
+    if reader.open_folders.len() == MOST_LEVELS || reader.folders_read > MOST_FOLDERS {
+        return Err(file.error(
+            None,
+            format!("folders depend on each other over {MOST_LEVELS} deep, or over {MOST_FOLDERS} times"),
+        ));
+    }
     reader.open_folders.push(folder.key());
-    let mut walk = Walk::plain(reader);
+    let (uv, place) = settings::uv_table(file, &folder.pyproject)?;
+    let mut walk = Walk::new(reader, &folder, &uv).map_err(|error| error.context(place))?;
     walk.folder(&folder, extras, marker)?;
     walk.reader.open_folders.pop();
     Ok(walk.found)
 }
 
 impl<'r, 'a> Walk<'r, 'a> {
-    fn plain(reader: &'r mut Reader<'a>) -> Self {
-        let (sources, indexes, members, seen, built, depth, found) = Default::default();
-        Self { reader, sources, indexes, members, seen, built, depth, found }
-    }
-
     fn new(reader: &'r mut Reader<'a>, top: &Folder, uv: &Table) -> Result<Self> {
         let (mut indexes, mut sources) = (settings::indexes(reader, uv)?, Table::new());
         let poetrys = top.pyproject.get(&["tool", "poetry"]);
@@ -156,20 +169,23 @@ impl<'r, 'a> Walk<'r, 'a> {
             indexes.named.extend(text("name").map(|name| (name.to_owned(), url.clone())));
             indexes.sources.extend((text("priority") != Some("explicit")).then_some(Source::Index(url)));
         }
-        for (name, value) in poetrys.and_then(|poetry| poetry.get("dependencies")?.as_table()).into_iter().flatten() {
-            let index =
-                value.get("source").filter(|name| name.as_str().is_some_and(|name| indexes.named.contains_key(name)));
-            sources
-                .extend(index.map(|index| (name.clone(), Table::from_iter([("index".into(), index.clone())]).into())));
+        let groups = poetrys.and_then(|poetry| poetry.get("group")?.as_table()).into_iter().flat_map(Table::values);
+        let lists =
+            groups.chain(poetrys).flat_map(|holder| [holder.get("dependencies"), holder.get("dev-dependencies")]);
+        for (name, value) in lists.flatten().filter_map(Value::as_table).flatten() {
+            let tie = |option: &Value| {
+                let index = option.get("source")?.as_str().filter(|index| !index.eq_ignore_ascii_case("pypi"))?;
+                Some(Table::from_iter([("index".into(), index.into()), ("marker".into(), marker_of(option).into())]))
+            };
+            let ties: Vec<_> =
+                value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter().filter_map(tie).collect();
+            sources.extend((!ties.is_empty()).then(|| (name.clone(), ties.into())));
         }
         sources.extend(uv.get("sources").and_then(Value::as_table).cloned().unwrap_or_default());
-        reader.input.sources = match top.pyproject.get(&["tool", "pdm", "source"]) {
-            Some(_) => poetry::pdm_sources(reader, &top.pyproject, &top.file.place(None))?,
-            None => indexes.in_order(&Source::Default),
-        };
         let named = |file: InputFile| Some((Folder::beside(&file).ok()?.declared.name?, file));
         let members = top.members().into_iter().chain([top.file.clone()]).filter_map(named).collect();
-        Ok(Self { sources, indexes, members, ..Self::plain(reader) })
+        let (seen, built, depth, found) = Default::default();
+        Ok(Self { reader, sources, indexes, members, seen, built, depth, found })
     }
 
     fn choice(&mut self, folder: &Folder, part: Part<'_>, lines: &[String]) -> Result<Vec<Loose>> {
@@ -285,7 +301,7 @@ impl<'r, 'a> Walk<'r, 'a> {
             let other = Folder::beside(&folder.file.sibling(Path::new(path).join("pyproject.toml")))?;
             self.folder(&other, extras, *marker)?;
         } else if let Some(address) = text("url").or(text("path")) {
-            self.elsewhere(folder, &format!("{name} @ {address}{condition}"))?;
+            self.elsewhere(folder, &format!("{} @ {address}{condition}", pep::with_extras(name, extras)))?;
         } else if source.get("workspace").is_some() {
             let member = self.members.get(name).ok_or_else(|| {
                 Error::bad_input(format!("{name} is in a workspace whose top is another folder"))
@@ -293,7 +309,16 @@ impl<'r, 'a> Walk<'r, 'a> {
             })?;
             self.folder(&Folder::beside(member)?, extras, *marker)?;
         } else {
-            let home = text("index").and_then(|index| self.indexes.named.get(index)).cloned();
+            let own = settings::indexes(self.reader, &settings::uv_table(&folder.file, &folder.pyproject)?.0)?;
+            let index = text("index").unwrap_or_default();
+            let home = own.named.get(index).or(self.indexes.named.get(index)).cloned();
+            // Another index must not stand in for it.
+            if home.is_none() && !self.indexes.flat.iter().any(|flat| flat == index) {
+                return Err(Error::bad_input(format!(
+                    "{name} is tied to the index `{index}`, which has no http or https URL here"
+                ))
+                .hint("list the project's lock instead"));
+            }
             self.found.push(Loose { home, ..Loose::new(requirement, &self.reader.input.targets, &place) });
         }
         Ok(())

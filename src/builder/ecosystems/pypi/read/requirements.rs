@@ -75,9 +75,9 @@ pub fn read_lines<'f>(
         for (_, line) in logical_lines(text) {
             // Locks hold a digest of what a bare path in the manifest has always been read as.
             (session.top, session.reads_projects) = (file, line.starts_with('-') || !session.reader.input.is_list);
-            session
-                .line(file, &session.reader.expand(&line, place), false, place)
-                .map_err(|error| error.context(place))?;
+            let is_manifest = session.reader.input.is_list;
+            let line = if is_manifest { line } else { session.reader.expand(&line, place) };
+            session.line(file, &line, false, place).map_err(|error| error.context(place))?;
         }
     }
     if sets_sources {

@@ -21,6 +21,8 @@ pub struct Indexes {
     pub default: Option<PublicUrl>,
     pub has_no_default: bool,
     pub named: BTreeMap<String, PublicUrl>,
+    /// The names of those that are one page of links.
+    pub flat: Vec<String>,
     /// Those that are only used for the packages that are tied to them.
     pub explicit: Vec<PublicUrl>,
 }
@@ -143,6 +145,7 @@ pub fn indexes(reader: &Reader<'_>, uv: &Table) -> Result<Indexes> {
         let url = reader.url(url)?;
         if text("format") == Some("flat") {
             found.sources.push(Source::Links(url));
+            found.flat.extend(text("name").map(Into::into));
             continue;
         }
         found.named.extend(text("name").map(|name| (name.to_owned(), url.below(""))));

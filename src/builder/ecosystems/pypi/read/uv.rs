@@ -64,7 +64,7 @@ impl Conflicting {
 struct Wanted {
     needed: Targets,
     possible: Targets,
-    without_conflicts: Option<Targets>,
+    simply_needed: Option<Targets>,
 }
 
 #[derive(Default, Deserialize)]
@@ -216,7 +216,7 @@ fn needed(wire: &Wire, targets: &Targets) -> Result<Vec<Wanted>> {
     let edges = lists.into_iter().map(edges_of).collect::<Result<Vec<_>>>()?;
     let with_all = graph::needed(&edges, &roots, targets).into_iter();
     if wire.conflicts.is_empty() {
-        return Ok(with_all.map(|(needed, possible)| Wanted { needed, possible, without_conflicts: None }).collect());
+        return Ok(with_all.map(|(needed, possible)| Wanted { needed, possible, simply_needed: None }).collect());
     }
     // What only one side of a conflict needs is carried where it has a file, since the other may be the one in use.
     let peace = peace(&wire.conflicts)?;
@@ -226,7 +226,7 @@ fn needed(wire: &Wire, targets: &Targets) -> Result<Vec<Wanted>> {
     roots.retain(|(node, _)| !chosen_roots.contains(node));
     let needed = graph::reach(&edges, &roots, targets, |target, marker| target.meets(marker, &[]));
     let each = needed.into_iter().zip(possible).zip(with_all);
-    Ok(each.map(|((needed, possible), (all, _))| Wanted { needed, possible, without_conflicts: Some(all) }).collect())
+    Ok(each.map(|((needed, possible), (all, _))| Wanted { needed, possible, simply_needed: Some(all) }).collect())
 }
 
 /// The condition that no two that conflict are chosen.
@@ -245,11 +245,11 @@ fn peace(conflicts: &[Vec<Conflicting>]) -> Result<Marker> {
 }
 
 fn add(reader: &mut Reader<'_>, lock: &InputFile, package: &Package, wanted: Wanted, place: Place) -> Result<()> {
-    let Wanted { needed, possible, without_conflicts } = wanted;
+    let Wanted { needed, possible, simply_needed } = wanted;
     let anywhere = &needed | &possible;
     let entry = |name, version, files| Entry {
         possible,
-        without_conflicts,
+        simply_needed,
         ..Entry::new(name, version, files, needed, place.clone())
     };
     let (name, version) = (package.name.clone(), package.version.as_deref().map(pep::version).transpose()?);

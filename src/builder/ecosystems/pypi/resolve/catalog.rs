@@ -180,6 +180,9 @@ impl<'a> Catalog<'a> {
                 let is_listed = |name: &Name| projects.iter().any(|link| link.name.parse().as_ref() == Ok(name));
                 names.iter().all(|name| read(&page_of(name)).is_some() || !is_listed(name))
             }
+            None if self.index_pages.get(index).is_some_and(|page| page.as_ref().is_err_and(Error::is_passing)) => {
+                false
+            }
             None => {
                 let is_sibling = |url: &&PublicUrl| url.as_url().join("..").as_ref() == Ok(index.as_url());
                 self.index_pages.keys().filter(is_sibling).any(|url| read(url).is_some())

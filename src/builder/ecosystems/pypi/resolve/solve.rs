@@ -130,11 +130,11 @@ pub fn solve(
             Err(error) if error.is_passing() => return Err(error),
             Err(error) if learnt.offer_sdists(catalog, problem, &error)? => {}
             Err(error) if !learnt.barred.is_empty() => {
-                let rules = catalog.project.policy.rules_for("pypi");
-                catalog.limiting_rules.extend(rules.map(|rule| rule.purl().clone()));
-                return Err(
-                    error.hint("versions that `[policy]` or the project's `exclude-newer` forbids were not offered")
-                );
+                let policy = &catalog.project.policy;
+                catalog.limiting_rules.extend(policy.rules_for("pypi").map(|rule| rule.purl().clone()));
+                let by_policy = policy.released_before.is_some() || policy.rules_for("pypi").next().is_some();
+                let rule = if by_policy { "`[policy]`" } else { "the project's `exclude-newer`" };
+                return Err(error.hint(format_args!("versions that {rule} forbids were not offered")));
             }
             Err(error) => return Err(error),
         }
@@ -157,6 +157,16 @@ fn denied(catalog: &Catalog<'_>) -> BTreeSet<String> {
 
 /// A file of some version for another machine, which its metadata is read from.
 fn pick_foreign(catalog: &mut Catalog<'_>, entry: &Entry, sources: &[Source], marker: Marker) -> Result<Vec<Picked>> {
+    // The first index that has a project hides it on the others, whichever machines its files are for.
+    let mut count = 0;
+    for source in sources.chunks(1) {
+        count += 1;
+        let index = catalog.locations(source, false).into_iter().find(|one| matches!(one, Location::Index(_)));
+        if index.map(|index| catalog.listed(&index, &entry.name)).transpose()?.is_some_and(|files| !files.is_empty()) {
+            break;
+        }
+    }
+    let sources = &sources[..count];
     let platforms = ["linux-x86_64", "linux-aarch64", "macos-aarch64", "macos-x86_64", "windows-x86_64"];
     let platforms = platforms.iter().filter_map(|name| name.parse().ok());
     let mut targets: Vec<_> =
@@ -324,8 +334,12 @@ impl Learnt {
         };
         let mut is_late = BTreeMap::new();
         for location in catalog.locations(sources, false) {
-            for file in catalog.listed(&location, name)?.iter() {
+            let files = catalog.listed(&location, name)?;
+            for file in files.iter() {
                 *is_late.entry(file.version(name)).or_insert(true) &= file.released.is_some_and(|time| time >= cut_off);
+            }
+            if matches!(location, Location::Index(_)) && !files.is_empty() {
+                break;
             }
         }
         is_late.insert(first.version.clone(), true);

@@ -68,7 +68,12 @@ pub fn solve(
             Ok(next) => next,
             Err(error) if is_grave(&error) => return Err(error),
             // No client can install it there.
-            Err(error) if error.details().iter().any(|line| line.contains("Python>") || line.contains("Python!")) => {
+            Err(error)
+                if error
+                    .details()
+                    .iter()
+                    .any(|line| ["Python>", "Python!", "requires Python"].iter().any(|words| line.contains(words))) =>
+            {
                 None
             }
             Err(error) => {
