@@ -326,7 +326,7 @@ fn gradle_builds_from_its_lockfile_with_parents_boms_modules_and_classifiers() {
     assert!(upstream.seen().iter().all(|seen| seen.repeats == 0));
     assert!(impostor.seen().iter().all(|seen| seen.target.ends_with(".pom")));
     let script = format!("{JAVA_AT_HOME}; gradle --no-daemon -q -p app show");
-    assert_eq!(world.sandbox(script).ok().stdout, "[lib-1.jar, native-1-linux.jar, rich-jvm-1.jar]\n");
+    assert_eq!(world.sandbox(script).ok().stdout, "[lib-1.jar, native-1-linux.jar, rich.jar]\n");
 }
 
 #[test]

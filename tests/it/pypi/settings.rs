@@ -38,7 +38,8 @@ fn uv_syncs_either_side_of_a_conflict() {
         pure(&world, tool, &[]);
     }
     world.sealift("lock").ok();
-    assert!(locked_stems(&world).contains(&expected), "{}", locked_stems(&world));
+    let locked = locked_stems(&world);
+    assert!(expected.split(' ').all(|stem| locked.split(' ').any(|one| one == stem)), "{locked}");
 }
 
 #[test]
@@ -83,7 +84,7 @@ fn an_undated_file_passes_a_cut_off_and_a_page_has_the_projects_own_spelling() {
     wheel(&world, "up/Big_Name-1.0-py3-none-any.whl", "");
     host_manifest(&world, "", "folders = ['up']");
     world.deliver("--offline");
-    let script = "uv venv -q; uv pip install --exclude-newer 2020-01-01 big-name; curl -fsS \"${SEALIFT_URL}pypi/simple/Big_Name/\"";
+    let script = "uv venv -q; uv pip install -p .venv --exclude-newer 2020-01-01 big-name; curl -fsS \"${SEALIFT_URL}pypi/simple/Big_Name/\"";
     world
         .sandbox(format!("{}{script}", prelude()))
         .ok()
@@ -109,7 +110,8 @@ fn pages_of_links_are_served_under_stand_in() {
     world.write("requirements.txt", format!("-f {}/links.html\nlinked==1.0+x", flat.url));
     host_manifest(&world, "locks = ['app/uv.lock', 'requirements.txt']", &line);
     world.deliver("");
-    let script = in_app("uv sync --frozen; rm -r .venv; uv venv -q; uv pip install --no-cache -r ../requirements.txt");
+    let script =
+        in_app("uv sync --frozen; rm -r .venv; uv venv -q; uv pip install -p .venv --no-cache -r ../requirements.txt");
     assert_eq!(world.sandbox_serving(STAND_IN, script).ok().stderr.matches("+ linked==1.0+x").count(), 2);
 }
 
@@ -136,7 +138,7 @@ fn the_crates_of_an_sdists_own_lock_are_carried() {
     world.sealift("plan").ok().says("pkg:cargo/tiny@1.0.0").says("needed to build rusty-1.0.tar.gz");
     world.deliver("").says("lockless-1.0.tar.gz is built with cargo, and has no Cargo.lock");
     world.sealift("lock --locked --offline").ok();
-    world.sandbox(format!("{}uv venv -q; uv pip install rusty", prelude())).ok().says("+ rusty==1.0");
+    world.sandbox(format!("{}uv venv -q; uv pip install -p .venv rusty", prelude())).ok().says("+ rusty==1.0");
 }
 
 #[test]

@@ -15,8 +15,8 @@ use crate::console::{Error, Result};
 use crate::format::Headers;
 use crate::parallel;
 
-/// Other forms of an index, and extras, that clients try before the plain one.
 const NO_DEFAULTS: &str = "nodefaults";
+/// Other forms of an index, and extras, that clients try before the plain one.
 pub const PROBES: [&str; 6] = [
     "/repodata.json.zst",
     "/repodata.json.bz2",

@@ -98,12 +98,12 @@ sealift_uv() (
 
 sealift_pypi() {
     unset PIP_INDEX_URL PIP_EXTRA_INDEX_URL PIP_NO_INDEX PIP_TRUSTED_HOST PIPENV_PYPI_MIRROR PDM_PYPI_URL \
-        UV_INDEX UV_INDEX_URL UV_EXTRA_INDEX_URL UV_DEFAULT_INDEX
+        PDM_PYPI_VERIFY_SSL UV_INDEX UV_INDEX_URL UV_EXTRA_INDEX_URL UV_DEFAULT_INDEX
     if [ -z "${SEALIFT_STAND_IN:-}" ]; then
         case $SEALIFT_URL in
         http://*)
             PIP_TRUSTED_HOST=${SEALIFT_URL#*://}
-            export PIP_TRUSTED_HOST="${PIP_TRUSTED_HOST%%/*}"
+            export PIP_TRUSTED_HOST="${PIP_TRUSTED_HOST%%/*}" PDM_PYPI_VERIFY_SSL=false
             ;;
         esac
         export PIP_INDEX_URL="${SEALIFT_URL}pypi/simple/"

@@ -136,11 +136,13 @@ impl<'a> Attempts<'a> {
             unlocked: Some(Unlocked { choices: Vec::new(), ..project.clone() }),
             ..input.clone()
         };
-        let mut sets = vec![with(project.choices.iter().flat_map(|(_, loose)| loose.clone()).collect())];
-        if !project.choices.is_empty()
-            && attempt.try_with(self.one(&sets[0], target, Scope::Patch(LAST_PATCH))).is_some()
-        {
-            sets = vec![input.clone()];
+        let all = with(project.choices.iter().flat_map(|(_, loose)| loose.clone()).collect());
+        let fit_together =
+            project.choices.is_empty() || attempt.try_with(self.one(&all, target, Scope::Patch(LAST_PATCH))).is_none();
+        let mut sets = Vec::from_iter(fit_together.then_some(all));
+        // One answer has each package from one index, while each choice may name its own.
+        if !fit_together || project.choices.iter().flat_map(|(_, loose)| loose).any(|one| one.home.is_some()) {
+            sets.push(input.clone());
             for (label, loose) in &project.choices {
                 let set = with(loose.clone());
                 match attempt.try_with(self.one(&set, target, Scope::Patch(LAST_PATCH))) {
