@@ -308,3 +308,11 @@ fn cargo_builds_a_workspace_without_a_lock_and_fetches_a_patch_that_nothing_uses
     world.sandbox("cd app; cargo run -q").ok().says("a-1.0.0 and part");
     world.sealift("pins app/Cargo.lock").ok().says("pkg:cargo/spare@1.0.0?vcs_url=");
 }
+
+#[test]
+fn an_empty_cargo_manifest_is_refused() {
+    let world = World::new();
+    world.write("Cargo.toml", "");
+    world.manifest("locks = ['Cargo.toml']");
+    world.sealift("lock --offline").run().exits(2).says("Cargo.toml: it has neither [package] nor [workspace]");
+}

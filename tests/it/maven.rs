@@ -349,3 +349,10 @@ fn maven_4_names_the_default_repository_in_its_settings() {
     world.manifest("locks = ['gradle.lockfile']");
     world.sh("chmod +x bin/mvn; PATH=$PWD/bin:$PATH sealift lock --store builder").ok().says("pinned 1 file");
 }
+
+#[test]
+fn an_empty_gradle_lockfile_is_refused() {
+    let world = World::new();
+    world.write("gradle.lockfile", "\n");
+    world.sealift("pins gradle.lockfile").run().exits(2).says("gradle.lockfile: it is empty");
+}

@@ -79,6 +79,9 @@ impl Unlocked {
                 return Err(first.error(None, format!("it leads to over {MOST_MANIFESTS} other manifests")));
             }
             let mut manifest = read_table(&file)?;
+            if !["package", "project", "workspace"].iter().any(|key| manifest.contains_key(*key)) {
+                return Err(file.error(None, "it has neither [package] nor [workspace]"));
+            }
             pending.extend(neighbours(&file, &manifest));
             if looks_above && !manifest.contains_key("workspace") {
                 let above = workspace_above(&file, &real);

@@ -13,6 +13,7 @@ use crate::console::Result;
 /// A POM with this has a `.module` beside it, which Gradle reads instead.
 const HAS_MODULE: &str = "published-with-gradle-metadata";
 const MOST_PARENTS: usize = 32;
+const REWRITE: &str = "have Gradle write it again, with `gradle dependencies --write-locks`";
 
 pub fn is_name(name: &str) -> bool {
     name.ends_with("gradle.lockfile")
@@ -28,8 +29,12 @@ fn pom_of(group: &str, artifact: &str, version: &str) -> Option<Coordinates> {
 
 /// Gives each version's POM.
 pub fn read(file: &InputFile) -> Result<Vec<Locked>> {
-    let mut poms = Vec::new();
-    for (number, line) in (1..).zip(file.read()?.lines()) {
+    let (text, mut poms) = (file.read()?, Vec::new());
+    // Gradle writes a heading even where there is nothing to lock.
+    if text.trim().is_empty() {
+        return Err(file.error(None, "it is empty").hint(REWRITE));
+    }
+    for (number, line) in (1..).zip(text.lines()) {
         let module = line.split('=').next().unwrap_or_default().trim();
         if module.is_empty() || module.starts_with('#') || module == "empty" {
             continue;
@@ -39,10 +44,8 @@ pub fn read(file: &InputFile) -> Result<Vec<Locked>> {
         } else {
             None
         };
-        let id = id.ok_or_else(|| {
-            file.error(Some(number), "the line does not start with GROUP:NAME:VERSION")
-                .hint("have Gradle write it again, with `gradle dependencies --write-locks`")
-        })?;
+        let id = id
+            .ok_or_else(|| file.error(Some(number), "the line does not start with GROUP:NAME:VERSION").hint(REWRITE))?;
         poms.push(Locked { id, checksum: None, place: file.place(Some(number)) });
     }
     Ok(poms)
