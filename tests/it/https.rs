@@ -45,6 +45,7 @@ fn only_a_plain_http_depot_gets_settings_that_weaken_a_client() {
     assert_eq!(
         Vec::from_iter(weakening("").lines()),
         [
+            "PDM_PYPI_VERIFY_SSL=false",
             "PIP_TRUSTED_HOST=192.0.2.1:8080",
             "YARN_UNSAFE_HTTP_WHITELIST=192.0.2.1",
             "insecure = true",
