@@ -44,3 +44,30 @@ fn each_patch_release_gets_the_newest_version_that_it_can_have() {
     lock(&world, "a<1; python_full_version < '3.11.7'\na>2; python_full_version >= '3.11.7'");
     assert_eq!(locked_stems(&world), "a-0.5 a-3.0");
 }
+
+/// A condition that never holds gives the lock that 0.1.0 gave for one on an unusual kernel.
+#[test]
+fn a_lock_that_left_out_what_an_unusual_kernel_needs_still_does_for_locked_builds() {
+    let world = World::new();
+    let [a, b] = ["a", "b"].map(|name| wheel(&world, &format!("up/{name}-1.0-py3-none-any.whl"), ""));
+    let (_upstream, line) = index(&world, Speaks::Html);
+    let package = |name, hash| {
+        format!(
+            "[[package]]\nname = '{name}'\nversion = '1.0'\npython-versions = '*'\n\
+             files = [{{ file = '{name}-1.0-py3-none-any.whl', hash = 'sha256:{hash}' }}]\n"
+        )
+    };
+    let poetry = package("a", a) + "dependencies.b = { version = '*', markers = \"WHEN\" }\n" + &package("b", b);
+    let poetry = poetry + "[metadata]\nlock-version = '2.0'\npython-versions = '*'\ncontent-hash = ''";
+    world.write("old/pyproject.toml", "[tool.poetry]\npackage-mode = false\ndependencies.a = '*'");
+    for (file, text) in [("requirements.txt", "a\nb; WHEN"), ("old/poetry.lock", &poetry)] {
+        world.manifest(format!("locks = ['{file}']\n[pypi]\npython = ['3.11']\n{line}"));
+        world.write(file, text.replace("WHEN", "python_version < '3'"));
+        world.sealift("lock --upgrade").ok();
+        world.write(file, text.replace("WHEN", "'tegra' in platform_release"));
+        world.sealift("lock --locked").ok().says("does not take in all of the project's settings for pypi");
+        assert_eq!(locked_stems(&world), "a-1.0");
+        world.sealift("lock").ok();
+        assert_eq!(locked_stems(&world), "a-1.0 b-1.0");
+    }
+}

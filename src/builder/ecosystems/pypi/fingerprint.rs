@@ -27,8 +27,10 @@ impl Fingerprint for Pypi {
 /// What earlier releases did not read.
 pub fn settings(inputs: &[Input]) -> Option<Json> {
     let of_input = |input: &Input| {
-        let refined = input.entries.iter().filter(|entry| entry.simply_needed.is_some());
+        let refined = input.entries.iter().filter(|entry| entry.simply.is_some());
         let refined: Vec<_> = refined.map(|entry| (&entry.needed, &entry.possible)).collect();
+        let rare = input.loose.iter().filter(|loose| !loose.rarely.is_empty());
+        let refined = [refined, rare.map(|loose| (&loose.needed, &loose.rarely)).collect()].concat();
         let is_plain = refined.is_empty() && input.settings.is_empty() && input.pages().next().is_none();
         (!is_plain).then(|| (&input.place, (&input.settings, refined)).fingerprint())
     };
@@ -135,15 +137,16 @@ impl Fingerprint for Input {
 
 impl Fingerprint for Entry {
     fn fingerprint(&self) -> Json {
-        let Self { name, version, extras, source, files, needed, possible, simply_needed, before: _, place } = self;
+        let Self { name, version, extras, source, files, needed, possible, simply, before: _, place } = self;
+        let (needed, possible) = simply.as_ref().map_or((needed, possible), |(needed, possible)| (needed, possible));
         Json::object()
             .and("name", name)
             .and("version", version)
             .and("extras", extras)
             .and("source", source)
             .and("files", files)
-            .and("needed", simply_needed.as_ref().unwrap_or(needed))
-            .and("possible", Json::list(possible.iter().filter(|_| simply_needed.is_none())))
+            .and("needed", needed)
+            .and("possible", possible)
             .and("place", place)
             .end()
     }
@@ -196,7 +199,8 @@ impl Fingerprint for Wheelhouse {
 
 impl Fingerprint for Loose {
     fn fingerprint(&self) -> Json {
-        let Self { requirement, needed, home, place } = self;
+        let Self { requirement, needed, rarely, home, place } = self;
+        let needed = &(needed - rarely);
         let object = Json::object().and("requirement", requirement).and("needed", needed).and("place", place);
         object.and_if(home.is_some(), "home", home).end()
     }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::pep::{FileName, Name, Requirement, Version};
 use super::pyproject::BuildSystem;
 use super::settings::Settings;
-use super::target::Targets;
+use super::target::{Targets, narrow, perhaps};
 use super::wheelhouse::Wheelhouse;
 use crate::builder::model::time::from_rfc3339;
 use crate::builder::model::{Artifact, Checksum, Place, PublicUrl};
@@ -112,9 +112,9 @@ pub struct Entry {
     pub needed: Targets,
     /// Where the lock does not tell whether it is needed. It is carried there if it has a file.
     pub possible: Targets,
-    /// Where it would be needed if no extras conflicted and all kernels were alike, if that differs. Locks hold a
+    /// What those two would be if no extras conflicted and all kernels were alike, if that differs. Locks hold a
     /// digest of that.
-    pub simply_needed: Option<Targets>,
+    pub simply: Option<(Targets, Targets)>,
     /// Files from this time on are passed over.
     pub before: Option<Time>,
     pub place: Place,
@@ -123,7 +123,7 @@ pub struct Entry {
 impl Entry {
     pub fn new(name: Name, version: Option<Version>, files: Files, needed: Targets, place: Place) -> Self {
         let (extras, possible) = (Vec::new(), Targets::new());
-        Self { name, version, extras, source: None, files, needed, possible, simply_needed: None, before: None, place }
+        Self { name, version, extras, source: None, files, needed, possible, simply: None, before: None, place }
     }
 
     pub fn sources<'a>(&'a self, of_input: &'a [Source]) -> &'a [Source] {
@@ -152,6 +152,8 @@ impl Entry {
 pub struct Loose {
     pub requirement: Requirement,
     pub needed: Targets,
+    /// Those of `needed` on which only an unusual kernel needs it.
+    pub rarely: Targets,
     /// The index that a project ties it to.
     pub home: Option<PublicUrl>,
     pub place: Place,
@@ -159,8 +161,9 @@ pub struct Loose {
 
 impl Loose {
     pub fn new(requirement: Requirement, targets: &Targets, place: &Place) -> Self {
-        let needed = targets.iter().copied().filter(|target| target.may_meet(requirement.marker, &[])).collect();
-        Self { requirement, needed, home: None, place: place.clone() }
+        let rarely = perhaps(targets, requirement.marker);
+        let needed = &narrow(targets, requirement.marker) | &rarely;
+        Self { requirement, needed, rarely, home: None, place: place.clone() }
     }
 }
 

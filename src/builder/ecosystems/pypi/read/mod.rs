@@ -137,7 +137,7 @@ impl<'a> Reader<'a> {
         })?;
         for entry in reader.input.entries.iter_mut().filter(|entry| !entry.possible.is_empty() && !reader.lacks_markers)
         {
-            entry.simply_needed.get_or_insert_with(|| entry.needed.clone());
+            entry.simply.get_or_insert_with(|| (entry.needed.clone(), Targets::new()));
         }
         if is_lock {
             reader.find_home();

@@ -104,10 +104,14 @@ pub fn read(reader: &mut Reader<'_>, file: &InputFile, text: &str, format: Forma
         let (place, package) = (file.place(Some(lines.at(package.span().start))), package.get_ref());
         let mut add_it = || {
             let wanted = match &followed {
-                Some(followed) => followed[at].clone(),
+                Some(followed) => {
+                    let [needed, possible, usually] = followed[at].clone();
+                    let simply = (usually != possible).then(|| (needed.clone(), usually));
+                    (needed, possible, simply)
+                }
                 None => {
                     let marker = package.marker()?.with_any_extras();
-                    (narrow(&targets, marker), perhaps(&targets, marker))
+                    (narrow(&targets, marker), perhaps(&targets, marker), None)
                 }
             };
             add(reader, file, format, package, &metadata, wanted, place.clone())
@@ -154,7 +158,7 @@ fn add(
     format: Format,
     package: &Package,
     metadata: &Meta,
-    (needed, possible): (Targets, Targets),
+    (needed, possible, simply): (Targets, Targets, Option<(Targets, Targets)>),
     place: Place,
 ) -> Result<()> {
     let (name, version) = (package.name.clone(), package.version.as_deref().map(pep::version).transpose()?);
@@ -205,6 +209,7 @@ fn add(
                 .or(file.checksum);
             reader.input.entries.push(Entry {
                 possible,
+                simply,
                 ..Entry::new(name, version, Files::Direct(File { checksum, ..file }), needed, place)
             });
             return Ok(());
@@ -220,6 +225,6 @@ fn add(
         true => Files::Located(files),
         false => Files::Named(files),
     };
-    reader.input.entries.push(Entry { source, possible, ..Entry::new(name, version, files, needed, place) });
+    reader.input.entries.push(Entry { source, possible, simply, ..Entry::new(name, version, files, needed, place) });
     Ok(())
 }

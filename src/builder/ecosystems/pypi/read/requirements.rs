@@ -158,7 +158,13 @@ impl Session<'_, '_> {
             return Err(Error::bad_input("a constraint with a URL cannot be followed").hint("make it a requirement"));
         }
         let needed = narrow(&self.reader.input.targets, requirement.marker);
-        self.reader.input.constraints.push(Loose { requirement, needed, home: None, place: place.clone() });
+        self.reader.input.constraints.push(Loose {
+            requirement,
+            needed,
+            rarely: Default::default(),
+            home: None,
+            place: place.clone(),
+        });
         Ok(())
     }
 
@@ -324,6 +330,7 @@ impl Session<'_, '_> {
                     None => self.reader.input.loose.push(Loose {
                         requirement: requirement.clone(),
                         needed: [*target].into(),
+                        rarely: Default::default(),
                         home: None,
                         place: place.clone(),
                     }),

@@ -76,12 +76,8 @@ fn own_dependencies(pyproject: &Pyproject) -> Vec<(Name, Marker)> {
     lists.iter().filter_map(|path| pyproject.get(path)).chain(groups).flat_map(dependencies).collect()
 }
 
-/// Where each package is needed, and where else it may be.
-pub fn follow(
-    packages: &[Spanned<Package>],
-    pyproject: Option<&Pyproject>,
-    targets: &Targets,
-) -> Vec<(Targets, Targets)> {
+/// Where each package is needed, where else it may be, and where it may be with a usual kernel.
+pub fn follow(packages: &[Spanned<Package>], pyproject: Option<&Pyproject>, targets: &Targets) -> Vec<[Targets; 3]> {
     let packages: Vec<_> = packages.iter().map(Spanned::get_ref).collect();
     let mut by_name = HashMap::<_, Vec<_>>::new();
     packages.iter().enumerate().for_each(|(at, package)| by_name.entry(&package.name).or_default().push(at));
@@ -107,9 +103,12 @@ pub fn follow(
         .map(|(package, (reached, perhaps))| {
             let has_siblings = by_name[&package.name].iter().any(|at| packages[*at].version != package.version);
             // Without the project's own list, any package may be on it.
-            let possible = if pyproject.is_some() { &(&reached | &perhaps) } else { targets };
-            let possible = possible.iter().copied().filter(|target| allows(&package.python, target.python)).collect();
-            (if has_siblings { Targets::new() } else { reached }, possible)
+            let possible = |reached: &Targets| {
+                let among = if pyproject.is_some() { reached } else { targets };
+                among.iter().copied().filter(|target| allows(&package.python, target.python)).collect()
+            };
+            let (at_all, usually) = (possible(&(&reached | &perhaps)), possible(&reached));
+            [if has_siblings { Targets::new() } else { reached }, at_all, usually]
         })
         .collect()
 }

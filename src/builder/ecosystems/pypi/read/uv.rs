@@ -249,7 +249,7 @@ fn add(reader: &mut Reader<'_>, lock: &InputFile, package: &Package, wanted: Wan
     let anywhere = &needed | &possible;
     let entry = |name, version, files| Entry {
         possible,
-        simply_needed,
+        simply: simply_needed.map(|needed| (needed, Targets::new())),
         ..Entry::new(name, version, files, needed, place.clone())
     };
     let (name, version) = (package.name.clone(), package.version.as_deref().map(pep::version).transpose()?);

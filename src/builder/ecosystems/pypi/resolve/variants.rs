@@ -116,7 +116,8 @@ impl Variants<'_, '_> {
                 continue;
             }
             let (label, place) = (format!("the kernels that need {requirement}"), self.place.clone());
-            let alone = Loose { requirement, needed: [problem.target].into(), home: None, place };
+            let alone =
+                Loose { requirement, needed: [problem.target].into(), rarely: Default::default(), home: None, place };
             let together =
                 Problem { loose: [&problem.loose[..], std::slice::from_ref(&alone)].concat(), ..problem.clone() };
             let alone = Problem { loose: vec![alone], pinned: &[], ..problem.clone() };
