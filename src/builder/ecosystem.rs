@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::fetch::{Fetcher, Ways};
+use super::library::{Catalog, Entry, File, Lines, Rules, Settings, Source, Stored};
 use super::model::fingerprint::{Fingerprint, Json};
 use super::model::{Artifact, Fetched, Found, Handover, Install, Missing, Profile, Purl};
 use super::project::{InputFile, Project, Secrets};
@@ -13,7 +14,7 @@ use super::routes::RouteTable;
 use super::toolkit::recording::{Recorder, Web};
 use super::toolkit::repository_key::RepositoryKey;
 use crate::console::{Error, Result};
-use crate::format::NameRule;
+use crate::format::{NameRule, Time};
 
 /// One kind of package, from its lock files to the routes that its clients ask for.
 ///
@@ -99,6 +100,27 @@ pub trait Ecosystem: Fingerprint + Rehearse + Recording + Sized + 'static {
         Ok(())
     }
 
+    /// What two pins have in common if only one of them can be served. `keep` holds on to none whose place is taken.
+    fn place(artifact: &Artifact, _facts: &Self::Facts) -> String {
+        format!("{} {}", artifact.purl, artifact.name)
+    }
+
+    /// Adds what `keep` holds on to, after resolving. `wants` is `None` if the project no longer asks for anything of it.
+    fn keep(
+        _wants: Option<&Self>,
+        _resolver: &mut Resolver<'_>,
+        kept: Kept<Self>,
+        pinned: &mut Pinned<Self>,
+    ) -> Result<()> {
+        pinned.artifacts.extend(kept.artifacts);
+        Ok(())
+    }
+
+    /// When the first of the things that only `keep` holds on to was dropped.
+    fn first_dropped(pinned: &Pinned<Self>) -> Option<Time> {
+        pinned.artifacts.iter().filter_map(|(artifact, _)| artifact.dropped).min()
+    }
+
     /// Notes what its pins ask of other ecosystems.
     fn hand_on(_pinned: &Pinned<Self>, _found: &mut Found) {}
 
@@ -133,6 +155,101 @@ pub trait Ecosystem: Fingerprint + Rehearse + Recording + Sized + 'static {
 
     /// How the depot's logs tell which package a request was for, and what a manifest needs in order to carry it.
     fn name_rules() -> Vec<NameRule>;
+}
+
+/// An ecosystem's `[NAME.library]`. A value is where one library's packages come from.
+///
+/// A library is too large for memory, so it is chosen through a [`Source`] and rendered a package at a time. The
+/// ecosystem itself is always there beside it, if only to render the set-up scripts.
+pub trait Library: Rules + Fingerprint + Sized + 'static {
+    type Of: Ecosystem;
+    /// What rendering needs to know about one build.
+    type Facts: Serialize + DeserializeOwned;
+    /// What rendering needs to know once.
+    type Shared: Serialize + DeserializeOwned + Default;
+
+    /// Whether a version has a route of its own besides those of its files.
+    const HAS_PAGE_FOR_EACH_VERSION: bool = false;
+
+    /// The libraries that the manifest asks for, each with an id. No network.
+    fn read(project: &Project) -> Result<Vec<(String, Settings, Self)>>;
+
+    fn open<'a>(
+        &'a self,
+        settings: &Settings,
+        resolver: &'a Resolver<'a>,
+    ) -> Result<(impl Source, Catalog, Self::Shared)>;
+
+    /// Completes `shared` once the lines are written. It gives warnings.
+    fn seal(
+        &self,
+        _shared: &mut Self::Shared,
+        _earlier: &Self::Shared,
+        _lines: &Lines,
+        _resolver: &Resolver<'_>,
+    ) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    /// Files on this machine that may be one of its own.
+    fn caches(&self, _entry: &Entry<Self::Facts>, _file: &File) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    fn locate(
+        &self,
+        shared: &Self::Shared,
+        name: &str,
+        entry: &Entry<Self::Facts>,
+        file: &File,
+        fetcher: &Fetcher<'_>,
+    ) -> Result<Ways>;
+
+    /// Tells the ecosystem what its own rendering must know of the library. That is not written to the lock.
+    fn announce(_shared: &Self::Shared, _of: &mut <Self::Of as Ecosystem>::Shared) {}
+
+    /// The package, if any, whose index must list this pin beside the library's builds.
+    fn package_of(_pin: &Pin<'_, Self>, _of: &<Self::Of as Ecosystem>::Shared) -> Option<String> {
+        None
+    }
+
+    /// Further packages of which the ecosystem's own lock has something to list.
+    fn also_pinned(_of: &<Self::Of as Ecosystem>::Shared) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// All that `render_package` reads from `around` for a package without pins. Packages that have not changed are
+    /// not rendered again while this stays the same.
+    fn layout(_around: &Around<'_, Self>) -> String {
+        String::new()
+    }
+
+    /// Renders a package's files and its own index. Where a pin and a build are for one file, the pin counts.
+    fn render_package(
+        around: &Around<'_, Self>,
+        name: &str,
+        builds: &[Stored<Self::Facts>],
+        pins: &[&Pin<'_, Self>],
+        table: &mut RouteTable<'_>,
+    ) -> Result<()>;
+
+    /// Renders what is about all packages. Its documents take the place of the ecosystem's own.
+    fn render_whole(
+        _around: &Around<'_, Self>,
+        _lines: &Lines,
+        _pins: &[Pin<'_, Self>],
+        _table: &mut RouteTable<'_>,
+    ) -> Result<()> {
+        Ok(())
+    }
+}
+
+pub type Pin<'a, L> = Fetched<'a, <<L as Library>::Of as Ecosystem>::Facts>;
+
+/// What a library and its ecosystem each know once.
+pub struct Around<'a, L: Library> {
+    pub library: &'a L::Shared,
+    pub of: &'a <L::Of as Ecosystem>::Shared,
 }
 
 /// An ecosystem's part in `sealift rehearse`.
@@ -179,6 +296,15 @@ impl<E: Ecosystem> Default for Pinned<E> {
     fn default() -> Self {
         Self { shared: E::Shared::default(), artifacts: Vec::new(), warnings: Vec::new() }
     }
+}
+
+/// What `keep` holds on to.
+pub struct Kept<E: Ecosystem> {
+    /// The earlier pins that are not pinned now, and whose time is not up. Each has its `dropped`.
+    pub artifacts: Vec<(Artifact, E::Facts)>,
+    /// All of the earlier lock's part.
+    pub earlier: Pinned<E>,
+    pub now: Time,
 }
 
 /// What [`Ecosystem::resolve`] works with.

@@ -12,6 +12,7 @@ mod ecosystems;
 mod fetch;
 #[cfg(any(fuzzing, test))]
 pub mod fuzz;
+mod library;
 mod model;
 mod pipeline;
 mod project;

@@ -5,6 +5,7 @@
 
 use std::collections::HashSet;
 
+use super::sent::remove_listed;
 use super::{BLOCK, EXTENSION, Sent};
 use crate::console::{Error, Result, units};
 use crate::format::{
@@ -163,6 +164,15 @@ impl Pack {
         Self::labelled(head, vec![contents], None, "", None)
     }
 
+    /// A release with its snapshot and its pages, and no other blob.
+    pub fn of_index(store: &Store, chain: &Chain, verified: &VerifiedRelease) -> Result<Self> {
+        let (head, snapshot) = (Head::new(chain, Some(verified)), verified.release().snapshot);
+        let pages: Vec<_> = store.snapshot(snapshot)?.pages.iter().map(|listed| listed.blob).collect();
+        let bytes = head.bytes() + pages.iter().chain([&snapshot]).map(|blob| member_bytes(blob.size)).sum::<u64>();
+        let contents = PartContents { snapshot: Some(snapshot), pages, bytes, ..PartContents::default() };
+        Ok(Self::labelled(head, vec![contents], None, ".index", None))
+    }
+
     /// A release's blobs, less those that are `sent`, in files of at most `limit` bytes.
     pub fn of_release(
         store: &Store,
@@ -173,7 +183,7 @@ impl Pack {
     ) -> Result<Self> {
         let head = Head::new(chain, Some(verified));
         let snapshot_blob = verified.release().snapshot;
-        let is_renewal = sent.indexes.contains(&snapshot_blob);
+        let is_renewal = sent.has_snapshot(snapshot_blob);
         let mut empty = PartContents { bytes: head.bytes(), ..PartContents::default() };
         if !is_renewal {
             empty.snapshot = Some(snapshot_blob);
@@ -183,20 +193,21 @@ impl Pack {
             Splitter { limit: limit.unwrap_or(u64::MAX), current: empty.clone(), empty, full: Vec::new() };
         splitter.ensure_fits(splitter.empty.bytes)?;
         if !is_renewal {
-            let mut packed = HashSet::new();
-            let snapshot = store.snapshot(snapshot_blob)?;
-            for (index, listed) in
-                snapshot.pages.iter().enumerate().filter(|(_, page)| !sent.indexes.contains(&page.blob))
-            {
-                splitter.add(listed.blob, None)?;
-                for route in page::routes(&store.read_blob(listed.blob)?, &snapshot, index) {
-                    for blob in route?.blobs() {
-                        let is_new = !sent.blobs.contains(&blob) && packed.insert(blob);
-                        if is_new {
-                            splitter.add_blob(listed.blob, blob)?;
-                        }
-                    }
-                }
+            let (snapshot, mut of_bases) = (store.snapshot(snapshot_blob)?, sent.pages(store));
+            let pages = snapshot.pages.iter().map(|listed| listed.blob).filter(|page| !sent.indexes.contains(page));
+            let (shared, new): (Vec<_>, Vec<_>) = pages.partition(|page| of_bases.remove(page));
+            let mut unsent = HashSet::new();
+            for page in &new {
+                unsent.extend(page::skim_blobs(&store.read_blob(*page)?).filter(|blob| !sent.blobs.contains(blob)));
+            }
+            // Nearly all that a new page repeats is on the pages that it replaces.
+            remove_listed(store, &Vec::from_iter(of_bases), &mut unsent);
+            remove_listed(store, &shared, &mut unsent);
+            for page in new {
+                splitter.add(page, None)?;
+                page::skim_blobs(&store.read_blob(page)?)
+                    .filter(|blob| unsent.remove(blob))
+                    .try_for_each(|blob| splitter.add_blob(page, blob))?;
             }
         }
         splitter.full.push(splitter.current);
@@ -230,14 +241,14 @@ impl Pack {
         });
         Self { parts: parts.collect(), head }
     }
-
-    /// The most that all the files can take.
-    pub fn bytes(&self) -> u64 {
-        self.parts.iter().map(|part| part.contents.bytes).sum()
-    }
 }
 
 impl PlannedPart {
+    /// The most that its file can take.
+    pub fn bytes(&self) -> u64 {
+        self.contents.bytes
+    }
+
     pub fn label(&self) -> &Label {
         &self.label
     }

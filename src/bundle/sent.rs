@@ -3,33 +3,61 @@
 use std::collections::HashSet;
 
 use super::Pack;
-use crate::console::Result;
-use crate::format::{BlobRef, Release, ReleaseName, Sequence};
-use crate::store::{Step, Store};
+use crate::format::{BlobRef, PageRef, Release, ReleaseName, Sequence, page};
+use crate::parallel;
+use crate::store::Store;
+
+/// How many pages a thread reads at a time.
+const RUN: usize = 64;
 
 #[derive(Default)]
 pub struct Sent {
-    /// Snapshots and pages, each with all that it lists.
+    /// What earlier packs of this command carry. An index is there with all that it lists.
     pub(super) indexes: HashSet<BlobRef>,
     pub(super) blobs: HashSet<BlobRef>,
+    /// Each base's snapshot, and whether its files are in this store.
+    snapshots: Vec<(BlobRef, bool)>,
     bases: Vec<ReleaseName>,
     has_packs: bool,
 }
 
+/// Takes out of `blobs` those that some pages list. A page that is absent or damaged lists none.
+pub(super) fn remove_listed(store: &Store, pages: &[BlobRef], blobs: &mut HashSet<BlobRef>) {
+    if blobs.is_empty() {
+        return;
+    }
+    let find = |run: &&[BlobRef]| {
+        let listings = run.iter().filter_map(|page| store.try_read_blob(*page).ok()?);
+        listings
+            .flat_map(|bytes| Vec::from_iter(page::skim_blobs(&bytes).filter(|blob| blobs.contains(blob))))
+            .collect::<Vec<_>>()
+    };
+    for blob in parallel::map(&Vec::from_iter(pages.chunks(RUN)), find).into_iter().flatten() {
+        blobs.remove(&blob);
+    }
+}
+
 impl Sent {
-    pub fn add_base(&mut self, store: &Store, base: &Release) -> Result<()> {
-        if self.bases.contains(&base.name()) {
-            return Ok(());
+    pub fn add_base(&mut self, base: &Release, has_files: bool) {
+        if !self.bases.contains(&base.name()) {
+            self.bases.push(base.name());
+            self.snapshots.push((base.snapshot, has_files));
         }
-        self.bases.push(base.name());
-        // What has been seen is not read again, so five hundred bases cost little more than their own pages.
-        store.walk(base.snapshot, &mut self.indexes, |step| {
-            match step {
-                Step::Index { blob, .. } | Step::Unreadable { blob, .. } => self.blobs.extend([blob]),
-                Step::Route(route) => self.blobs.extend(route.blobs()),
-            }
-            Ok(())
-        })
+    }
+
+    /// The snapshots of the bases of which this store has only the index.
+    pub fn partial_bases(&self) -> impl Iterator<Item = BlobRef> {
+        self.snapshots.iter().filter(|(_, has_files)| !has_files).map(|(snapshot, _)| *snapshot)
+    }
+
+    pub(super) fn has_snapshot(&self, snapshot: BlobRef) -> bool {
+        self.indexes.contains(&snapshot) || self.snapshots.iter().any(|(own, _)| *own == snapshot)
+    }
+
+    /// The pages of all the bases.
+    pub(super) fn pages(&self, store: &Store) -> HashSet<BlobRef> {
+        let snapshots = self.snapshots.iter().filter_map(|(snapshot, _)| store.snapshot(*snapshot).ok());
+        snapshots.flat_map(|snapshot| snapshot.pages).map(|PageRef { blob, .. }| blob).collect()
     }
 
     /// For a pack that has been written, and goes across with the later ones.

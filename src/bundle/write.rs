@@ -30,6 +30,8 @@ pub struct Packer<'a> {
     progress: &'a Progress,
     /// The blob whose pieces are being written, which may go on in the next part.
     pieces: Hasher,
+    /// Whether a part is written without those around it.
+    is_alone: bool,
 }
 
 struct Output<'a> {
@@ -65,8 +67,8 @@ fn round_length(blobs: &[BlobRef]) -> usize {
 }
 
 impl<'a> Packer<'a> {
-    pub fn new(pack: &'a Pack, store: &'a Store, progress: &'a Progress) -> Self {
-        Self { pack, store, progress, pieces: Hasher::default() }
+    pub fn new(pack: &'a Pack, store: &'a Store, progress: &'a Progress, is_alone: bool) -> Self {
+        Self { pack, store, progress, pieces: Hasher::default(), is_alone }
     }
 
     /// Every blob is checked against its digest on the way, so a damaged store makes no bundle.
@@ -77,6 +79,12 @@ impl<'a> Packer<'a> {
         self.blobs(&mut output, Payload::Snapshot, part.contents.snapshot.as_slice())?;
         self.blobs(&mut output, Payload::Page, &part.contents.pages)?;
         self.blobs(&mut output, Payload::Blob, &part.contents.blobs)?;
+        for same in part.contents.pieces.chunk_by(|(a, _), (b, _)| a == b).filter(|_| self.is_alone) {
+            let (blob, _) = same[0];
+            if !self.store.is_intact(blob) {
+                return Err(self.store.damaged_blob(blob));
+            }
+        }
         part.contents.pieces.iter().try_for_each(|(blob, index)| self.piece(&mut output, *blob, *index))?;
         output.put(&[0; 2 * BLOCK])?;
         output.file.flush().and_then(|()| file.sync_all()).cannot("write", path)
@@ -120,7 +128,7 @@ impl<'a> Packer<'a> {
         let bytes =
             self.read_at(blob, u64::from(index) * limits::PIECE_BYTES, piece_length(blob.size, index) as usize)?;
         self.pieces.update(&bytes);
-        if index + 1 == piece_count(blob.size) {
+        if index + 1 == piece_count(blob.size) && !self.is_alone {
             let written = std::mem::take(&mut self.pieces).finish();
             if written != blob {
                 return Err(self.store.damaged_blob(blob));

@@ -76,45 +76,76 @@ pub fn path_of(line: &[u8]) -> Result<Cow<'_, str>, FormatError> {
         .ok_or_else(|| FormatError::Invalid("a route does not start with its path".into()))
 }
 
-/// Cuts routes, given in order, into pages, and hands each page with its entry to `emit`.
-///
-/// A page ends after a path whose SHA-256 starts with nine zero bits. The cuts depend on the
-/// paths alone, so a change touches few pages and snapshots share the rest.
+/// The blobs that a page of our own making lists, for much less than it costs to decode it.
+#[cfg(feature = "builder")]
+pub fn skim_blobs(page: &[u8]) -> impl Iterator<Item = super::BlobRef> {
+    // A quotation mark in a string has a backslash before it, and no `about` of ours has such a key.
+    const START: &[u8] = br#","blob":{"sha256":""#;
+
+    memchr::memmem::find_iter(page, START).filter_map(|at| {
+        let (digits, rest) = page[at + START.len()..].split_at_checked(64)?;
+        let size = rest.strip_prefix(br#"","size":"#)?.split(|byte| *byte == b'}').next()?;
+        Some(super::BlobRef {
+            sha256: str::from_utf8(digits).ok()?.parse().ok()?,
+            size: str::from_utf8(size).ok()?.parse().ok()?,
+        })
+    })
+}
+
+/// A route's line, if it is within the limits.
 #[cfg(any(feature = "builder", test))]
-pub fn paginate<E: From<FormatError>>(
-    routes: impl IntoIterator<Item = Route>,
-    mut emit: impl FnMut(super::PageRef, &[u8]) -> Result<(), E>,
-) -> Result<(), E> {
-    use super::{BlobRef, Digest, PageRef, encode_line, limits};
+pub fn encode_route(route: &Route) -> Result<Vec<u8>, FormatError> {
+    route.check()?;
+    let (path, line, limit) = (&route.path, super::encode_line(route), super::limits::PAGE_BYTES as usize - FULL_BYTES);
+    ensure!(super::about::fits(&route.about), "the `about` of `{path}` is over its limits");
+    ensure!(line.len() <= limit, "the route `{path}` is over the limit of {limit} bytes");
+    Ok(line)
+}
 
+/// A page ends with the line that takes it past this.
+#[cfg(any(feature = "builder", test))]
+const FULL_BYTES: usize = 1 << 20;
+
+/// Cuts routes' lines, given in order, into pages.
+///
+/// A page ends after a path whose SHA-256 starts with so many zero bits. No cut depends on what follows it, or on what
+/// precedes its page. So a change touches few pages, and snapshots share the rest.
+#[cfg(any(feature = "builder", test))]
+pub struct Paginator {
+    zero_bits: u32,
+    first: Option<RoutePath>,
+    routes: u64,
+    bytes: Vec<u8>,
+}
+
+#[cfg(any(feature = "builder", test))]
+impl Paginator {
     /// Gives pages of 512 routes on average.
-    const ZERO_BITS_AT_END_OF_PAGE: u32 = 9;
+    pub const USUAL_ZERO_BITS: u32 = 9;
 
-    let mut routes = routes.into_iter().map(|route| (encode_line(&route), route)).peekable();
-    while let Some(first) = routes.peek().map(|(_, route)| route.path.clone()) {
-        let mut page = Vec::new();
-        let mut count = 0;
-        while let Some((line, route)) =
-            routes.next_if(|(line, _)| (page.len() + line.len()) as u64 <= limits::PAGE_BYTES)
-        {
-            route.check()?;
-            if !super::about::fits(&route.about) {
-                return Err(FormatError::Invalid(format!("the `about` of `{}` is over its limits", route.path)).into());
-            }
-            page.extend(line);
-            count += 1;
-            let [first_byte, second_byte, ..] = *Digest::of(route.path.as_str().as_bytes()).as_bytes();
-            if u16::from_be_bytes([first_byte, second_byte]).leading_zeros() >= ZERO_BITS_AT_END_OF_PAGE {
-                break;
-            }
-        }
-        if count == 0 {
-            let limit = limits::PAGE_BYTES;
-            return Err(
-                FormatError::Invalid(format!("the route `{first}` is over the page limit of {limit} bytes")).into()
-            );
-        }
-        emit(PageRef { first, routes: count, blob: BlobRef::of(&page) }, &page)?;
+    pub fn new(zero_bits: u32) -> Self {
+        Self { zero_bits, first: None, routes: 0, bytes: Vec::new() }
     }
-    Ok(())
+
+    pub fn is_between_pages(&self) -> bool {
+        self.first.is_none()
+    }
+
+    /// Gives the page that the line ends, if it ends one.
+    pub fn push(&mut self, path: &str, line: &[u8]) -> Result<Option<(super::PageRef, Vec<u8>)>, FormatError> {
+        if self.first.is_none() {
+            self.first = Some(path.parse()?);
+        }
+        self.routes += 1;
+        self.bytes.extend_from_slice(line);
+        let [first_byte, second_byte, ..] = *super::Digest::of(path.as_bytes()).as_bytes();
+        let is_cut = u16::from_be_bytes([first_byte, second_byte]).leading_zeros() >= self.zero_bits;
+        Ok(if is_cut || self.bytes.len() > FULL_BYTES { self.end_page() } else { None })
+    }
+
+    pub fn end_page(&mut self) -> Option<(super::PageRef, Vec<u8>)> {
+        let (first, routes, bytes) =
+            (self.first.take()?, std::mem::take(&mut self.routes), std::mem::take(&mut self.bytes));
+        Some((super::PageRef { first, routes, blob: super::BlobRef::of(&bytes) }, bytes))
+    }
 }

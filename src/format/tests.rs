@@ -19,14 +19,11 @@ fn route(path: &str) -> Route {
 }
 
 fn paginated<'a>(paths: impl IntoIterator<Item = &'a String>) -> (Snapshot, Vec<Vec<u8>>) {
-    let (mut snapshot, mut pages) = (Snapshot::default(), Vec::new());
-    page::paginate(paths.into_iter().map(|path| route(path)), |listed, bytes| {
-        snapshot.pages.push(listed);
-        pages.push(bytes.to_vec());
-        Ok::<_, FormatError>(())
-    })
-    .unwrap();
-    (snapshot, pages)
+    let mut paginator = page::Paginator::new(page::Paginator::USUAL_ZERO_BITS);
+    let push = |path: &String| paginator.push(path, &page::encode_route(&route(path)).unwrap()).unwrap();
+    let ended: Vec<_> = paths.into_iter().filter_map(push).collect();
+    let (listed, pages) = ended.into_iter().chain(paginator.end_page()).unzip();
+    (Snapshot { pages: listed, ..Snapshot::default() }, pages)
 }
 
 proptest! {

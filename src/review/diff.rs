@@ -1,11 +1,11 @@
 //! Which packages one snapshot adds to another, removes and changes.
 
 use std::cmp::Ordering;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use serde::Serialize;
 
-use super::package::{Name, identity, license};
+use super::package::{Name, also_holds, identity, license};
 use super::pages::{self, Source, UnsharedRoutes};
 use crate::console::Result;
 use crate::format::{BlobRef, Route, Snapshot, page};
@@ -16,6 +16,8 @@ pub struct Diff {
     pub(super) added: Vec<Package>,
     pub(super) removed: Vec<Package>,
     pub(super) changed: Vec<Change>,
+    /// The packages of the old snapshot that a lock file can no longer install as they were.
+    pub(super) uninstallable: Vec<String>,
     /// Differing paths that are no package's file, such as indexes and `setup.sh`.
     pub(super) other_paths: u64,
     /// Pages that were not available. What they list is left out.
@@ -51,6 +53,9 @@ const NEW: usize = 1;
 /// The packages that differing pages mention, with their files on each side.
 #[derive(Default)]
 struct FilesByPackage(BTreeMap<String, [Vec<File>; 2]>);
+
+/// The further packages that new files hold, as a repository's pack holds several commits.
+type Held = HashSet<String>;
 
 impl FilesByPackage {
     fn add(&mut self, side: usize, route: &Route) {
@@ -99,19 +104,24 @@ impl Package {
 impl Diff {
     pub fn between(old: &Snapshot, new: &Snapshot, source: Source<'_>) -> Result<Self> {
         let mut diff = Self::default();
-        let mut candidates = diff.compare_unshared_pages(old, new, source)?;
+        let (mut candidates, held) = diff.compare_unshared_pages(old, new, source)?;
         candidates.drop_equal();
         if !candidates.0.is_empty() {
             diff.add_shared_files(&mut candidates, old, new, source)?;
             candidates.drop_equal();
         }
-        diff.classify(candidates);
+        diff.classify(candidates, &held);
         Ok(diff)
     }
 
     /// Walks both sides in order of path.
-    fn compare_unshared_pages(&mut self, old: &Snapshot, new: &Snapshot, source: Source<'_>) -> Result<FilesByPackage> {
-        let mut candidates = FilesByPackage::default();
+    fn compare_unshared_pages(
+        &mut self,
+        old: &Snapshot,
+        new: &Snapshot,
+        source: Source<'_>,
+    ) -> Result<(FilesByPackage, Held)> {
+        let (mut candidates, mut held) = (FilesByPackage::default(), Held::new());
         let mut sides = [UnsharedRoutes::new(old, new, source), UnsharedRoutes::new(new, old, source)];
         let mut next = [sides[OLD].next()?, sides[NEW].next()?];
         loop {
@@ -130,6 +140,7 @@ impl Diff {
             let mut is_other = false;
             for (side, route) in routes {
                 candidates.add(side, route);
+                held.extend(also_holds(route).filter(|_| side == NEW).map(Into::into));
                 is_other |= route.package.is_none();
             }
             self.other_paths += u64::from(is_other && next[OLD] != next[NEW]);
@@ -138,7 +149,7 @@ impl Diff {
             }
         }
         self.unread_pages = sides.iter().map(|side| side.absent.len() as u64).sum();
-        Ok(candidates)
+        Ok((candidates, held))
     }
 
     /// A package's files can lie on many pages. Without this, one that lost a file could pass for removed.
@@ -168,8 +179,12 @@ impl Diff {
         Ok(())
     }
 
-    fn classify(&mut self, candidates: FilesByPackage) {
+    fn classify(&mut self, candidates: FilesByPackage, held: &Held) {
         for (purl, [old, new]) in candidates.0 {
+            let is_gone = |file: &File| new.binary_search_by_key(&file.blob, |now| now.blob).is_err();
+            if old.iter().any(is_gone) && !held.contains(&purl) {
+                self.uninstallable.push(purl.clone());
+            }
             match (old.is_empty(), new.is_empty()) {
                 (true, _) => self.added.push(Package::new(purl, &new)),
                 (_, true) => self.removed.push(Package::new(purl, &old)),

@@ -8,5 +8,5 @@ pub mod sbom;
 
 pub use diff::Diff;
 #[cfg(feature = "builder")]
-pub use package::license;
+pub use package::{HOLDS, license};
 pub use package::{Name, identity};

@@ -48,6 +48,14 @@ pub fn license(route: &Route) -> Option<&str> {
     text(route, "license")
 }
 
+/// The key of a route's `about` that has the purls of further packages in the same file.
+pub const HOLDS: &str = "holds";
+
+pub fn also_holds(route: &Route) -> impl Iterator<Item = &str> {
+    let purls = if let Some(Datum::List(purls)) = route.about.get(HOLDS) { &purls[..] } else { &[] };
+    purls.iter().filter_map(|purl| if let Datum::Text(purl) = purl { Some(purl.as_str()) } else { None })
+}
+
 pub fn released(route: &Route) -> Option<&str> {
     text(route, "released")
 }

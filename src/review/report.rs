@@ -46,8 +46,12 @@ impl Diff {
             0 => String::new(),
             pages => format!("; that leaves out {} of routes not at hand", units::count(pages, "page")),
         };
+        let gone = match self.uninstallable.len() {
+            0 => String::new(),
+            count => format!("; {count} no longer installable"),
+        };
         format!(
-            "{} added{}, {} removed{}, {} changed; {} changed{unread}",
+            "{} added{}, {} removed{}, {} changed; {} changed{gone}{unread}",
             units::count(self.added.len(), "package"),
             size(&self.added),
             self.removed.len(),
@@ -73,6 +77,12 @@ impl Diff {
         }
     }
 
+    /// The packages that an earlier lock file may name in vain.
+    #[cfg(feature = "builder")]
+    pub fn uninstallable(&self) -> &[String] {
+        &self.uninstallable
+    }
+
     #[cfg(feature = "builder")]
     pub fn print_markdown_table(&self) -> Result<()> {
         if self.packages() == 0 {
@@ -83,7 +93,11 @@ impl Diff {
         self.rows().try_for_each(|[change, ecosystem, name, version, size, license]| {
             let [ecosystem, name, version, license] = [ecosystem, name, version, license].map(|cell| code_cell(&cell));
             console::print(format_args!("| {change} | {ecosystem} | {name} | {version} | {size} | {license} |"))
-        })
+        })?;
+        if !self.uninstallable.is_empty() {
+            console::print_raw(b"\nNo longer installable:\n\n")?;
+        }
+        self.uninstallable.iter().try_for_each(|purl| console::print(format_args!("- {}", code_cell(purl))))
     }
 }
 

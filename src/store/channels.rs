@@ -164,6 +164,22 @@ impl Store {
             _ => error.hint(format_args!("the newest complete releases are {}", kept.join(", "))),
         })
     }
+
+    /// The same, or a builder's release of which it has every page and perhaps not every file.
+    #[cfg(feature = "builder")]
+    pub fn listed_release(&self, reference: &Reference) -> Result<Entry> {
+        let ledger = self.ledger(&reference.channel)?;
+        let has_pages = |entry: &&Entry| {
+            self.snapshot(entry.release.snapshot)
+                .is_ok_and(|snapshot| snapshot.pages.iter().all(|page| self.has_blob(page.blob)))
+        };
+        let meant =
+            ledger.held().filter(|entry| reference.sequence.is_none_or(|sequence| sequence == entry.release.sequence));
+        let newest = meant
+            .filter(|entry| entry.state == State::Kept || has_pages(entry))
+            .max_by_key(|entry| entry.release.sequence);
+        newest.cloned().map_or_else(|| self.kept_release(reference), Ok)
+    }
 }
 
 impl Writer {

@@ -64,7 +64,7 @@ struct Checker<'a> {
 
 impl Store {
     /// Whether the last `fsck` found a fault. True if the mark cannot be checked.
-    pub(super) fn has_lost_blobs(&self) -> bool {
+    pub fn has_lost_blobs(&self) -> bool {
         fs::exists(self.dir.join(LOST_BLOBS)).unwrap_or(true)
     }
 }

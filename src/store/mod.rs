@@ -194,6 +194,12 @@ impl Store {
         &self.dir
     }
 
+    /// What is left there is removed by the next writer.
+    #[cfg(feature = "builder")]
+    pub fn staging_dir(&self) -> PathBuf {
+        self.dir.join(STAGING)
+    }
+
     /// Waits for any other writer, then clears what an interrupted one left in staging.
     pub fn lock(&self) -> Result<Writer> {
         console::verbose(format_args!("locking {} for writing", self.dir.display()));

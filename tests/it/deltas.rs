@@ -214,3 +214,55 @@ fn a_donor_that_was_cut_off_at_its_end_still_completes_a_delta_when_it_comes_aga
     assert_eq!(world.active(), None);
     world.depot("import out/agents.1.sealift --now 2999-01-01").run().says("agents.2 is active");
 }
+
+#[test]
+fn parts_that_are_written_one_at_a_time_are_those_of_the_whole() {
+    let world = World::of_files();
+    world.write("data/large", crate::support::noise(1, 30 << 20));
+    let first = world.build("--part-size 13MiB --part 1 --json").ok().says("for the next: `sealift pack agents.1").json();
+    assert_eq!((&first["parts"], world.list("out").len()), (&serde_json::json!(4), 1));
+    for part in [3, 2, 4, 2] {
+        world.sealift(format!("pack agents --out out --part-size 13MiB --part {part}")).ok();
+    }
+    world.sealift("pack agents --out whole --part-size 13MiB").ok();
+    world.sh("diff -r out whole").ok();
+    world.sealift("pack agents --out out --part-size 13MiB --part 5").run().exits(2).says("it has 4 parts");
+    // The damage is in another part's piece.
+    crate::support::rot(&world.blob_path("builder", world.bytes("data/large")), 0);
+    for part in [1, 4] {
+        world.sealift(format!("pack agents --out out --part-size 13MiB --part {part}")).run().exits(1).says("damaged");
+    }
+}
+
+#[test]
+fn a_runner_goes_from_index_to_index_and_refuses_a_forged_one() {
+    let world = World::new();
+    crate::pypi::wheel(&world, "wheels/a-1-py3-none-any.whl", "Summary: honest\n");
+    world.write("data/large", crate::support::noise(1, 2 << 20));
+    world.manifest("[pypi]\nfolders = ['wheels']\n[[file]]\npath = 'data'");
+    world.deliver("--with-index");
+    for sequence in 1..=2 {
+        let index = format!("out/agents.{sequence}.sealift-index");
+        assert!(world.bytes(&index).len() < 50_000);
+        world.sh("rm -rf builder").ok();
+        world.sealift(format!("restore --keys keys {index}")).ok();
+        world.write("data/version", sequence.to_string());
+        world.deliver(&format!("--since {sequence} --with-index")).says(&format!("since agents.{sequence}: "));
+        assert_eq!(world.served("version"), Some(sequence.to_string().into()));
+        assert!(!world.blob_path("builder", world.bytes("data/large")).exists());
+    }
+    world.sealift("fsck").ok();
+    world.sealift("pack agents --since 2 --out again").ok();
+    world.sealift("pack agents --out again").run().exits(2).says("agents.3 is not complete");
+    world.depot("import out").ok();
+
+    let index = world.bytes("out/agents.1.sealift-index");
+    let (rest, length) = index.split_last_chunk().unwrap();
+    let (bundle, frame) = rest.split_at(rest.len() - u64::from_le_bytes(*length) as usize);
+    let notes = String::from_utf8(zstd::decode_all(frame).unwrap()).unwrap().replace("honest", "forged");
+    let frame = zstd::encode_all(notes.as_bytes(), 1).unwrap();
+    world.write("forged.sealift-index", [bundle, &frame, &(frame.len() as u64).to_le_bytes()].concat());
+    world.sealift("restore --keys keys forged.sealift-index").run().exits(3).says("its notes are not those that its release has signed");
+    world.write("short.sealift-index", &index[..index.len() / 2]);
+    world.sealift("restore --keys keys short.sealift-index").run().exits(3);
+}

@@ -24,12 +24,13 @@ const TOP: [(&str, &[&str]); 14] = [
 ];
 
 /// The builder's modules. Each may use those before it.
-const BUILDER: [&str; 14] = [
+const BUILDER: [&str; 15] = [
     "model",
     "project",
     "fetch",
     "toolkit",
     "routes",
+    "library",
     "ecosystem",
     "ecosystems",
     "pipeline",

@@ -17,7 +17,7 @@ use crate::console::{self, Error, Expiry, IoContext, Result, Status, units};
 use crate::format::{Document, Release, ReleaseName, Sequence};
 use crate::os::{durable, interrupt};
 use crate::store::{Event, Store, Writer};
-use crate::trust::{Chain, Ledger, Namespace, Signed, State};
+use crate::trust::{Chain, Entry, Ledger, Namespace, Signed, State};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -75,8 +75,15 @@ fn choose(new: Release, ledger: &Ledger) -> Result<(Release, Signed)> {
     }
 }
 
-fn record(writer: &Writer, mut ledger: Ledger, chain: &Chain, release: &Release, signed: &Signed) -> Result<()> {
-    ledger.record_built(release, chain.version(), State::Kept)?.add_signatures(signed.signatures.iter().cloned());
+fn record(
+    writer: &Writer,
+    mut ledger: Ledger,
+    chain: &Chain,
+    release: &Release,
+    signed: &Signed,
+    state: State,
+) -> Result<()> {
+    ledger.record_built(release, chain.version(), state)?.add_signatures(signed.signatures.iter().cloned());
     writer.save_ledger(&ledger)?;
     writer.journal(&Event::Build { release: release.name(), snapshot: release.snapshot.sha256 });
     let routes = units::count(writer.snapshot(release.snapshot)?.routes(), "path");
@@ -198,7 +205,12 @@ fn build(builder: &mut Builder<'_>, project: &Project, name: ReleaseName) -> Res
         ));
     }
 
-    let snapshot = make_snapshot(writer, project, args.project.fetching, args.project.pinning())?;
+    let base = Packing::base(store, sent)?;
+    let snapshot =
+        make_snapshot(writer, project, args.project.fetching, args.project.pinning(), Some(&keys.dir), &base)?;
+    // Over a base of which only the index is here, the release is whole only in the depot.
+    let state = if base.snapshots.is_empty() || store.is_whole(snapshot)? { State::Kept } else { State::Waiting };
+    drop(base);
     let created = SystemTime::now().into();
     let expires = args.expires.map(|expiry| expiry.time(created)).transpose()?;
     let ReleaseName { channel, sequence } = name.clone();
@@ -216,31 +228,33 @@ fn build(builder: &mut Builder<'_>, project: &Project, name: ReleaseName) -> Res
         }
     }
 
-    let earlier = ledger.in_state(State::Kept).rfind(|entry| entry.release.sequence < release.sequence);
+    let is_listed =
+        |entry: &&Entry| entry.state == State::Kept || sent.partial_bases().any(|base| base == entry.release.snapshot);
+    let earlier = ledger.entries().filter(is_listed).rfind(|entry| entry.release.sequence < release.sequence);
     let earlier = earlier.map(|entry| entry.release.clone());
 
     // The number is used up only once the bundles are whole, and before any can be seen.
     let lacking = shortfall(role, &signed.signatures);
     if lacking == 0 {
-        let (pack, staged) = args.packing.stage(store, chain, &chain.verify_release(signed.clone())?, sent)?;
+        let verified = chain.verify_release(signed.clone())?;
+        let (pack, staged) = args.packing.stage(store, chain, &verified, sent)?;
         let all_or_none = interrupt::defer();
-        record(writer, ledger, chain, &release, &signed)?;
+        record(writer, ledger, chain, &release, &signed, state)?;
         let files = staged.publish()?;
         drop(all_or_none);
-        diff::summarize(store, &release, earlier.as_ref());
-        let report = Report::new(&release, sent, files);
-        report.note_packed();
+        diff::summarize(store, &release, earlier.as_ref(), !project.keep.is_zero());
+        let report = args.packing.conclude(store, chain, &verified, &pack, Report::new(&release, sent, files))?;
         sent.add_pack(&pack);
         return Ok((report, Built::Packed));
     }
     let out = &args.packing.out;
     fs::create_dir_all(out).cannot("create", out)?;
     let all_or_none = interrupt::defer();
-    record(writer, ledger, chain, &release, &signed)?;
+    record(writer, ledger, chain, &release, &signed, state)?;
     let path = out.join(format!("{name}.release.json"));
     durable::write(&path, &signed.bytes, durable::ORDINARY)?;
     drop(all_or_none);
-    diff::summarize(store, &release, earlier.as_ref());
+    diff::summarize(store, &release, earlier.as_ref(), !project.keep.is_zero());
     console::note(format_args!("{name} needs {} before it can be packed", units::count(lacking, "more signature")));
     console::note(format_args!("each co-signer runs `sealift sign {name} --release {} --keys DIR`", shown(&path)));
     console::note(format_args!(

@@ -47,7 +47,7 @@ fn compare(store: &Store, old: &Release, new: &Release) -> Result<Diff> {
 }
 
 pub fn run(args: Args, store: &Store) -> Result<Status> {
-    let (old, new) = (store.kept_release(&args.old)?.release, store.kept_release(&args.new)?.release);
+    let (old, new) = (store.listed_release(&args.old)?.release, store.listed_release(&args.new)?.release);
     let diff = compare(store, &old, &new)?;
     let [from, to] = [old, new].map(|one| Side { release: one.name(), snapshot: one.snapshot.sha256 });
     if args.json {
@@ -61,21 +61,30 @@ pub fn run(args: Args, store: &Store) -> Result<Status> {
         diff.print_markdown_table()?;
     } else {
         diff.print_table(usize::MAX)?;
+        diff.uninstallable()
+            .iter()
+            .try_for_each(|purl| console::print(format_args!("no longer installable: {purl}")))?;
         console::print(format_args!("from {} to {}: {}", from.release, to.release, diff.summary()))?;
     }
     Ok(Status::Done)
 }
 
 /// Says what a new release holds, and how it differs from an earlier one that is still kept.
-pub fn summarize(store: &Store, release: &Release, earlier: Option<&Release>) {
+pub fn summarize(store: &Store, release: &Release, earlier: Option<&Release>, keeps: bool) {
     let say = || -> Result<()> {
-        for total in overview::totals(store, release.snapshot)? {
+        for (ecosystem, total) in overview::totals(store, release.snapshot)? {
             let (packages, size) = (units::count(total.packages, "package"), units::bytes(total.bytes));
-            console::note(format_args!("  {:<11} {packages:>16} {size:>11}", total.ecosystem));
+            console::note(format_args!("  {ecosystem:<11} {packages:>16} {size:>11}"));
         }
         if let Some(earlier) = earlier.filter(|earlier| earlier.snapshot != release.snapshot) {
             let (old, new) = (earlier.name(), release.name());
-            console::note(format_args!("since {old}: {}", compare(store, earlier, release)?.summary()));
+            let diff = compare(store, earlier, release)?;
+            console::note(format_args!("since {old}: {}", diff.summary()));
+            if let (Some(first), false) = (diff.uninstallable().first(), keeps) {
+                console::note(format_args!(
+                    "a lock file that names {first} now fails; `keep = \"90d\"` in the manifest prevents that"
+                ));
+            }
             console::note(format_args!("to review that: `sealift diff {old} {new}`"));
         }
         Ok(())

@@ -3,7 +3,6 @@
 use super::shared::PinArgs;
 use crate::builder::fetch::Fetcher;
 use crate::builder::model::Missing;
-use crate::builder::pipeline::Plan;
 use crate::console::{self, Result, Status};
 use crate::store::Store;
 
@@ -11,7 +10,7 @@ pub fn run(args: PinArgs, store: &Store) -> Result<Status> {
     let writer = store.lock()?;
     let project = args.project.open(store)?;
     let fetcher = Fetcher::new(&writer, &project, args.project.fetching);
-    let plan = Plan::new(&writer, &project, &fetcher, args.project.pinning())?;
+    let plan = args.plan(&writer, &project, &fetcher)?;
     for warning in &plan.warnings(&project) {
         console::warn(warning);
     }
@@ -22,9 +21,8 @@ pub fn run(args: PinArgs, store: &Store) -> Result<Status> {
         console::note(format_args!("{} is up to date", path.display()));
     }
     if args.json {
-        let files: usize = plan.jobs.iter().map(|job| job.artifacts().len()).sum();
         console::print_json(
-            &serde_json::json!({ "lock": path.to_string_lossy(), "changed": plan.is_new, "files": files }),
+            &serde_json::json!({ "lock": path.to_string_lossy(), "changed": plan.is_new, "files": plan.files() }),
         )?;
     }
     Ok(Status::Done)

@@ -1,18 +1,21 @@
 //! `sealift pack`, and the packing that `build` ends with.
 
 use std::fmt;
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use serde::Serialize;
 
 use super::shared::shown;
+use crate::builder::fetch::Base;
+use crate::builder::release::index;
 use crate::builder::release::keys::Keys;
 use crate::builder::release::outbox::{self, Packed, Staged};
 use crate::bundle::{Pack, Sent};
 use crate::console::{self, Error, Result, Status, units};
 use crate::format::{Digest, FormatError, Reference, Release, ReleaseName, Sequence, limits};
 use crate::store::Store;
-use crate::trust::{Chain, VerifiedRelease};
+use crate::trust::{Chain, State, VerifiedRelease};
 
 /// One byte more would not fit a FAT32 file.
 const FAT32_BYTES: u64 = (1 << 32) - 1;
@@ -26,6 +29,10 @@ pub struct Args {
     /// Carry this keys folder's roots, if they are newer than the store's
     #[arg(long, value_name = "DIR")]
     keys: Option<PathBuf>,
+
+    /// Write only the release's index, from which another builder can write a delta
+    #[arg(long, conflicts_with_all = ["since", "part_size", "part", "with_index", "with_trust"])]
+    index: bool,
 
     #[command(flatten)]
     packing: Packing,
@@ -44,6 +51,14 @@ pub struct Packing {
     /// Split into files of at most this size, such as 700MB, 25GB or fat32
     #[arg(long, value_name = "SIZE", value_parser = part_size)]
     part_size: Option<u64>,
+
+    /// Write only this one of those files, so that one medium is filled at a time
+    #[arg(long, value_name = "N", requires = "part_size")]
+    part: Option<NonZeroU32>,
+
+    /// Also write the release's index, from which another builder can write the next delta
+    #[arg(long)]
+    with_index: bool,
 
     /// Also write the public `trust` folder there, which a new depot needs
     #[arg(long)]
@@ -97,13 +112,18 @@ pub struct Report {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     other_bases: Vec<ReleaseName>,
     pub files: Vec<Packed>,
+    /// How many files the whole has, if only one was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    parts: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    index: Option<Packed>,
 }
 
 impl Report {
     pub fn new(release: &Release, sent: &Sent, files: Vec<Packed>) -> Self {
         let name = release.name();
         let (since, other_bases) = (sent.own_base(&name), sent.other_bases(&name).into_iter().cloned().collect());
-        Self { release: name, snapshot: release.snapshot.sha256, since, other_bases, files }
+        Self { release: name, snapshot: release.snapshot.sha256, since, other_bases, files, parts: None, index: None }
     }
 
     pub fn print_paths(&self) -> Result<()> {
@@ -137,11 +157,43 @@ impl Packing {
                     "give the number of the newest release that the depot has, or leave it out to pack everything",
                 ));
             }
-            let base = store.kept_release(&Reference { channel, sequence: Some(sequence) });
-            let base = base.map_err(|error| error.hint("`sealift restore` on its bundles brings a release back"))?;
-            sent.add_base(store, &base.release)?;
+            let base = store.listed_release(&Reference { channel, sequence: Some(sequence) });
+            let base = base
+                .map_err(|error| error.hint("`sealift restore` on its index or its bundles brings a release back"))?;
+            sent.add_base(&base.release, base.state == State::Kept);
         }
         Ok(())
+    }
+
+    /// The files of the bases that this store has only the indexes of.
+    pub fn base(store: &Store, sent: &Sent) -> Result<Base> {
+        Base::of(store, sent.partial_bases().collect())
+    }
+
+    /// Writes what else was asked for, and says what has been written.
+    pub fn conclude(
+        &self,
+        store: &Store,
+        chain: &Chain,
+        verified: &VerifiedRelease,
+        pack: &Pack,
+        mut report: Report,
+    ) -> Result<Report> {
+        report.note_packed();
+        report.parts = self.part.map(|_| pack.parts.len());
+        if let Some(part) = self.part.filter(|part| (part.get() as usize) < pack.parts.len()) {
+            let (name, flags, count) = (&report.release, self.flags(), pack.parts.len());
+            console::note(format_args!(
+                "that is part {part} of {count}; for the next: `sealift pack {name} {flags} --part {}`",
+                part.get() + 1
+            ));
+        }
+        if self.with_index {
+            let written = index::write(&self.out, store, chain, verified)?;
+            console::note(format_args!("wrote its index, {}, which stays on this side", written.path.display()));
+            report.index = Some(written);
+        }
+        Ok(report)
     }
 
     pub fn stage(
@@ -152,10 +204,16 @@ impl Packing {
         sent: &Sent,
     ) -> Result<(Pack, Staged)> {
         let pack = Pack::of_release(store, chain, verified, sent, self.part_size)?;
+        if let Some(part) = self.part.filter(|part| part.get() as usize > pack.parts.len()) {
+            return Err(Error::bad_input(format!(
+                "there is no part {part}: it has {}",
+                units::count(pack.parts.len(), "part")
+            )));
+        }
         if self.with_trust {
             Keys { dir: self.out.clone() }.copy_chain(chain)?;
         }
-        let staged = outbox::stage(&self.out, store, &pack, chain, Some(verified.release()))?;
+        let staged = outbox::stage(&self.out, store, &pack, self.part, chain, Some(verified.release()))?;
         Ok((pack, staged))
     }
 
@@ -183,7 +241,7 @@ impl Packing {
 
 pub fn run(args: Args, store: &Store) -> Result<Status> {
     let writer = store.lock()?;
-    let entry = store.kept_release(&args.reference)?;
+    let entry = store.listed_release(&args.reference)?;
     let name = entry.release.name();
     args.keys.map(|dir| Keys { dir }.chain_kept_in(&writer)).transpose()?;
     let chain = store.chain(entry.release.site)?;
@@ -202,12 +260,20 @@ pub fn run(args: Args, store: &Store) -> Result<Status> {
             "{name} expired at {expiry}, so no depot will activate it; `sealift build` renews it"
         ));
     }
+    if args.index {
+        let written = index::write(&args.packing.out, store, &chain, &verified)?;
+        let report = Report::new(&entry.release, &Sent::default(), vec![written]);
+        return args.packing.show(&report).map(|()| Status::Done);
+    }
     let mut sent = Sent::default();
     args.packing.add_bases(store, &name, &mut sent)?;
-    let (_, staged) = args.packing.stage(store, &chain, &verified, &sent)?;
+    if entry.state != State::Kept && args.packing.since.is_empty() {
+        return Err(Error::bad_input(format!("{name} is not complete in {}", store.dir().display()))
+            .hint("give the `--since` that it was built with, or `sealift restore` the bundles that have the rest"));
+    }
+    let (pack, staged) = args.packing.stage(store, &chain, &verified, &sent)?;
     let report = Report::new(&entry.release, &sent, staged.publish()?);
-    args.packing.show(&report)?;
-    report.note_packed();
+    args.packing.show(&args.packing.conclude(store, &chain, &verified, &pack, report)?)?;
     args.packing.note_next_step();
     Ok(Status::Done)
 }

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::shared::{ProjectArgs, make_snapshot};
+use crate::builder::fetch::Base;
 use crate::builder::rehearse::{self, Crossing, Outcome, Rehearsal, Verdict};
 use crate::console::{self, Result, Status, units};
 use crate::store::Store;
@@ -43,7 +44,8 @@ pub fn run(args: Args, store: &Store) -> Result<Status> {
     let writer = store.lock()?;
     let project = args.project.open(store)?;
     let checks = rehearse::plan(&project)?;
-    let snapshot = make_snapshot(&writer, &project, args.project.fetching, args.project.pinning())?;
+    let snapshot =
+        make_snapshot(&writer, &project, args.project.fetching, args.project.pinning(), None, &Base::default())?;
     let crossing = Crossing::make(store, &project.channel, snapshot)?;
     project.hash_cache.save();
     drop(writer);

@@ -1,13 +1,15 @@
 //! `sealift restore`: fills a builder's store from bundles, with their releases and their count.
 
 use std::collections::{BTreeSet, HashSet};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::shared::KeysArg;
 use crate::builder::project::HashCache;
-use crate::bundle::{inputs, intake};
+use crate::builder::release::index;
+use crate::bundle::{Opened, inputs, intake};
 use crate::console::{self, Result, Status};
-use crate::format::{Channel, ReleaseName};
+use crate::format::{Channel, Reference, Release, ReleaseName};
 use crate::parallel;
 use crate::store::{Event, Step, Store, Writer};
 use crate::trust::{Chain, Ledger, State};
@@ -17,7 +19,7 @@ const LARGEST_WITH_OTHER_SUMS: u64 = 512 << 20;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Bundles, or folders of them
+    /// Bundles, folders of them, or releases' indexes
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
 
@@ -29,8 +31,18 @@ pub struct Args {
     json: bool,
 }
 
-fn take(writer: &Writer, chain: &mut Chain, path: &Path) -> Result<Option<Channel>> {
-    let opened = inputs::open(path, "restoring")?;
+/// Gives the release, unless the file has only roots.
+fn take_file(writer: &Writer, chain: &mut Chain, path: &Path) -> Result<Option<Release>> {
+    if !index::is_one(path) {
+        return take(writer, chain, inputs::open(path, "restoring")?, path);
+    }
+    let (bundle, notes) = index::open(path)?;
+    let release = take(writer, chain, Opened::new(bundle)?, path)?;
+    release.as_ref().map(|release| notes.keep(writer, release.snapshot)).transpose()?;
+    Ok(release)
+}
+
+fn take(writer: &Writer, chain: &mut Chain, opened: Opened<impl Read>, path: &Path) -> Result<Option<Release>> {
     let carried = opened.label().bytes;
     let roots = opened.verify_roots(chain)?;
     *chain = roots.chain().clone();
@@ -54,7 +66,7 @@ fn take(writer: &Writer, chain: &mut Chain, path: &Path) -> Result<Option<Channe
     writer.save_ledger(&ledger)?;
     let (file, name) = (path.to_string_lossy().into(), Some(release.name()));
     writer.journal(&Event::Import { file, release: name, blobs: taken.blobs, bytes: taken.bytes });
-    Ok(Some(release.channel.clone()))
+    Ok(Some(release.clone()))
 }
 
 /// Keeps the waiting releases that are now whole, and sorts a channel's releases into those two kinds.
@@ -93,10 +105,13 @@ pub fn run(args: Args, store: &Store) -> Result<Status> {
     let writer = store.lock()?;
     let mut chain = args.keys.open().chain_kept_in(&writer)?;
     let mut status = Status::Done;
-    let mut channels = BTreeSet::new();
+    let (mut channels, mut indexed) = (BTreeSet::new(), Vec::new());
     for path in inputs::in_order(inputs::list(&args.paths)?) {
-        match take(&writer, &mut chain, &path).map_err(|error| error.context(path.display())) {
-            Ok(channel) => channels.extend(channel),
+        match take_file(&writer, &mut chain, &path).map_err(|error| error.context(path.display())) {
+            Ok(release) => {
+                indexed.extend(release.iter().filter(|_| index::is_one(&path)).map(Release::name));
+                channels.extend(release.map(|release| release.channel));
+            }
             Err(error) => {
                 console::report(&error);
                 status = status.worst(error.status());
@@ -105,10 +120,21 @@ pub fn run(args: Args, store: &Store) -> Result<Status> {
     }
     let (mut kept, mut incomplete) = (Vec::new(), Vec::new());
     channels.iter().try_for_each(|channel| complete_channel(&writer, channel, &mut kept, &mut incomplete))?;
+    // With an index, what has all its pages is as complete as it is meant to be.
+    let is_base = |name: &mut ReleaseName| {
+        let reference = Reference { channel: name.channel.clone(), sequence: Some(name.sequence) };
+        indexed.iter().any(|own| own.channel == name.channel) && store.listed_release(&reference).is_ok()
+    };
+    let bases: Vec<_> = incomplete.extract_if(.., is_base).collect();
     if args.json {
-        console::print_json(&serde_json::json!({ "kept": kept, "incomplete": incomplete }))?;
+        let mut report = serde_json::json!({ "kept": kept, "incomplete": incomplete });
+        if !bases.is_empty() {
+            report["bases"] = serde_json::json!(bases);
+        }
+        console::print_json(&report)?;
     } else {
         kept.iter().try_for_each(|name| console::print(format_args!("{name} is complete")))?;
+        bases.iter().try_for_each(|name| console::print(format_args!("{name} can be the base of a delta")))?;
         incomplete.iter().try_for_each(|name| {
             console::print(format_args!("{name} is incomplete: restore its other parts, or its base"))
         })?;

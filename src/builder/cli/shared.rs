@@ -3,8 +3,8 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use crate::builder::fetch::{self, Fetcher};
-use crate::builder::pipeline::{self, Pinning, Plan};
+use crate::builder::fetch::{self, Base, Fetcher};
+use crate::builder::pipeline::{self, Pinning, Plan, Tools};
 use crate::builder::project::{Project, manifest};
 use crate::builder::release::keys::Keys;
 use crate::builder::toolkit::shell::quote;
@@ -83,8 +83,19 @@ pub struct PinArgs {
     #[arg(long)]
     pub json: bool,
 
+    /// The keys folder, which has the key for apt's indexes [default: the one last used with this store]
+    #[arg(long, value_name = "DIR")]
+    pub keys: Option<PathBuf>,
+
     #[command(flatten)]
     pub project: ProjectArgs,
+}
+
+impl PinArgs {
+    pub fn plan(&self, writer: &Writer, project: &Project, fetcher: &Fetcher<'_>) -> Result<Plan> {
+        self.keys.iter().try_for_each(|dir| Keys { dir: dir.clone() }.chain().map(drop))?;
+        Plan::new(writer, project, fetcher, self.project.pinning(), self.keys.as_deref())
+    }
 }
 
 /// Locks as far as `pinning` allows, then fetches and renders.
@@ -93,14 +104,16 @@ pub fn make_snapshot(
     project: &Project,
     fetching: fetch::Options,
     pinning: Pinning,
+    keys: Option<&Path>,
+    base: &Base,
 ) -> Result<BlobRef> {
     let fetcher = Fetcher::new(writer, project, fetching);
-    let plan = Plan::new(writer, project, &fetcher, pinning)?;
+    let plan = Plan::new(writer, project, &fetcher, pinning, keys)?;
     for warning in &plan.warnings(project) {
         console::warn(warning);
     }
     plan.save(writer, project, &fetcher)?;
-    plan.snapshot(writer, &fetcher)
+    plan.snapshot(&Tools { writer, project, fetcher: &fetcher, base })
 }
 
 /// A path as it would be typed in a suggested command.

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::shared::make_snapshot;
 use crate::builder::fetch;
+use crate::builder::fetch::Base;
 use crate::builder::pipeline::{self, Pinning};
 use crate::builder::project::manifest;
 use crate::builder::release::keys::{Keys, read_signature, shortfall};
@@ -83,7 +84,7 @@ fn co_sign(args: &Args, writer: &Writer, keys: &Keys, path: &Path) -> Result<Sta
     // One key must never vouch for two releases of one number.
     let mut ledger = writer.ledger(channel)?;
     ledger.known(&release)?;
-    let rebuilt = make_snapshot(writer, &project, args.fetching, Pinning::Locked)?;
+    let rebuilt = make_snapshot(writer, &project, args.fetching, Pinning::Locked, None, &Base::default())?;
     if rebuilt != release.snapshot {
         let (theirs, ours) = (release.snapshot.sha256, rebuilt.sha256);
         return Err(Error::refused(format!(
@@ -121,7 +122,7 @@ fn co_sign(args: &Args, writer: &Writer, keys: &Keys, path: &Path) -> Result<Sta
 }
 
 fn add_signatures(args: &Args, writer: &Writer, keys: Option<&Keys>) -> Result<Status> {
-    let entry = writer.kept_release(&args.reference)?;
+    let entry = writer.listed_release(&args.reference)?;
     let (release, name) = (&entry.release, entry.release.name());
     let chain = keys.map_or_else(|| writer.chain(release.site), |keys| keys.chain_kept_in(writer))?;
     if chain.site() != release.site {

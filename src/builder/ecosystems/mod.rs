@@ -14,7 +14,7 @@ mod oci;
 mod policy_tests;
 mod pypi;
 
-use super::ecosystem::Ecosystem;
+use super::ecosystem::{Ecosystem, Library};
 use super::model::Profile;
 
 /// Something that can be made for any ecosystem, so that ecosystems of different types fit in one list.
@@ -36,6 +36,21 @@ pub fn all<T: ForEcosystem>() -> Vec<T> {
         T::of::<oci::Oci>(),
         T::of::<git::Git>(),
         T::of::<files::Files>(),
+    ]
+}
+
+/// The same for any kind of library.
+pub trait ForLibrary {
+    fn of<L: Library>() -> Self;
+}
+
+pub fn libraries<T: ForLibrary>() -> Vec<T> {
+    vec![
+        T::of::<apt::AptLibrary>(),
+        T::of::<cargo::CargoLibrary>(),
+        T::of::<conda::CondaLibrary>(),
+        T::of::<npm::NpmLibrary>(),
+        T::of::<pypi::PypiLibrary>(),
     ]
 }
 

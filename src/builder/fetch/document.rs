@@ -90,6 +90,7 @@ impl Http {
             }
             body.extend_from_slice(&chunk);
             self.check_deadline(url)?;
+            self.limit_rate(chunk.len()).await;
         }
         let answer = Answer { body, url: response.url().clone(), headers: std::mem::take(response.headers_mut()) };
         Ok(Sent { asked: url.clone(), answer, limit, _large: large })

@@ -18,6 +18,8 @@ use crate::os::durable::{Pending, READ_ONLY, sync_if_needed};
 
 /// How much is asked for at once from a host that will not send a file whole.
 const PIECE_BYTES: u64 = 1 << 30;
+/// A pinned file up to this size stays in memory, since the store takes many such files at once far faster.
+const SMALL_BYTES: usize = 32 << 10;
 const GZIP_START: [u8; 2] = [0x1f, 0x8b];
 
 pub(super) struct Download {
@@ -26,11 +28,16 @@ pub(super) struct Download {
     path: PathBuf,
 }
 
+enum Body {
+    Memory(Vec<u8>),
+    File(File),
+}
+
 /// What has arrived so far.
 struct Partial<'a> {
     download: &'a Download,
     progress: &'a Progress,
-    file: File,
+    body: Body,
     hasher: MultiHasher,
     /// Names the version whose start we have, which is all that protects a file without a pin.
     validator: Option<HeaderValue>,
@@ -61,33 +68,50 @@ impl Download {
             if partial.hasher.size() == 0 || self.wanted.checksum.is_none() {
                 // An error is already on its way to the user, and `gc` removes a file that stays.
                 drop(fs::remove_file(&self.path));
+            } else {
+                partial.move_to_disk()?;
             }
             return Err(error);
         }
-        partial.file.set_permissions(Permissions::from_mode(READ_ONLY)).cannot("write", &self.path)?;
-        sync_if_needed(&partial.file, &self.path)?;
-        Ok(Arrived { sums: partial.hasher.finish(), held: Held::File(Pending::adopt(self.path.clone())) })
+        let held = match partial.body {
+            Body::Memory(bytes) => Held::Memory(bytes),
+            Body::File(file) => {
+                file.set_permissions(Permissions::from_mode(READ_ONLY)).cannot("write", &self.path)?;
+                sync_if_needed(&file, &self.path)?;
+                Held::File(Pending::adopt(self.path.clone()))
+            }
+        };
+        Ok(Arrived { sums: partial.hasher.finish(), held })
+    }
+
+    fn open_file(&self) -> Result<File> {
+        let open = || File::options().read(true).append(true).create(true).open(&self.path);
+        let make_writable = || fs::set_permissions(&self.path, Permissions::from_mode(0o644));
+        open().or_else(|_| make_writable().and_then(|()| open())).cannot("create", &self.path)
     }
 }
 
 impl<'a> Partial<'a> {
     fn open(download: &'a Download, progress: &'a Progress) -> Result<Self> {
         let Download { path, wanted, .. } = download;
-        let open = || File::options().read(true).append(true).create(true).open(path);
-        let file = open().or_else(|_| fs::set_permissions(path, Permissions::from_mode(0o644)).and_then(|()| open()));
-        let file = file.cannot("create", path)?;
         let mut hasher = MultiHasher::like(wanted.checksum.as_ref());
-        if wanted.checksum.is_none() {
+        let body = if wanted.checksum.is_none() {
+            let file = download.open_file()?;
             file.set_len(0).cannot("write", path)?;
-        } else if file.metadata().cannot("read", path)?.len() > 0 {
+            Body::File(file)
+        } else if path.exists() {
+            let file = download.open_file()?;
             tokio::task::block_in_place(|| hasher.read_all(&file, |_| Ok(()))).cannot("read", path)?;
-        }
+            Body::File(file)
+        } else {
+            Body::Memory(Vec::new())
+        };
         let furthest = hasher.size();
         progress.advance(furthest);
         Ok(Self {
             download,
             progress,
-            file,
+            body,
             hasher,
             validator: None,
             is_joined: false,
@@ -100,6 +124,15 @@ impl<'a> Partial<'a> {
         })
     }
 
+    fn move_to_disk(&mut self) -> Result<()> {
+        if let Body::Memory(bytes) = &self.body {
+            let mut file = self.download.open_file()?;
+            file.write_all(bytes).cannot("write", &self.download.path)?;
+            self.body = Body::File(file);
+        }
+        Ok(())
+    }
+
     fn matches_pin(&self) -> bool {
         let wanted = &self.download.wanted;
         wanted.checksum.is_some() && wanted.accepts(&self.hasher.clone().finish())
@@ -110,6 +143,7 @@ impl<'a> Partial<'a> {
         loop {
             let furthest = self.furthest;
             match self.attempt(http).await {
+                Ok(()) if self.matches_pin() => return Ok(()),
                 Ok(()) => match tokio::task::block_in_place(|| self.check(http)) {
                     Ok(()) => return Ok(()),
                     Err(error) => {
@@ -137,12 +171,10 @@ impl<'a> Partial<'a> {
         }
     }
 
-    /// Makes sure that a whole body is the file.
+    /// Decides about a whole body that does not match a pin as it is.
     fn check(&mut self, http: &Http) -> Result<()> {
         let Download { request, wanted, path } = self.download;
-        if self.matches_pin() {
-            return Ok(());
-        }
+        self.move_to_disk()?;
         if self.is_gzipped.clone()? {
             self.decode(http)?;
         }
@@ -177,7 +209,7 @@ impl<'a> Partial<'a> {
         }
         // The decoder keeps the old file open.
         fs::remove_file(path).cannot("remove", path)?;
-        self.file = File::options().append(true).create(true).open(path).cannot("create", path)?;
+        self.body = Body::File(self.download.open_file()?);
         self.hasher = MultiHasher::like(wanted.checksum.as_ref());
         let mut share = http.room.share(request.url(), path, wanted.size)?;
         let (mut decoded, mut buffer) = (start.as_slice().chain(decoder), vec![0; 1 << 16]);
@@ -195,7 +227,13 @@ impl<'a> Partial<'a> {
             self.restart()?;
             return Err(Error::refused(format!("{} is longer than its {limit} bytes", shown(request.url()))));
         }
-        self.file.write_all(bytes).cannot("write", path)?;
+        if self.hasher.size() + bytes.len() as u64 > SMALL_BYTES as u64 {
+            self.move_to_disk()?;
+        }
+        match &mut self.body {
+            Body::Memory(held) => held.extend_from_slice(bytes),
+            Body::File(file) => file.write_all(bytes).cannot("write", path)?,
+        }
         self.hasher.update(bytes);
         Ok(())
     }
@@ -203,7 +241,11 @@ impl<'a> Partial<'a> {
     fn restart(&mut self) -> Result<()> {
         self.hasher = MultiHasher::like(self.download.wanted.checksum.as_ref());
         self.is_joined = false;
-        self.file.set_len(0).cannot("write", &self.download.path)
+        match &mut self.body {
+            Body::Memory(held) => held.clear(),
+            Body::File(file) => file.set_len(0).cannot("write", &self.download.path)?,
+        }
+        Ok(())
     }
 
     /// Gets all the rest.
@@ -239,8 +281,9 @@ impl<'a> Partial<'a> {
             self.length = total.or(response.content_length().filter(|_| self.hasher.size() == 0));
         }
         let limit = wanted.size.map(|size| size.saturating_add(slack(size))).into_iter().chain(self.length).min();
+        let folder = path.parent().unwrap_or(path);
         let mut share =
-            http.room.share(request.url(), path, limit.map(|limit| limit.saturating_sub(self.hasher.size())))?;
+            http.room.share(request.url(), folder, limit.map(|limit| limit.saturating_sub(self.hasher.size())))?;
         share.take(self.hasher.size().try_into().unwrap_or(usize::MAX))?;
         while let Some(chunk) = response.chunk().await.map_err(|cause| http.interrupted(request.url(), cause))? {
             if let Err(endless) = share.take(chunk.len()) {
@@ -250,6 +293,7 @@ impl<'a> Partial<'a> {
             self.append(&chunk, limit)?;
             self.progress.advance(self.hasher.size().saturating_sub(self.furthest));
             self.furthest = self.furthest.max(self.hasher.size());
+            http.limit_rate(chunk.len()).await;
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! One request, through its redirects, and the rules for trying it again.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
@@ -31,6 +31,8 @@ pub(super) struct Http {
     pub hosts: Hosts,
     pub reading: Reading,
     pub room: Room,
+    /// When all that has arrived is paid for, at `--limit-rate`.
+    paid_until: Mutex<Instant>,
 }
 
 /// The tries that one request has left.
@@ -66,7 +68,19 @@ impl Http {
                     .hint("check the proxy variables, and that the system's CA certificates or SSL_CERT_FILE exist")
             })?;
         let (hosts, reading, room) = (Hosts::new(options), Reading::default(), Room::default());
-        Ok(Self { client, guard, secrets, tokens: Tokens::default(), options, hosts, reading, room })
+        let paid_until = Instant::now().into();
+        Ok(Self { client, guard, secrets, tokens: Tokens::default(), options, hosts, reading, room, paid_until })
+    }
+
+    /// Waits until so many more bytes are within `--limit-rate`.
+    pub async fn limit_rate(&self, bytes: usize) {
+        let Some(rate) = self.options.limit_rate else { return };
+        let until = {
+            let mut paid_until = self.paid_until.lock().unwrap_or_else(PoisonError::into_inner);
+            *paid_until = Instant::now().max(*paid_until) + Duration::from_secs_f64(bytes as f64 / rate.get() as f64);
+            *paid_until
+        };
+        tokio::time::sleep_until(until.into()).await;
     }
 
     /// The request with the secret parts of its address put back.

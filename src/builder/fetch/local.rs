@@ -64,13 +64,14 @@ impl<'a> Local<'a> {
         &self,
         wanted: &[Wanted],
         absent: Vec<usize>,
+        progress: Option<&Progress>,
         mut found: impl FnMut(usize, Arrived) -> Result<()>,
     ) -> Result<()> {
         if absent.is_empty() {
             return Ok(());
         }
         let by_name = self.by_name()?;
-        let mut absent = self.copy_all(wanted, absent, &mut found, |one| {
+        let mut absent = self.copy_all(wanted, absent, progress, &mut found, |one| {
             let named = by_name.get(&one.name).filter(|_| one.checksum.is_some());
             named.into_iter().flatten().chain(&one.local).cloned().collect()
         })?;
@@ -82,7 +83,7 @@ impl<'a> Local<'a> {
         let files: Vec<_> = by_name.values().flatten().collect();
         let scanned = parallel::read(&files, |path| Ok((self.hash_cache.scan(path, all_sums)?.sha256, *path)));
         let by_digest = scanned.into_iter().collect::<Result<HashMap<_, _>>>()?;
-        self.copy_all(wanted, absent, &mut found, |one| {
+        self.copy_all(wanted, absent, progress, &mut found, |one| {
             let digest = one.checksum.and_then(|pin| self.hash_cache.sha256_of(&pin));
             digest.and_then(|digest| by_digest.get(&digest)).map(|path| (*path).clone()).into_iter().collect()
         })
@@ -94,17 +95,25 @@ impl<'a> Local<'a> {
         &self,
         wanted: &[Wanted],
         absent: Vec<usize>,
+        progress: Option<&Progress>,
         found: &mut impl FnMut(usize, Arrived) -> Result<()>,
         candidates: impl Fn(&Wanted) -> Vec<PathBuf> + Sync,
     ) -> Result<Vec<usize>> {
         let known_bytes = absent.iter().filter_map(|index| wanted[*index].size).fold(0, u64::saturating_add);
-        let progress =
-            Progress::new(&format!("looking on this machine for {}", units::count(absent.len(), "file")), known_bytes);
+        let own;
+        let progress = match progress {
+            Some(shared) => shared,
+            None => {
+                let files = units::count(absent.len(), "file");
+                own = Progress::new(&format!("looking on this machine for {files}"), known_bytes);
+                &own
+            }
+        };
         let mut still_absent = Vec::new();
         for round in absent.chunks(ROUND) {
             let copies = parallel::read(round, |index| {
                 let one = &wanted[*index];
-                candidates(one).iter().find_map(|path| self.copy(path, one, &progress).transpose()).transpose()
+                candidates(one).iter().find_map(|path| self.copy(path, one, progress).transpose()).transpose()
             });
             for (index, copy) in round.iter().zip(copies) {
                 match copy? {

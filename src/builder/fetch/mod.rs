@@ -3,6 +3,7 @@
 //! Every byte is checked against its pin, wherever it came from. The interface is blocking; the
 //! downloads behind it run side by side.
 
+mod base;
 mod bearer;
 mod blobs;
 mod document;
@@ -11,6 +12,7 @@ mod genuine;
 mod guard;
 mod http;
 mod local;
+pub mod notes;
 mod obtain;
 mod pace;
 mod request;
@@ -22,6 +24,7 @@ mod unlocked;
 mod ways;
 
 use std::fs::File;
+use std::num::NonZeroU64;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -31,9 +34,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::runtime::Runtime;
 
+pub use base::{Base, PIN};
 pub use blobs::Blobs;
 pub use document::Answer;
 pub use guard::{Allowed, Guard};
+pub use notes::Notes;
 pub use request::Request;
 pub use status::shown;
 pub use transfer::{Started, Transfer};
@@ -54,6 +59,8 @@ use crate::store::Writer;
 
 /// The folder of the store for unfinished downloads, which a later run resumes.
 pub const DOWNLOADS: &str = "downloads";
+
+pub const CATALOGS: &str = "catalogs";
 
 /// The folder of the store in which ecosystems remember work that they cannot repeat byte for byte.
 const MEMOS: &str = "memos";
@@ -83,9 +90,17 @@ pub struct Options {
     #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = units::parse_duration)]
     pub max_wait: Duration,
 
+    /// The most bytes a second that all downloads take together, such as 20MB
+    #[arg(long, value_name = "SIZE", value_parser = rate)]
+    limit_rate: Option<NonZeroU64>,
+
     /// When a download that a task has started is given up, since an upstream may never stop sending.
     #[arg(skip)]
     pub deadline: Option<std::time::Instant>,
+}
+
+fn rate(text: &str) -> Result<NonZeroU64, String> {
+    NonZeroU64::new(units::parse_size(text)?).ok_or_else(|| "nothing would ever arrive".into())
 }
 
 impl Options {
@@ -97,6 +112,7 @@ impl Options {
             retries: 2,
             timeout,
             max_wait: Duration::from_secs(120),
+            limit_rate: None,
             deadline: std::time::Instant::now().checked_add(time_limit),
         }
     }
@@ -185,6 +201,32 @@ impl<'a> Fetcher<'a> {
         batch.add_bytes(blob, bytes)?;
         batch.commit()?;
         Ok(blob)
+    }
+
+    /// Runs `work` with a way to store many such documents. They are in the store when it returns.
+    pub fn keeping<T>(&self, work: impl FnOnce(&mut dyn FnMut(&[u8]) -> Result<BlobRef>) -> T) -> Result<T> {
+        let mut batch = self.writer.batch();
+        let outcome = work(&mut |bytes| {
+            let blob = BlobRef::of(bytes);
+            batch.add_bytes(blob, bytes).map(|()| blob)
+        });
+        batch.commit().map(|()| outcome)
+    }
+
+    pub fn ensure_room(&self, bytes: u64) -> Result<()> {
+        self.writer.ensure_room(bytes)
+    }
+
+    /// The blob in the store that has a checksum.
+    pub fn find(&self, checksum: &Checksum) -> Option<BlobRef> {
+        self.writer.find_blob(self.project.hash_cache.sha256_of(checksum)?)
+    }
+
+    /// A place in the store for what a library's upstream has said. Losing it costs only requests.
+    pub fn catalog_path(&self, key: Digest) -> Result<PathBuf> {
+        let folder = self.writer.dir().join(CATALOGS);
+        std::fs::create_dir_all(&folder).cannot("create", &folder)?;
+        Ok(folder.join(key.to_string()))
     }
 
     /// Stores what `write` puts in a new file, such as the output of a native tool.

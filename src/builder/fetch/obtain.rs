@@ -14,7 +14,7 @@ use crate::console::{self, Error, IoContext, Progress, Result, units};
 use crate::format::{BlobRef, Digest};
 use crate::store::Batch;
 
-/// A run that is killed loses the unpinned downloads of no longer than this. Pinned ones are resumed.
+/// A run that is killed loses the small and the unpinned downloads of no longer than this. The others are resumed.
 const BETWEEN_COMMITS: Duration = Duration::from_secs(10);
 
 type Found = Vec<Option<Result<BlobRef>>>;
@@ -27,9 +27,15 @@ impl Fetcher<'_> {
     /// Puts each wanted file in the store. `locate` is asked, by index, only about those that must be downloaded.
     ///
     /// The outer error is a fault of the store; an inner one says why that file could not be had.
-    pub fn obtain(
+    pub fn obtain(&self, wanted: &[Wanted], locate: impl FnMut(usize) -> Result<Ways>) -> Result<Vec<Result<BlobRef>>> {
+        self.obtain_part(wanted, None, locate)
+    }
+
+    /// The same for a part of a larger job, which may have a progress of its own.
+    pub fn obtain_part(
         &self,
         wanted: &[Wanted],
+        progress: Option<&Arc<Progress>>,
         mut locate: impl FnMut(usize) -> Result<Ways>,
     ) -> Result<Vec<Result<BlobRef>>> {
         let mut found: Found = self.local.each_in_store(wanted).into_iter().map(|blob| blob.map(Ok)).collect();
@@ -40,7 +46,7 @@ impl Fetcher<'_> {
         let sizes = absent(&found).into_iter().filter_map(|index| Some((wanted[index].checksum?, wanted[index].size?)));
         self.writer
             .ensure_room(sizes.collect::<HashMap<_, _>>().values().fold(0, |sum, size| sum.saturating_add(*size)))?;
-        self.local.search(wanted, absent(&found), |index, arrived| {
+        self.local.search(wanted, absent(&found), progress.map(|shared| &**shared), |index, arrived| {
             found[index] = Some(Ok(self.keep(&mut batch, arrived)?));
             Ok(())
         })?;
@@ -59,7 +65,9 @@ impl Fetcher<'_> {
             let first = *first_at.entry(path.clone()).or_insert(index);
             if first != index {
                 twins.push((index, first));
-            } else if let Some(blob) = self.unlocked.recall(&path, self.writer) {
+            } else if wanted[index].checksum.is_none()
+                && let Some(blob) = self.unlocked.recall(&path, self.writer)
+            {
                 (found[index], recalled) = (Some(Ok(blob)), recalled + 1);
             } else {
                 downloads.push((index, (path, ways)));
@@ -69,7 +77,7 @@ impl Fetcher<'_> {
             let files = units::count(recalled, "download");
             console::note(format_args!("using {files} that no lock names yet; `sealift gc` forgets those"));
         }
-        let downloaded = self.download(wanted, downloads, &mut batch, &mut found);
+        let downloaded = self.download(wanted, downloads, progress, &mut batch, &mut found);
         // What has arrived is kept even if one file could not be stored.
         downloaded.and(batch.commit())?;
         self.project.hash_cache.save();
@@ -98,6 +106,7 @@ impl Fetcher<'_> {
         &'s self,
         wanted: &[Wanted],
         downloads: Vec<(usize, (PathBuf, Ways))>,
+        progress: Option<&Arc<Progress>>,
         batch: &mut Batch<'s>,
         found: &mut Found,
     ) -> Result<()> {
@@ -107,8 +116,8 @@ impl Fetcher<'_> {
         let folder = self.writer.dir().join(DOWNLOADS);
         std::fs::create_dir_all(&folder).cannot("create", &folder)?;
         let known_bytes = downloads.iter().filter_map(|(index, _)| wanted[*index].size).fold(0, u64::saturating_add);
-        let progress = Progress::new(&format!("fetching {}", units::count(downloads.len(), "file")), known_bytes);
-        let shared = Arc::new((progress, Indexes::default()));
+        let own = || Progress::new(&format!("fetching {}", units::count(downloads.len(), "file")), known_bytes).into();
+        let shared = Arc::new((progress.cloned().unwrap_or_else(own), Indexes::default()));
         let run = |http: Arc<Http>, (path, ways, wanted): (PathBuf, Ways, Wanted)| {
             let shared = shared.clone();
             async move {
@@ -125,10 +134,11 @@ impl Fetcher<'_> {
             let blob = self.keep(batch, arrived)?;
             if wanted[index].checksum.is_none() {
                 self.unlocked.note(&path, blob)?;
-                if committed.elapsed() > BETWEEN_COMMITS {
-                    std::mem::replace(batch, self.writer.batch()).commit()?;
-                    committed = Instant::now();
-                }
+            }
+            if committed.elapsed() > BETWEEN_COMMITS {
+                batch.commit()?;
+                self.project.hash_cache.save();
+                committed = Instant::now();
             }
             Ok(blob)
         };

@@ -30,19 +30,22 @@ fn encode(known: &BTreeMap<Digest, Sha1>) -> Vec<u8> {
     bytes
 }
 
-fn compute(blob: BlobRef, store: &Store) -> Result<Sha1> {
+fn compute(blob: BlobRef, reader: Blobs<'_>, store: &Store) -> Result<Sha1> {
     let like = Checksum::Sha1(Sha1::default());
-    match Blobs::of(store).sums(blob, MultiHasher::like(Some(&like)))?.like(&like) {
+    match reader.sums(blob, MultiHasher::like(Some(&like)))?.like(&like) {
         Checksum::Sha1(sha1) => Ok(sha1),
         _ => Err(store.damaged_blob(blob)),
     }
 }
 
 /// One for each blob, in order. The caller holds the store's lock.
-pub fn sha1_of_each(blobs: &[BlobRef], store: &Store) -> Result<Vec<Sha1>> {
+pub fn sha1_of_each(blobs: &[BlobRef], reader: Blobs<'_>, store: &Store) -> Result<Vec<Sha1>> {
     let path = store.dir().join(FILE);
     let mut known = fs::read(&path).ok().and_then(|bytes| decode(&bytes)).unwrap_or_default();
-    let sums = parallel::map(blobs, |blob| known.get(&blob.sha256).copied().map_or_else(|| compute(*blob, store), Ok));
+    let sums = parallel::map(blobs, |blob| {
+        reader
+            .noted("sha1", *blob, || known.get(&blob.sha256).copied().map_or_else(|| compute(*blob, reader, store), Ok))
+    });
     let sums = sums.into_iter().collect::<Result<Vec<_>>>()?;
     let before = known.len();
     known.extend(blobs.iter().map(|blob| blob.sha256).zip(sums.iter().copied()));

@@ -130,6 +130,7 @@ impl Transfer {
             file.write_all(&chunk).cannot("write", &path)?;
             hasher.update(&chunk);
             http.check_deadline(&self.url)?;
+            http.limit_rate(chunk.len()).await;
             self.state().readable = hasher.size() - unchecked.len() as u64;
             self.changed.notify_all();
         }

@@ -48,12 +48,15 @@ pub struct Artifact {
     /// Why it was added, if none of those files names it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub why: Option<String>,
+    /// When an update would have dropped it, if only `keep` has it here.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dropped: Option<Time>,
 }
 
 impl Artifact {
     pub fn new(purl: Purl, name: impl Into<String>, checksum: Checksum, asked_at: &Place) -> Self {
         let by = BTreeSet::from([asked_at.file.to_string()]);
-        Self { purl, name: name.into(), checksum, size: None, url: None, released: None, by, why: None }
+        Self { purl, name: name.into(), checksum, size: None, url: None, released: None, by, why: None, dropped: None }
     }
 
     /// A file whose bytes have been seen, pinned by their SHA-256 and size.

@@ -32,6 +32,15 @@ impl Checksum {
     pub fn sha256(&self) -> Option<Digest> {
         if let Self::Sha256(digest) = self { Some(*digest) } else { None }
     }
+
+    /// The first 160 bits of one that is no SHA-256. A route has it, so that a pin's blob can be told without the bytes.
+    pub fn short_form(&self) -> Option<String> {
+        match self {
+            Self::Sha256(_) => None,
+            Self::Sha512(bytes) => Some(format!("sha512:{}", hex(&bytes[..20]))),
+            Self::Sha1(_) => Some(self.to_string()),
+        }
+    }
 }
 
 impl FromStr for Checksum {

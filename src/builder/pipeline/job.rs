@@ -1,19 +1,22 @@
 //! What the pipeline does with one ecosystem, whatever its types.
 
+use std::any::Any;
+use std::collections::HashSet;
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use serde::Serialize;
 
 use super::fingerprint::InputDigests;
 use super::lock::{self, Section};
-use crate::builder::ecosystem::{Ecosystem, Pinned, Resolver};
+use crate::builder::ecosystem::{Ecosystem, Kept, Pinned, Resolver, nowhere};
 use crate::builder::fetch::{Fetcher, Ways};
 use crate::builder::model::fingerprint::Json;
 use crate::builder::model::{Artifact, Fetched, Found, Handover, Missing, Policy, Purl};
 use crate::builder::project::{InputFile, Project, Secrets};
 use crate::builder::routes::RouteTable;
-use crate::console::{Result, redact};
-use crate::format::BlobRef;
+use crate::console::{Error, Result, redact};
+use crate::format::{BlobRef, Time};
 
 /// `None` if the project wants nothing of the ecosystem.
 pub fn read<E: Ecosystem>(
@@ -27,7 +30,13 @@ pub fn read<E: Ecosystem>(
         None => wants.fingerprint(),
     };
     let input = InputDigests::of(&fingerprint, wants.settings(), project);
-    Ok(Some(Box::new(Typed { wants, input, pinned: Pinned::default() })))
+    Ok(Some(Box::new(Typed { wants: Some(wants), input, pinned: Pinned::default() })))
+}
+
+/// For an ecosystem of which nothing is wanted now, but whose earlier pins are kept.
+pub fn only_keeping<E: Ecosystem>(project: &Project) -> Box<dyn Job> {
+    let input = InputDigests::of(&Json::text("kept"), None, project);
+    Box::new(Typed::<E> { wants: None, input, pinned: Pinned::default() })
 }
 
 /// One ecosystem's work for one project: what is wanted, and the pins for it.
@@ -46,8 +55,13 @@ pub trait Job {
     fn conceal(&self, section: &mut Section, secrets: &Secrets) -> bool;
     /// Takes its pins from a lock.
     fn load(&mut self, section: &Section) -> Result<()>;
-    /// Replaces its pins, keeping those that still hold.
-    fn resolve(&mut self, resolver: &mut Resolver<'_>) -> Result<()>;
+    /// Replaces its pins, keeping those that still hold. `earlier` is where `keep` finds what is dropped.
+    fn resolve(&mut self, resolver: &mut Resolver<'_>, earlier: Option<&Section>) -> Result<()>;
+    fn is_wanted(&self) -> bool;
+    fn first_dropped(&self) -> Option<Time>;
+    /// Its [`Pinned`], for its libraries.
+    fn pinned(&self) -> &dyn Any;
+    fn pinned_mut(&mut self) -> &mut dyn Any;
     fn hand_on(&self, found: &mut Found);
     fn section(&self) -> Result<Section>;
     fn artifacts(&self) -> Vec<&Artifact>;
@@ -76,9 +90,30 @@ fn merge_repeats<Facts: Serialize>(sorted: Vec<(Artifact, Facts)>) -> Vec<(Artif
 }
 
 struct Typed<E: Ecosystem> {
-    wants: E,
+    wants: Option<E>,
     input: InputDigests,
     pinned: Pinned<E>,
+}
+
+fn refusal<E: Ecosystem>(artifact: &Artifact, facts: &E::Facts, project: &Project) -> Option<Error> {
+    let refusal = |purl: &Purl| project.policy.refusal(purl, artifact.released);
+    match E::other_purls(facts, project) {
+        Ok(others) => std::iter::once(&artifact.purl).chain(&others).find_map(refusal),
+        Err(error) => Some(error.context("it cannot be checked against `[policy]`")),
+    }
+}
+
+/// The earlier pins that `keep` holds on to beside these. The policy comes before it.
+fn kept<E: Ecosystem>(earlier: &Section, pinned: &Pinned<E>, project: &Project) -> Result<Kept<E>> {
+    let now = Time::from(SystemTime::now());
+    let mut taken: HashSet<_> = pinned.artifacts.iter().map(|(artifact, facts)| E::place(artifact, facts)).collect();
+    let mut artifacts = lock::decode::<E>(earlier)?.artifacts;
+    artifacts.retain_mut(|(artifact, facts)| {
+        now.since(*artifact.dropped.get_or_insert(now)) < project.keep
+            && refusal::<E>(artifact, facts, project).is_none()
+            && taken.insert(E::place(artifact, facts))
+    });
+    Ok(Kept { artifacts, earlier: lock::decode(earlier)?, now })
 }
 
 impl<E: Ecosystem> Job for Typed<E> {
@@ -93,12 +128,7 @@ impl<E: Ecosystem> Job for Typed<E> {
     fn refusals(&self, project: &Project) -> Vec<Missing> {
         let mut refusals = Vec::new();
         for (artifact, facts) in &self.pinned.artifacts {
-            let refusal = |purl: &Purl| project.policy.refusal(purl, artifact.released);
-            let reason = match E::other_purls(facts, project) {
-                Ok(others) => std::iter::once(&artifact.purl).chain(&others).find_map(refusal),
-                Err(error) => Some(error.context("it cannot be checked against `[policy]`")),
-            };
-            if let Some(reason) = reason {
+            if let Some(reason) = refusal::<E>(artifact, facts, project) {
                 refusals.push(Missing::new(&artifact.purl, &artifact.by, reason));
             }
         }
@@ -127,10 +157,22 @@ impl<E: Ecosystem> Job for Typed<E> {
         Ok(())
     }
 
-    fn resolve(&mut self, resolver: &mut Resolver<'_>) -> Result<()> {
-        let mut pinned = self.wants.resolve(resolver, std::mem::take(&mut self.pinned))?;
-        if resolver.project.records.have(E::NAME) {
-            self.wants.add_recorded(resolver, &mut pinned)?;
+    fn resolve(&mut self, resolver: &mut Resolver<'_>, earlier: Option<&Section>) -> Result<()> {
+        let mut previous = std::mem::take(&mut self.pinned);
+        let was_only_kept = previous.artifacts.extract_if(.., |(artifact, _)| artifact.dropped.is_some()).count() > 0
+            && previous.artifacts.is_empty();
+        let mut pinned = Pinned::default();
+        if let Some(wants) = &self.wants {
+            pinned = wants.resolve(resolver, if was_only_kept { Pinned::default() } else { previous })?;
+            if resolver.project.records.have(E::NAME) {
+                wants.add_recorded(resolver, &mut pinned)?;
+            }
+        } else if let Some(earlier) = earlier {
+            pinned.shared = lock::decode::<E>(earlier)?.shared;
+        }
+        if let Some(earlier) = earlier.filter(|_| resolver.missing.is_empty()) {
+            let kept = kept(earlier, &pinned, resolver.project)?;
+            E::keep(self.wants.as_ref(), resolver, kept, &mut pinned)?;
         }
         pinned.warnings = pinned.warnings.iter().map(|warning| redact(warning)).collect();
         pinned.warnings.sort();
@@ -141,8 +183,26 @@ impl<E: Ecosystem> Job for Typed<E> {
         self.load(&lock::encode(self.input.current, &pinned)?)
     }
 
+    fn is_wanted(&self) -> bool {
+        self.wants.is_some()
+    }
+
+    fn first_dropped(&self) -> Option<Time> {
+        E::first_dropped(&self.pinned)
+    }
+
+    fn pinned(&self) -> &dyn Any {
+        &self.pinned
+    }
+
+    fn pinned_mut(&mut self) -> &mut dyn Any {
+        &mut self.pinned
+    }
+
     fn hand_on(&self, found: &mut Found) {
-        E::hand_on(&self.pinned, found);
+        if self.is_wanted() {
+            E::hand_on(&self.pinned, found);
+        }
     }
 
     fn section(&self) -> Result<Section> {
@@ -159,7 +219,7 @@ impl<E: Ecosystem> Job for Typed<E> {
 
     fn caches(&self, index: usize) -> Vec<PathBuf> {
         let (artifact, facts) = &self.pinned.artifacts[index];
-        self.wants.caches(artifact, facts)
+        self.wants.iter().flat_map(|wants| wants.caches(artifact, facts)).collect()
     }
 
     fn locate(&self, index: usize, fetcher: &Fetcher<'_>) -> Result<Ways> {
@@ -167,12 +227,22 @@ impl<E: Ecosystem> Job for Typed<E> {
         if let (true, Some(url)) = (E::HAS_VARIABLES, &artifact.url) {
             fetcher.secrets().admit_locked(url);
         }
-        self.wants.locate(artifact, facts, fetcher)
+        match &self.wants {
+            Some(wants) => wants.locate(artifact, facts, fetcher),
+            None => artifact.url.as_ref().map(Ways::from).ok_or_else(nowhere),
+        }
     }
 
     fn render(&self, blobs: &[BlobRef], table: &mut RouteTable<'_>) -> Result<()> {
-        let pairs = self.pinned.artifacts.iter().zip(blobs);
-        let fetched: Vec<_> = pairs.map(|((artifact, facts), blob)| Fetched { artifact, facts, blob: *blob }).collect();
-        E::render(&self.pinned.shared, &fetched, table)
+        E::render(&self.pinned.shared, &fetched(&self.pinned, blobs), table)
     }
+}
+
+pub fn fetched<'a, E: Ecosystem>(pinned: &'a Pinned<E>, blobs: &[BlobRef]) -> Vec<Fetched<'a, E::Facts>> {
+    pinned
+        .artifacts
+        .iter()
+        .zip(blobs)
+        .map(|((artifact, facts), blob)| Fetched { artifact, facts, blob: *blob })
+        .collect()
 }

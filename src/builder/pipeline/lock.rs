@@ -1,19 +1,24 @@
 //! `sealift.lock`: a header, then sorted JSON lines. Each ecosystem has one line of its own,
 //! and one for each artifact, so a change to a package is a change to a line.
+//!
+//! A library has one such line too. The lines of its builds come after all others, and are never read as a whole.
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Seek, Write};
 use std::path::Path;
+use std::sync::Arc;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::builder::ecosystem::{Ecosystem, Pinned};
+use crate::builder::library::{Lines, is_library_line};
 use crate::builder::model::Artifact;
 use crate::builder::project::lock_header;
 use crate::console::{Error, IoContext, Result, units};
 use crate::format::{Digest, limits};
-use crate::os::durable;
+use crate::os::durable::{self, Pending};
 
 #[derive(Serialize, Deserialize)]
 struct EcosystemLine<Name, Shared, Warnings> {
@@ -49,13 +54,42 @@ impl Section {
 /// The sections of `sealift.lock`, by their ecosystems' names.
 pub type Lock = BTreeMap<String, Section>;
 
-pub fn encode<E: Ecosystem>(input: Digest, pinned: &Pinned<E>) -> Result<Section> {
-    fn line(value: &impl Serialize) -> Result<(usize, String)> {
-        serde_json::to_string(value)
-            .map(|line| (0, line))
-            .map_err(|cause| Error::failed(format!("cannot write a pin: {cause}")))
-    }
+/// A lock on disk.
+#[derive(Default)]
+pub struct Stored {
+    pub sections: Lock,
+    /// The file, where the libraries' lines start in it, and its name.
+    rest: Option<(Arc<File>, u64, Arc<str>)>,
+}
 
+impl Stored {
+    /// A library's own line, and those of its builds.
+    pub fn take_library(&mut self, id: &str) -> Option<(Section, Lines)> {
+        let (section, (file, start, shown)) = self.sections.remove(&library_key(id)).zip(self.rest.clone())?;
+        Some((section, Lines { id: id.into(), file, start, shown }))
+    }
+}
+
+pub fn library_key(id: &str) -> String {
+    format!("{id} library")
+}
+
+fn line(value: &impl Serialize) -> Result<(usize, String)> {
+    serde_json::to_string(value)
+        .map(|line| (0, line))
+        .map_err(|cause| Error::failed(format!("cannot write a pin: {cause}")))
+}
+
+pub fn encode_library(id: &str, input: Digest, shared: &impl Serialize, warnings: &[String]) -> Result<Section> {
+    let own = line(&EcosystemLine { ecosystem: library_key(id), input, shared, warnings })?;
+    Ok(Section { input, own, artifacts: Vec::new() })
+}
+
+pub fn decode_library<Shared: DeserializeOwned>(section: &Section) -> Result<(Shared, Vec<String>)> {
+    parse::<EcosystemLine<serde::de::IgnoredAny, _, _>>(&section.own).map(|own| (own.shared, own.warnings))
+}
+
+pub fn encode<E: Ecosystem>(input: Digest, pinned: &Pinned<E>) -> Result<Section> {
     let lines =
         pinned.artifacts.iter().map(|(artifact, facts)| line(&ArtifactLine { ecosystem: E::NAME, artifact, facts }));
     let mut artifacts = lines.collect::<Result<Vec<_>>>()?;
@@ -95,16 +129,16 @@ fn damaged(number: usize, cause: impl std::fmt::Display) -> Error {
         .hint("restore the file from version control, or write it anew with `sealift lock --upgrade`")
 }
 
-pub fn read(path: &Path) -> Result<Option<Lock>> {
+pub fn read(path: &Path) -> Result<Option<Stored>> {
     let Some(rest) = lock_header::check(path)? else { return Ok(None) };
     if rest.get_ref().metadata().cannot_use("read", path)?.len() > limits::SEALIFT_LOCK_BYTES {
         let limit = units::bytes(limits::SEALIFT_LOCK_BYTES);
         return Err(Error::bad_input(format!("{} is over the limit of {limit}", path.display())));
     }
-    sections(rest).map(Some).map_err(|error| error.context(path.display()))
+    sections(rest, path).map(Some).map_err(|error| error.context(path.display()))
 }
 
-fn sections(rest: BufReader<File>) -> Result<Lock> {
+fn sections(mut rest: BufReader<File>, path: &Path) -> Result<Stored> {
     #[derive(Deserialize)]
     struct Opening<'a> {
         ecosystem: &'a str,
@@ -112,8 +146,16 @@ fn sections(rest: BufReader<File>) -> Result<Lock> {
     }
 
     let mut lock = Lock::new();
-    for (number, line) in (2..).zip(rest.lines()) {
-        let line = (number, line.map_err(|cause| damaged(number, cause))?);
+    let mut end = rest.stream_position().cannot_use("read", path)?;
+    for number in 2.. {
+        let mut text = String::new();
+        let length = rest.read_line(&mut text).map_err(|cause| damaged(number, cause))?;
+        if length == 0 || is_library_line(&text) {
+            break;
+        }
+        end += length as u64;
+        text.truncate(text.trim_end_matches(['\r', '\n']).len());
+        let line = (number, text);
         if line.1.starts_with("<<<<<<< ") {
             return Err(damaged(number, "it has merge-conflict markers"));
         }
@@ -129,11 +171,12 @@ fn sections(rest: BufReader<File>) -> Result<Lock> {
             _ => return Err(damaged(number, "it is repeated or out of order")),
         }
     }
-    Ok(lock)
+    Ok(Stored { sections: lock, rest: Some((rest.into_inner().into(), end, path.to_string_lossy().into())) })
 }
 
-pub fn to_bytes(lock: &Lock) -> Vec<u8> {
-    let mut bytes = lock_header::line();
+/// All but the libraries' builds.
+pub fn to_bytes(lock: &Lock, has_libraries: bool) -> Vec<u8> {
+    let mut bytes = lock_header::line(has_libraries);
     for (_, line) in lock.values().flat_map(|section| std::iter::once(&section.own).chain(&section.artifacts)) {
         bytes.extend_from_slice(line.as_bytes());
         bytes.push(b'\n');
@@ -141,7 +184,17 @@ pub fn to_bytes(lock: &Lock) -> Vec<u8> {
     bytes
 }
 
-pub fn write(path: &Path, lock: &Lock) -> Result<()> {
+pub fn write(path: &Path, lock: &Lock, libraries: &[&Lines]) -> Result<()> {
     lock_header::check(path)?;
-    durable::write(path, &to_bytes(lock), durable::ORDINARY)
+    let (pending, mut file) = Pending::create(durable::aside(path), durable::ORDINARY)?;
+    file.write_all(&to_bytes(lock, !libraries.is_empty())).cannot("write", path)?;
+    libraries.iter().try_for_each(|lines| lines.copy_to(&file, |cause| Error::io("write", path, &cause)))?;
+    if file.metadata().cannot("write", path)?.len() > limits::SEALIFT_LOCK_BYTES {
+        let limit = units::bytes(limits::SEALIFT_LOCK_BYTES);
+        return Err(Error::bad_input(format!("{} would be over the limit of {limit}", path.display()))
+            .hint("carry fewer `versions`, or give some libraries a channel of their own"));
+    }
+    file.sync_all().cannot("write", path)?;
+    pending.rename(path)?;
+    durable::sync_parent(path)
 }

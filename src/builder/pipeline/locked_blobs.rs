@@ -9,6 +9,8 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+use super::lock;
+use crate::builder::project::HashCache;
 use crate::console::{Error, IoContext, Result};
 use crate::format::{Channel, Digest, encode_line};
 use crate::os::durable;
@@ -22,14 +24,38 @@ struct Note {
     channel: Channel,
     lock: String,
     blobs: BTreeSet<Digest>,
+    /// Their files are too many to note, and are read from the lock itself.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    libraries: Vec<String>,
+}
+
+fn add_libraries(note: &Note, hash_cache: &HashCache, blobs: &mut HashSet<Digest>) -> Result<()> {
+    if note.libraries.is_empty() {
+        return Ok(());
+    }
+    let mut stored = lock::read(Path::new(&note.lock))?.unwrap_or_default();
+    for (_, lines) in note.libraries.iter().filter_map(|id| stored.take_library(id)) {
+        lines.each::<serde::de::IgnoredAny>(|_, entries| {
+            let files = entries.iter().flat_map(|entry| &entry.files);
+            blobs.extend(files.filter_map(|file| hash_cache.sha256_of(&file.checksum)));
+            Ok(())
+        })?;
+    }
+    Ok(())
 }
 
 /// Replaces what an earlier lock at this path named.
-pub fn note(writer: &Writer, channel: &Channel, lock: &Path, blobs: BTreeSet<Digest>) -> Result<()> {
+pub fn note(
+    writer: &Writer,
+    channel: &Channel,
+    lock: &Path,
+    blobs: BTreeSet<Digest>,
+    libraries: Vec<String>,
+) -> Result<()> {
     let lock = lock.canonicalize().cannot("find", lock)?;
     let folder = writer.dir().join(NOTES);
     let path = folder.join(Digest::of(lock.as_os_str().as_encoded_bytes()).to_string());
-    let bytes = encode_line(&Note { channel: channel.clone(), lock: lock.to_string_lossy().into(), blobs });
+    let bytes = encode_line(&Note { channel: channel.clone(), lock: lock.to_string_lossy().into(), blobs, libraries });
     if fs::read(&path).is_ok_and(|stored| stored == bytes) {
         return Ok(());
     }
@@ -57,14 +83,15 @@ fn note_files(store: &Store) -> Result<Vec<(SystemTime, PathBuf)>> {
 /// What the locks name. A lock that is gone may only have moved, so it counts until its channel is locked again.
 /// With a writer, the notes that no longer count are removed.
 pub fn blobs(store: &Store, writer: Option<&Writer>) -> Result<HashSet<Digest>> {
-    let (mut blobs, mut newest) = (HashSet::new(), HashMap::new());
+    let (mut blobs, mut newest, hash_cache) = (HashSet::new(), HashMap::new(), HashCache::in_store(store));
     for (noted, path) in note_files(store)? {
         let note: Note = serde_json::from_slice(&fs::read(&path).cannot("read", &path)?).map_err(|cause| {
             Error::failed(format!("{} is damaged, so what a lock needs is unknown: {cause}", path.display()))
                 .hint("run `sealift lock` in each project, and remove that file if it is still damaged")
         })?;
-        let is_newest = *newest.entry(note.channel).or_insert(noted) == noted;
+        let is_newest = *newest.entry(note.channel.clone()).or_insert(noted) == noted;
         if is_newest || fs::exists(&note.lock).unwrap_or(true) {
+            add_libraries(&note, &hash_cache, &mut blobs)?;
             blobs.extend(note.blobs);
         } else if writer.is_some() {
             fs::remove_file(&path).cannot("remove", &path)?;

@@ -1,19 +1,25 @@
 //! From a manifest to a snapshot: read, resolve, fetch, render.
 
 mod any_ecosystem;
+mod budget;
 mod fingerprint;
 mod job;
+mod library;
 mod lock;
 pub mod locked_blobs;
 pub mod overview;
 mod plan;
+mod snapshot;
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
 pub use self::any_ecosystem::AnyEcosystem;
 pub use self::job::Job;
-pub use self::plan::{Pinning, Plan, RENDERED};
+pub use self::library::Chosen;
+pub use self::library::memo::Memo;
+pub use self::plan::{Pinning, Plan};
+pub use self::snapshot::{RENDERED, Tools};
 use super::ecosystems;
 use super::model::{Found, Platform};
 use super::project::{HashCache, Manifest, Project};
@@ -51,5 +57,5 @@ pub fn open_for_recording(manifest: Option<&Path>, platform: Platform, store: &S
 pub fn check(folder: &Path, text: String) -> Result<BTreeSet<String>> {
     let project =
         Project::of(Manifest::of_text(folder, text), &sections(), &ecosystems::profiles(), HashCache::in_memory())?;
-    plan::read(&project, &Found::default()).map(|_| project.warnings())
+    plan::read(&project, &Found::default()).and_then(|_| library::read(&project)).map(|_| project.warnings())
 }

@@ -1,30 +1,22 @@
-//! Keeps `sealift.lock` up to date with a project, and makes its snapshot.
+//! Keeps `sealift.lock` up to date with a project.
 
 use std::collections::BTreeSet;
-use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use serde::{Deserialize, Serialize};
-
-use super::lock::{self, Lock};
-use super::{AnyEcosystem, Job, locked_blobs, overview};
+use super::library::{self, Chosen, Wanted};
+use super::lock::{self, Lock, Stored};
+use super::{AnyEcosystem, Job, budget, locked_blobs};
 use crate::builder::ecosystem::Resolver;
 use crate::builder::ecosystems;
-use crate::builder::fetch::{Fetcher, Wanted};
-use crate::builder::model::{Artifact, Found, Handover, Missing};
+use crate::builder::fetch::Fetcher;
+use crate::builder::model::{Found, Handover, Missing};
 use crate::builder::project::record::Record;
 use crate::builder::project::{Project, lock_header, own_files};
-use crate::builder::routes::RouteTable;
-use crate::builder::toolkit::pin;
 use crate::builder::toolkit::repository_key::RepositoryKey;
-use crate::console::{self, Error, IoContext, Result, units};
-use crate::format::{BlobRef, Digest, encode_line};
-use crate::os::durable;
-use crate::os::file::read_capped;
+use crate::console::{self, Error, Result, units};
+use crate::format::Time;
 use crate::store::Writer;
-
-/// The folder of the store that remembers which snapshot a lock gave.
-pub const RENDERED: &str = "rendered";
 
 /// What to do about the pins in `sealift.lock`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -42,35 +34,15 @@ pub enum Pinning {
 /// `lock` saves it, and `build` also turns it into a snapshot.
 pub struct Plan {
     pub jobs: Vec<Box<dyn Job>>,
+    pub libraries: Vec<Box<dyn Chosen>>,
     pub missing: Vec<Missing>,
     /// Whether the lock on disk says otherwise.
     pub is_new: bool,
+    pub(super) is_locked: bool,
     about_lock: Vec<String>,
-    lock: Lock,
+    pub(super) lock: Lock,
     lock_path: PathBuf,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Rendered {
-    snapshot: BlobRef,
-    warnings: Vec<String>,
-}
-
-/// One artifact of one job.
-struct Pin<'a> {
-    job: &'a dyn Job,
-    index: usize,
-    artifact: &'a Artifact,
-}
-
-impl<'a> Pin<'a> {
-    fn all_of(job: &'a dyn Job) -> impl Iterator<Item = Self> {
-        job.artifacts().into_iter().enumerate().map(move |(index, artifact)| Self { job, index, artifact })
-    }
-
-    fn wanted(&self) -> Wanted {
-        Wanted { local: self.job.caches(self.index), ..self.artifact.into() }
-    }
+    repository_key: RepositoryKey,
 }
 
 pub fn read(project: &Project, found: &Found) -> Result<Vec<Box<dyn Job>>> {
@@ -86,11 +58,37 @@ pub fn read(project: &Project, found: &Found) -> Result<Vec<Box<dyn Job>>> {
 /// Starts a job from the pins of an included manifest's lock, so that channels over one base carry the same files.
 fn inherit(job: &mut dyn Job, project: &Project) -> Result<()> {
     for path in project.manifest.included_locks().filter(|path| lock_header::is_ours(path)) {
-        if let Some(section) = lock::read(&path)?.and_then(|mut lock| lock.remove(job.name())) {
+        if let Some(section) = lock::read(&path)?.and_then(|mut lock| lock.sections.remove(job.name())) {
             return job.load(&section).map_err(|error| error.context(path.display()));
         }
     }
     Ok(())
+}
+
+/// The library as an included manifest's lock has it, if its settings are the same there.
+fn inherited(
+    library: &dyn Wanted,
+    project: &Project,
+) -> Result<Option<(lock::Section, crate::builder::library::Lines)>> {
+    for path in project.manifest.included_locks().filter(|path| lock_header::is_ours(path)) {
+        let stored = lock::read(&path)?.and_then(|mut lock| lock.take_library(library.id()));
+        if stored.as_ref().is_some_and(|(section, _)| section.input == library.input()) {
+            return Ok(stored);
+        }
+    }
+    Ok(None)
+}
+
+/// Under `--upgrade`, it only says what to keep and what was lost, so one that is damaged is passed over.
+fn read_lock(path: &Path, pinning: Pinning) -> Result<Option<Stored>> {
+    lock_header::check(path)?;
+    match lock::read(path) {
+        Err(error) if pinning == Pinning::Upgrade => {
+            console::warn(format_args!("{error}; nothing of it is kept"));
+            Ok(None)
+        }
+        stored => stored,
+    }
 }
 
 /// Why a snapshot may not be enough for a recorded task.
@@ -120,7 +118,14 @@ fn undated(job: &dyn Job) -> Option<String> {
 }
 
 impl Plan {
-    pub fn new(writer: &Writer, project: &Project, fetcher: &Fetcher<'_>, pinning: Pinning) -> Result<Self> {
+    /// `keys` is the keys folder, if the command names one.
+    pub fn new(
+        writer: &Writer,
+        project: &Project,
+        fetcher: &Fetcher<'_>,
+        pinning: Pinning,
+        keys: Option<&Path>,
+    ) -> Result<Self> {
         let mut missing = Vec::new();
         let mut found = Found::default();
         let mut waiting = read(project, &found)?;
@@ -128,26 +133,35 @@ impl Plan {
         if project.secrets.with_hidden(|hidden| hidden.has_addresses) {
             waiting = read(project, &found)?;
         }
+        let wanted_libraries = library::read(project)?;
         let mut about_lock = project.secrets.warnings();
         let lock_path = project.manifest.lock_path();
-        let stored = if pinning == Pinning::Upgrade {
-            lock_header::check(&lock_path).map(|_| None)
-        } else {
-            lock::read(&lock_path)
-        }?;
-        let is_absent = stored.is_none();
+        let stored = read_lock(&lock_path, pinning)?;
+        let is_absent = stored.is_none() || pinning == Pinning::Upgrade;
         let mut stored = stored.unwrap_or_default();
+        let (keeps, now) = (!project.keep.is_zero(), Time::from(SystemTime::now()));
         let mut stale = Vec::new();
         let mut holds_secrets = false;
         let mut lock = Lock::new();
-        let repository_key = &RepositoryKey::in_store(writer);
+        let key = RepositoryKey::find(writer, keys);
+        let repository_key = &key;
         let mut jobs = Vec::new();
         for ecosystem in AnyEcosystem::in_order_of_resolving() {
-            let Some(at) = waiting.iter().position(|job| job.name() == ecosystem.name) else { continue };
-            let job = jobs.push_mut(waiting.remove(at));
-            let mut section = stored.remove(job.name());
+            let mut section = stored.sections.remove(ecosystem.name);
+            let job = match waiting.iter().position(|job| job.name() == ecosystem.name) {
+                Some(at) => jobs.push_mut(waiting.remove(at)),
+                None if keeps && section.is_some() => jobs.push_mut((ecosystem.only_keeping)(project)),
+                None => {
+                    stale.extend(section.map(|_| ecosystem.name.to_owned()));
+                    continue;
+                }
+            };
             if let Some(section) = &mut section {
                 holds_secrets |= job.conceal(section, &project.secrets);
+            }
+            let earlier = section.clone().filter(|_| keeps);
+            let section = section.filter(|_| pinning != Pinning::Upgrade);
+            if let Some(section) = &section {
                 job.load(section).map_err(|error| error.context(lock_path.display()))?;
             } else if pinning != Pinning::Locked {
                 inherit(job.as_mut(), project)?;
@@ -164,11 +178,21 @@ impl Plan {
                 ));
             }
             let must_follow_settings = lacks_settings && pinning != Pinning::Locked;
-            if !has_same_inputs || must_avoid_rule || must_follow_settings || job.follows_lifted_rule(&project.policy) {
+            let must_let_go =
+                pinning != Pinning::Locked && job.first_dropped().is_some_and(|time| now.since(time) >= project.keep);
+            if !has_same_inputs
+                || must_avoid_rule
+                || must_follow_settings
+                || must_let_go
+                || job.follows_lifted_rule(&project.policy)
+            {
                 stale.push(job.name().to_owned());
                 if pinning != Pinning::Locked {
                     tracing::debug!("resolving {}, since the lock has no fresh pins for it", job.name());
-                    job.resolve(&mut Resolver { project, fetcher, repository_key, missing: &mut missing })?;
+                    job.resolve(
+                        &mut Resolver { project, fetcher, repository_key, missing: &mut missing },
+                        earlier.as_ref(),
+                    )?;
                 }
             } else if let Some(fresh) = section.filter(|section| section.input == job.input().current) {
                 lock.insert(job.name().into(), fresh);
@@ -179,17 +203,48 @@ impl Plan {
                 waiting = read(project, &found)?;
             }
         }
+        jobs.retain(|job| job.is_wanted() || !job.artifacts().is_empty());
         let order = AnyEcosystem::all();
         let position = |name: &str| order.iter().position(|ecosystem| ecosystem.name == name);
         jobs.sort_by_key(|job| position(job.name()));
         stale.sort_by_key(|name| position(name));
+        let mut libraries = Vec::new();
+        for wanted in wanted_libraries {
+            let (name, earlier) = (lock::library_key(wanted.id()), stored.take_library(wanted.id()));
+            let library = match (earlier, pinning) {
+                (Some((section, lines)), Pinning::Keep | Pinning::Locked) if section.input == wanted.input() => {
+                    wanted.load(&section, lines)?
+                }
+                (_, Pinning::Locked) => {
+                    stale.push(format!("the {name}"));
+                    continue;
+                }
+                (earlier, _) => {
+                    stale.push(format!("the {name}"));
+                    match inherited(wanted.as_ref(), project)?
+                        .filter(|_| pinning == Pinning::Keep && !(keeps && earlier.is_some()))
+                    {
+                        Some((section, lines)) => wanted.load(&section, lines)?,
+                        None => wanted
+                            .choose(&Resolver { project, fetcher, repository_key, missing: &mut missing }, earlier)?,
+                    }
+                }
+            };
+            lock.insert(name, library.section()?);
+            libraries.push(library);
+        }
         if !project.lists_packages {
             lock.insert(lock::OVERVIEW.into(), lock::without_package_list());
-            if stored.remove(lock::OVERVIEW).is_none() {
+            if stored.sections.remove(lock::OVERVIEW).is_none() {
                 stale.push(lock::OVERVIEW.into());
             }
         }
-        stale.extend(stored.into_keys());
+        for name in stored.sections.into_keys() {
+            about_lock.extend(
+                keeps.then(|| format!("`keep` does not hold on to the {name}, which the manifest no longer has")),
+            );
+            stale.push(name);
+        }
         let is_new = is_absent || !stale.is_empty() || (holds_secrets && pinning != Pinning::Locked);
         if holds_secrets {
             about_lock.push(format!(
@@ -216,13 +271,54 @@ impl Plan {
             }
             missing.extend(job.refusals(project));
         }
-        Ok(Self { jobs, missing, is_new, about_lock, lock, lock_path })
+        let is_locked = pinning == Pinning::Locked;
+        Ok(Self { jobs, libraries, missing, is_new, is_locked, about_lock, lock, lock_path, repository_key: key })
+    }
+
+    pub(super) fn choose_again(&mut self, library: usize, project: &Project, fetcher: &Fetcher<'_>) -> Result<()> {
+        let (library, repository_key) = (&mut self.libraries[library], &self.repository_key);
+        library.choose_again(&Resolver { project, fetcher, repository_key, missing: &mut self.missing })?;
+        self.lock.insert(lock::library_key(&library.lines().id), library.section()?);
+        self.is_new = true;
+        Ok(())
+    }
+
+    pub fn files(&self) -> u64 {
+        let pinned = self.jobs.iter().map(|job| job.artifacts().len() as u64);
+        pinned.chain(self.libraries.iter().map(|library| library.summary().size.files)).sum()
+    }
+
+    /// The size of the files whose size the lock states. What an ecosystem both pins and has in a library may be the
+    /// same files, so only the larger of the two counts.
+    pub(super) fn known_bytes(&self) -> u64 {
+        let of_job = |job: &Box<dyn Job>| {
+            let sizes = job.artifacts().into_iter().filter_map(|artifact| Some((artifact.checksum, artifact.size?)));
+            let pinned = BTreeSet::from_iter(sizes).into_iter().fold(0, |sum, (_, size)| size.saturating_add(sum));
+            let own = self.libraries.iter().filter(|library| library.ecosystem() == job.name());
+            pinned.max(own.fold(0, |sum, library| library.summary().size.bytes.saturating_add(sum)))
+        };
+        self.jobs.iter().map(of_job).fold(0, u64::saturating_add)
+    }
+
+    pub fn check_budget(&self, project: &Project) -> Result<()> {
+        budget::check(self.known_bytes(), project)
     }
 
     pub fn warnings(&self, project: &Project) -> Vec<String> {
         let mut warnings: Vec<_> = self.jobs.iter().flat_map(|job| job.warnings()).cloned().collect();
         warnings.extend(self.about_lock.iter().cloned().chain(project.policy.warnings()));
+        warnings.extend(self.libraries.iter().flat_map(|library| library.warnings()).cloned());
         warnings.extend(project.warnings());
+        if project.budget.is_some() {
+            let pinned = self.jobs.iter().flat_map(|job| job.artifacts()).filter(|artifact| artifact.size.is_none());
+            let of_libraries: u64 = self.libraries.iter().map(|library| library.summary().size.unsized_files).sum();
+            let files = Some(pinned.count() as u64 + of_libraries)
+                .filter(|count| *count > 0)
+                .map(|count| units::count(count, "file"));
+            warnings.extend(files.map(|files| {
+                format!("no index gives the size of {files}, so `budget` counts those only as they arrive")
+            }));
+        }
         warnings.extend(project.records.0.iter().flat_map(|record| doubts_about(record, project)));
         if project.policy.released_before.is_some() {
             warnings.extend(self.jobs.iter().filter_map(|job| undated(job.as_ref())));
@@ -238,74 +334,23 @@ impl Plan {
         if !self.missing.is_empty() {
             return Ok(());
         }
-        let artifacts: Vec<_> = self.jobs.iter().flat_map(|job| job.artifacts()).collect();
+        self.check_budget(project)?;
         if self.is_new {
-            lock::write(&self.lock_path, &self.lock)?;
-            let files = units::count(artifacts.len(), "file");
-            console::note(format_args!("pinned {files} in {}", self.lock_path.display()));
+            lock::write(
+                &self.lock_path,
+                &self.lock,
+                &Vec::from_iter(self.libraries.iter().map(|library| library.lines())),
+            )?;
+            console::note(format_args!(
+                "pinned {} in {}",
+                units::count(self.files(), "file"),
+                self.lock_path.display()
+            ));
         }
         fetcher.forget(|_| true);
-        let blobs = artifacts.iter().filter_map(|artifact| project.hash_cache.sha256_of(&artifact.checksum));
-        locked_blobs::note(writer, &project.channel, &self.lock_path, blobs.collect())
-    }
-
-    /// Fetches and renders, unless this very program has already done so for this lock.
-    pub fn snapshot(mut self, writer: &Writer, fetcher: &Fetcher<'_>) -> Result<BlobRef> {
-        let memo = writer.dir().join(RENDERED).join(self.memo_name().to_string());
-        let remembered =
-            read_capped(&memo, 64 << 20)?.and_then(|bytes| serde_json::from_slice::<Rendered>(&bytes).ok());
-        let rendered = match remembered.filter(|_| self.missing.is_empty()) {
-            Some(rendered) if writer.is_whole(rendered.snapshot)? => {
-                tracing::debug!("the store has this lock's snapshot already, so nothing is fetched or rendered");
-                rendered
-            }
-            _ => {
-                let rendered = self.render(writer, fetcher)?;
-                std::fs::create_dir_all(writer.dir().join(RENDERED)).cannot("create the folder of", &memo)?;
-                durable::write(&memo, &encode_line(&rendered), durable::READ_ONLY)?;
-                rendered
-            }
-        };
-        for warning in &rendered.warnings {
-            console::warn(warning);
-        }
-        Ok(rendered.snapshot)
-    }
-
-    fn memo_name(&self) -> Digest {
-        let program = std::env::current_exe().and_then(std::fs::metadata).ok();
-        let program = program.map(|file| (file.len(), file.mtime(), file.mtime_nsec()));
-        Digest::of(&encode_line(&(env!("CARGO_PKG_VERSION"), program, Digest::of(&lock::to_bytes(&self.lock)))))
-    }
-
-    fn render(&mut self, writer: &Writer, fetcher: &Fetcher<'_>) -> Result<Rendered> {
-        // A package that the policy refuses is not even fetched.
-        if self.missing.iter().any(|item| item.reason.status() == console::Status::Refused) {
-            Missing::none_of(&self.missing)?;
-        }
-        let pins: Vec<_> = self.jobs.iter().flat_map(|job| Pin::all_of(job.as_ref())).collect();
-        let mut blobs = Vec::with_capacity(pins.len());
-        for (pin, outcome) in pin::fetch(fetcher, pins, Pin::wanted, |pin| pin.job.locate(pin.index, fetcher))? {
-            match outcome {
-                Ok(blob) => blobs.push(blob),
-                Err(reason) => self.missing.push(Missing::new(&pin.artifact.purl, &pin.artifact.by, reason)),
-            }
-        }
-        Missing::none_of(&self.missing)?;
-        let mut table = RouteTable::new(writer, !self.lock.contains_key(lock::OVERVIEW));
-        let mut rest = blobs.as_slice();
-        for job in &self.jobs {
-            let own;
-            (own, rest) = rest.split_at(job.artifacts().len());
-            job.render(own, &mut table)?;
-        }
-        let (profiles, all) = (ecosystems::profiles(), AnyEcosystem::all());
-        let name_rules: Vec<_> = all.iter().flat_map(|ecosystem| (ecosystem.name_rules)()).collect();
-        let mut absent = all.iter().filter(|ecosystem| self.jobs.iter().all(|job| job.name() != ecosystem.name));
-        let (snapshot, warnings) = table.finish(&profiles, &name_rules, |routes, table| {
-            absent.try_for_each(|ecosystem| (ecosystem.render_absent)(table))?;
-            overview::render(routes, &profiles, table)
-        })?;
-        Ok(Rendered { snapshot, warnings })
+        let artifacts = self.jobs.iter().flat_map(|job| job.artifacts());
+        let blobs = artifacts.filter_map(|artifact| project.hash_cache.sha256_of(&artifact.checksum));
+        let libraries = self.libraries.iter().map(|library| library.lines().id.clone());
+        locked_blobs::note(writer, &project.channel, &self.lock_path, blobs.collect(), libraries.collect())
     }
 }

@@ -4,6 +4,8 @@ use std::path::Path;
 
 pub const PRIVATE: &str = "private";
 pub const TRUST: &str = "trust";
+/// In `private/`. It signs no release.
+pub const REPOSITORY_KEY: &str = "apt-key";
 
 /// Whether a path is in a keys folder's `private/`.
 pub fn is_private(file: &Path) -> bool {

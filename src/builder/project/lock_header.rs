@@ -11,6 +11,8 @@ use crate::format::encode_line;
 
 /// The version of the lock's format alone. Bundles and stores have their own.
 const VERSION: u64 = 1;
+/// That of a lock with libraries, whose lines an earlier program would take for damage.
+const WITH_LIBRARIES: u64 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Header {
@@ -18,8 +20,8 @@ struct Header {
     version: u64,
 }
 
-pub fn line() -> Vec<u8> {
-    encode_line(&Header { version: VERSION })
+pub fn line(has_libraries: bool) -> Vec<u8> {
+    encode_line(&Header { version: if has_libraries { WITH_LIBRARIES } else { VERSION } })
 }
 
 /// The version in a file's header, and the rest of the file.
@@ -46,9 +48,9 @@ pub fn check(path: &Path) -> Result<Option<BufReader<File>>> {
         return Ok(None);
     }
     match open(path)? {
-        (Some(VERSION), rest) => Ok(Some(rest)),
+        (Some(VERSION | WITH_LIBRARIES), rest) => Ok(Some(rest)),
         (Some(found), _) => Err(Error::bad_input(format!(
-            "{} has version {found}, but this program reads only version {VERSION}",
+            "{} has version {found}, but this program reads only versions {VERSION} and {WITH_LIBRARIES}",
             path.display()
         ))
         .hint("install a newer version of sealift")),

@@ -13,11 +13,13 @@ mod policy;
 pub mod record;
 mod secrets;
 pub mod text;
+pub mod values;
 pub mod workspace;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
 use toml::Spanned;
 
@@ -31,7 +33,8 @@ use crate::console::Result;
 use crate::format::Channel;
 use crate::store::Store;
 
-const KEYS: [&str; 7] = ["channel", "locks", "platforms", "from", "public-variables", "package-list", "policy"];
+const KEYS: [&str; 9] =
+    ["channel", "locks", "platforms", "from", "public-variables", "package-list", "policy", "budget", "keep"];
 
 /// A manifest whose shared keys have been read.
 ///
@@ -46,6 +49,10 @@ pub struct Project {
     pub platforms: BTreeSet<Platform>,
     pub from: Vec<PathBuf>,
     pub policy: Policy,
+    /// The most bytes that the snapshot's packages may have.
+    pub budget: Option<u64>,
+    /// How long what an update would drop stays. It is zero if nothing does.
+    pub keep: Duration,
     /// Whether the channel shows a list of all its packages.
     pub lists_packages: bool,
     /// Every URL from an input goes through [`Secrets::admit`].
@@ -112,6 +119,8 @@ impl Project {
             platforms,
             from: paths("from")?.iter().map(|path| manifest.dir().join(path)).collect(),
             policy: policy::read(&manifest, profiles)?,
+            budget: manifest.get("budget")?.and_then(|values::Size(bytes)| bytes),
+            keep: manifest.get("keep")?.and_then(|values::Period(period)| period).unwrap_or_default(),
             lists_packages: manifest.get("package-list")?.unwrap_or(true),
             secrets: Secrets::from_environment(manifest.get("public-variables")?.unwrap_or_default(), profiles)?,
             hash_cache,

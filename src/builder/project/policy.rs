@@ -4,7 +4,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::Manifest;
-use crate::builder::model::{Policy, Profile, Rule, time};
+use crate::builder::model::{Policy, Profile, Rule};
 use crate::console::Result;
 use crate::format::Time;
 
@@ -12,19 +12,8 @@ use crate::format::Time;
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 struct Section {
     deny: Vec<Spanned<String>>,
-    #[serde(deserialize_with = "date_or_time")]
+    #[serde(deserialize_with = "super::values::date_or_time")]
     released_before: Option<Time>,
-}
-
-fn date_or_time<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Time>, D::Error> {
-    let text = match toml::Value::deserialize(deserializer)? {
-        toml::Value::String(text) => text,
-        other => other.to_string(),
-    };
-    let time = time::from_rfc3339(text.trim()).or_else(|| Time::parse_typed(text.trim()).ok());
-    time.map(Some).ok_or_else(|| {
-        serde::de::Error::custom(format!("`{text}` is not a date like 2026-06-01 or a time like 2026-06-01T12:00:00Z"))
-    })
 }
 
 pub fn read(manifest: &Manifest, profiles: &[&'static Profile]) -> Result<Policy> {

@@ -144,7 +144,7 @@ impl Recording<'_> {
         let record = Record { file, task, steps, pins, absent, uncaptured };
         durable::write(&record.file.path, &record.to_bytes(), durable::ORDINARY)?;
         web.open.remember(&memo_key(&record), true)?;
-        locked_blobs::note(self.writer, &project.channel, &record.file.path, web.stored())?;
+        locked_blobs::note(self.writer, &project.channel, &record.file.path, web.stored(), Vec::new())?;
         Ok(Recorded { record, is_new: true, output })
     }
 }

@@ -50,7 +50,7 @@ impl Crossing {
         keys.sign(&[], Namespace::Release, &[&chain.newest().release], &mut signed)?;
         let verified = chain.verify_release(signed)?;
         let pack = Pack::of_release(store, &chain, &verified, &Sent::default(), None)?;
-        outbox::stage(&bundles, store, &pack, &chain, Some(&release))?.publish()?;
+        outbox::stage(&bundles, store, &pack, None, &chain, Some(&release))?.publish()?;
 
         let origins = store.snapshot(snapshot)?.origins;
         let usual = [80, 443].map(|port| (DEPOT_ADDRESS, port).into());

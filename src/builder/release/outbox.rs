@@ -4,6 +4,7 @@
 //! same release and base removed, and the new one given its names.
 
 use std::fs::{self, File};
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -29,7 +30,13 @@ pub struct Staged {
 }
 
 /// The files that a pack replaces. Fails if the folder has another release of the same name.
-fn earlier_pack(dir: &Path, pack: &Pack, chain: &Chain, release: Option<&Release>) -> Result<Vec<PathBuf>> {
+fn earlier_pack(
+    dir: &Path,
+    pack: &Pack,
+    only: Option<NonZeroU32>,
+    chain: &Chain,
+    release: Option<&Release>,
+) -> Result<Vec<PathBuf>> {
     let mut replaced = Vec::new();
     let Some(first) = pack.parts.first() else { return Ok(replaced) };
     let ours = first.label();
@@ -50,7 +57,9 @@ fn earlier_pack(dir: &Path, pack: &Pack, chain: &Chain, release: Option<&Release
         }
         // A pack that needs other channels' files never replaces one that does not.
         let needs_as_much = path.file_name().unwrap_or_default().to_string_lossy().contains(&first.needs);
-        if theirs.part.base == ours.part.base && needs_as_much {
+        let is_sibling =
+            theirs.part.pack == ours.part.pack && only.is_some_and(|only| only.get() != theirs.part.number);
+        if theirs.part.base == ours.part.base && needs_as_much && !is_sibling {
             replaced.push(path);
         }
     }
@@ -68,25 +77,35 @@ fn clear_leftovers(dir: &Path, release: &Release) -> Result<()> {
     Ok(())
 }
 
-pub fn stage(dir: &Path, store: &Store, pack: &Pack, chain: &Chain, release: Option<&Release>) -> Result<Staged> {
+/// With `only`, the other parts are neither written nor replaced.
+pub fn stage(
+    dir: &Path,
+    store: &Store,
+    pack: &Pack,
+    only: Option<NonZeroU32>,
+    chain: &Chain,
+    release: Option<&Release>,
+) -> Result<Staged> {
     fs::create_dir_all(dir).cannot("create", dir)?;
-    let replaced = earlier_pack(dir, pack, chain, release)?;
+    let replaced = earlier_pack(dir, pack, only, chain, release)?;
     if let Some(release) = release {
         clear_leftovers(dir, release)?;
     }
-    let free = durable::free_bytes(dir)?;
-    if pack.bytes() > free {
-        let (needed, free) = (units::bytes(pack.bytes()), units::bytes(free));
+    let parts: Vec<_> =
+        pack.parts.iter().filter(|part| only.is_none_or(|only| only.get() == part.label().part.number)).collect();
+    let (bytes, free) = (parts.iter().map(|part| part.bytes()).sum(), durable::free_bytes(dir)?);
+    if bytes > free {
+        let (needed, free) = (units::bytes(bytes), units::bytes(free));
         return Err(Error::failed(format!(
             "not enough space in {}: up to {needed} is needed and {free} is free",
             dir.display()
         ))
-        .hint("free some space, or choose another `--out`; `--since` leaves out what an earlier release had"));
+        .hint("free some space, or choose another `--out`; `--since` leaves out what an earlier release had, and `--part` writes one medium at a time"));
     }
-    let progress = Progress::new("packing", pack.bytes());
-    let mut packer = Packer::new(pack, store, &progress);
+    let progress = Progress::new("packing", bytes);
+    let mut packer = Packer::new(pack, store, &progress, only.is_some());
     let mut files = Vec::new();
-    for part in &pack.parts {
+    for part in parts {
         let path = dir.join(part.file_name());
         let (pending, file) = Pending::create(durable::aside(&path), durable::ORDINARY)?;
         packer.write(part, &file, &path)?;

@@ -2,16 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
+use std::io::{self, BufWriter, Write};
 
+use super::list::PinnedFiles;
+use super::pages::{Author, Changes, Pages, unusable};
 use super::setup::{Setting, Setup};
 use super::{BINARY, JSON, TEXT, Template};
-use crate::builder::fetch::Blobs;
-use crate::builder::model::{Fetched, Profile, PublicUrl};
-use crate::console::{Error, Result, Status};
+use crate::builder::fetch::{Blobs, PIN};
+use crate::builder::model::{Fetched, Profile, PublicUrl, Purl};
+use crate::console::{IoContext, Result};
 use crate::format::{
-    About, BlobRef, Content, Datum, Document, FormatError, Headers, Insertion, MissRule, NameRule, Origin, Route,
-    RoutePath, Snapshot, encode_line, page, reserved,
+    About, BlobRef, Content, Datum, Document, Hasher, Headers, Insertion, MissRule, NameRule, Origin, PageRef, Route,
+    RoutePath, Snapshot, encode_line, reserved,
 };
+use crate::os::durable;
+use crate::review::HOLDS;
 use crate::store::{Batch, Writer};
 
 const PORTS: &str = ".sealift/ports";
@@ -26,8 +31,16 @@ pub struct RouteTable<'a> {
     pub blobs: Blobs<'a>,
     /// Whether a document may list all packages. An index that a client cannot do without always may.
     pub lists_packages: bool,
+    writer: &'a Writer,
+    profiles: &'a [&'a Profile],
     batch: Batch<'a>,
-    routes: Vec<Route>,
+    author: Author,
+    /// The routes that whoever added them may still change. The others are on their way to the disk.
+    open: Vec<Route>,
+    changes: Changes<'a>,
+    pinned_files: PinnedFiles<'a>,
+    /// The clients' prefixes under which there are routes.
+    served: BTreeSet<&'static str>,
     misses: BTreeMap<RoutePath, MissRule>,
     origins: BTreeMap<String, RoutePath>,
     /// The URLs of plain files.
@@ -36,24 +49,80 @@ pub struct RouteTable<'a> {
     warnings: Vec<String>,
 }
 
-/// A rule of the format that an input breaks is the input's fault.
-fn unusable(cause: FormatError) -> Error {
-    Error::from(cause).with_status(Status::BadInput)
+pub struct Finished {
+    pub snapshot: BlobRef,
+    pub warnings: Vec<String>,
+    /// The paths of the routes that a later snapshot must not take over from this one, a line each.
+    pub passing_paths: String,
 }
 
 impl<'a> RouteTable<'a> {
-    pub fn new(writer: &'a Writer, lists_packages: bool) -> Self {
+    pub fn new(writer: &'a Writer, blobs: Blobs<'a>, profiles: &'a [&'a Profile], lists_packages: bool) -> Self {
         Self {
+            blobs,
             lists_packages,
-            blobs: Blobs::of(writer),
+            writer,
+            profiles,
             batch: writer.batch(),
-            routes: Vec::new(),
+            author: Author::Pins,
+            open: Vec::new(),
+            changes: Changes::new(blobs),
+            pinned_files: PinnedFiles::new(blobs),
+            served: BTreeSet::new(),
             misses: BTreeMap::new(),
             origins: BTreeMap::new(),
             plain: BTreeSet::new(),
             setup: Setup::default(),
             warnings: Vec::new(),
         }
+    }
+
+    fn close_routes(&mut self) -> Result<Vec<Route>> {
+        for route in &self.open {
+            self.changes.add(route, self.author)?;
+            if self.author == Author::Pins {
+                self.pinned_files.add(route)?;
+                let prefixes = self.profiles.iter().map(|profile| profile.client.prefix);
+                self.served.extend(prefixes.filter(|prefix| route.path.as_str().starts_with(prefix)));
+            }
+        }
+        Ok(std::mem::take(&mut self.open))
+    }
+
+    /// Renders a part of a library, and gives its routes.
+    pub fn render_as(&mut self, author: Author, render: impl FnOnce(&mut Self) -> Result<()>) -> Result<Vec<Route>> {
+        self.close_routes()?;
+        self.author = author;
+        let routes = render(self).and_then(|()| self.close_routes());
+        self.author = Author::Pins;
+        routes
+    }
+
+    /// Takes a route of the earlier snapshot away. It may be added again.
+    pub fn remove(&mut self, path: &str) -> Result<()> {
+        self.changes.remove(path)
+    }
+
+    /// The files of the pinned packages so far, and the prefixes that their routes are under.
+    pub fn take_pinned(&mut self) -> Result<(PinnedFiles<'a>, BTreeSet<&'static str>)> {
+        self.close_routes()?;
+        let files = std::mem::replace(&mut self.pinned_files, PinnedFiles::new(self.blobs));
+        Ok((files, self.served.clone()))
+    }
+
+    /// Stores a document that may be too large for memory.
+    pub fn written(
+        &mut self,
+        media_type: &str,
+        write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<Content> {
+        let (pending, file) = self.writer.stage()?;
+        let mut output = BufWriter::with_capacity(256 << 10, &file);
+        write(&mut output).and_then(|()| output.flush()).cannot("write", pending.path())?;
+        durable::sync_if_needed(&file, pending.path())?;
+        let blob = std::fs::File::open(pending.path()).and_then(Hasher::read_all).cannot("read", pending.path())?;
+        self.batch.add(blob, pending)?;
+        Ok(Content { media_type: media_type.parse()?, blob, insert: Vec::new() })
     }
 
     /// Stores a document. It is served once it is a route's content or one of its variants.
@@ -72,7 +141,10 @@ impl<'a> RouteTable<'a> {
     /// Serves content at a decoded path. The same content may be given for one path again.
     pub fn route(&mut self, path: &str, content: Content) -> Result<&mut Route> {
         let path = path.parse().map_err(unusable)?;
-        Ok(self.routes.push_mut(Route {
+        if self.author == Author::Pins {
+            self.close_routes()?;
+        }
+        Ok(self.open.push_mut(Route {
             path,
             content,
             variants: Vec::new(),
@@ -101,10 +173,21 @@ impl<'a> RouteTable<'a> {
         if let Some(time) = file.artifact.released {
             route.about.insert("released".into(), Datum::Text(time.to_string()));
         }
+        if let Some(pin) = file.artifact.checksum.short_form() {
+            route.about.insert(PIN.into(), Datum::Text(pin));
+        }
         if let Some(license) = license {
             route.about.insert("license".into(), Datum::Text(license.into()));
         }
         Ok(route)
+    }
+
+    /// Says that the file of the last route has these packages in it, so that `diff` does not take them for gone.
+    pub fn also_holds(&mut self, purls: impl Iterator<Item = Purl>) {
+        const MOST: usize = 500;
+
+        let purls = purls.take(MOST).map(|purl| Datum::Text(purl.to_string())).collect();
+        self.open.last_mut().map(|route| route.about.insert(HOLDS.into(), Datum::List(purls)));
     }
 
     /// Serves a file that has a plain URL under `files/<host>/<path>`, where stand-in mode finds it too.
@@ -171,7 +254,8 @@ impl<'a> RouteTable<'a> {
 
     /// Variables for a container's definition. What a piece exports does not outlast `system.sh`.
     pub fn variables(&mut self, variables: &[(&'static str, Setting)]) {
-        self.setup.variables.extend(variables);
+        let new = variables.iter().filter(|(name, _)| self.setup.variables.iter().all(|(known, _)| known != name));
+        self.setup.variables.extend(new.copied().collect::<Vec<_>>());
     }
 
     /// Adds to both a piece that defines one shell function. It is called with `arguments`, which are quoted and each
@@ -194,40 +278,22 @@ impl<'a> RouteTable<'a> {
         lines
     }
 
-    /// Stores the snapshot, and gives it with the warnings. `describe` sees all the routes so far, and may add more.
-    pub fn finish(
-        mut self,
-        profiles: &[&Profile],
-        name_rules: &[NameRule],
-        describe: impl FnOnce(&[Route], &mut Self) -> Result<()>,
-    ) -> Result<(BlobRef, Vec<String>)> {
-        let mut routes = std::mem::take(&mut self.routes);
-        describe(&routes, &mut self)?;
+    /// Stores the snapshot. It has the routes of the `earlier` pages too, except those that were removed.
+    pub fn finish(mut self, name_rules: &[NameRule], earlier: &[PageRef], zero_bits: u32) -> Result<Finished> {
         self.claim_plain_origins()?;
-        for (path, document) in self.setup.documents(profiles).into_iter().chain([(PORTS, self.ports())]) {
+        for (path, document) in self.setup.documents(self.profiles).into_iter().chain([(PORTS, self.ports())]) {
             self.document(path, TEXT, document)?;
         }
         self.document(reserved::NAMES, JSON, encode_line(&also_on_plain_hosts(name_rules)))?;
-        let Self { mut batch, routes: own, misses, origins, warnings, .. } = self;
-        routes.extend(own);
-        routes.sort_by(|a, b| a.path.cmp(&b.path));
-        refuse_clashes(&routes)?;
-        routes.dedup_by(|a, b| a.path == b.path);
-        let mut snapshot = Snapshot {
-            pages: Vec::new(),
-            misses: misses.into_values().collect(),
-            origins: origins.into_iter().map(|(url, prefix)| Origin { url, prefix }).collect(),
-        };
-        page::paginate(routes, |page, bytes| {
-            batch.add_bytes(page.blob, bytes)?;
-            snapshot.pages.push(page);
-            Ok::<_, Error>(())
-        })?;
-        let bytes = snapshot.encode().map_err(unusable)?;
-        let blob = BlobRef::of(&bytes);
-        batch.add_bytes(blob, &bytes)?;
+        self.close_routes()?;
+        let Self { blobs, mut batch, changes, misses, origins, warnings, .. } = self;
+        let Pages { pages, passing_paths } = changes.apply(earlier, zero_bits, blobs, &mut batch)?;
+        let origins = origins.into_iter().map(|(url, prefix)| Origin { url, prefix }).collect();
+        let bytes = Snapshot { pages, misses: misses.into_values().collect(), origins }.encode().map_err(unusable)?;
+        let snapshot = BlobRef::of(&bytes);
+        batch.add_bytes(snapshot, &bytes)?;
         batch.commit()?;
-        Ok((blob, warnings))
+        Ok(Finished { snapshot, warnings, passing_paths })
     }
 }
 
@@ -249,19 +315,4 @@ fn also_on_plain_hosts(rules: &[NameRule]) -> Vec<NameRule> {
         rule.path.is_none().then(|| NameRule { path: Some("files/{mapped*}".into()), ..rule.clone() })
     };
     rules.iter().flat_map(|rule| [Some(rule.clone()), twin(rule)]).flatten().collect()
-}
-
-fn refuse_clashes(sorted: &[Route]) -> Result<()> {
-    let describe = |route: &Route| {
-        format!("{} (sha256 {})", route.package.as_deref().unwrap_or("an index"), route.content.blob.sha256.short())
-    };
-    let clashes = sorted.array_windows().filter(|[a, b]| a.path == b.path && !a.contents().eq(b.contents()));
-    let lines: Vec<_> = clashes.map(|[a, b]| format!("/{}: {} and {}", a.path, describe(a), describe(b))).collect();
-    if lines.is_empty() {
-        return Ok(());
-    }
-    Err(lines
-        .iter()
-        .fold(Error::failed("different files would be served at one path"), Error::detail)
-        .hint("make the inputs agree on one of them, or give each a channel of its own"))
 }

@@ -55,7 +55,7 @@ const CRC24_TOP_BIT: u32 = 0x80_0000;
 const ARMOR_LINE_BYTES: usize = 48;
 
 /// A public key, its signature on itself, and its signature on one text. Each is raw Ed25519, in hexadecimal.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct TextSignature {
     key: String,
     certification: String,

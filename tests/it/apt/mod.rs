@@ -1,6 +1,6 @@
 //! apt, with the real client.
 
-mod archive;
+pub mod archive;
 mod distributions;
 mod services;
 
@@ -71,7 +71,7 @@ fn an_update_and_a_rollback_reach_a_sandbox_that_was_set_up_once() {
     );
     let (first, next) = ("app is 1:1.0+x~rc1-1\nlib is 1\n", "app is 1:2\nlib is 2\n");
     assert_eq!(sandbox(&world, &script).ok().never_says("W:").stdout, [first, next, first].concat());
-    assert_eq!(world.path("builder/apt-key").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    assert_eq!(world.path("keys/private/apt-key").metadata().unwrap().permissions().mode() & 0o777, 0o600);
     assert!(!world.read("sealift.lock").contains("hunter2"));
     assert!(
         archive

@@ -27,7 +27,7 @@ fn locked(world: &World) -> Vec<String> {
 }
 
 /// Makes an environment with these arguments, and prints what its packages installed.
-fn create(arguments: &str) -> String {
+pub fn create(arguments: &str) -> String {
     format!(r#"rm -rf "$HOME/env"; micromamba create -y -p "$HOME/env" {arguments} >&2; cat "$HOME"/env/share/*;"#)
 }
 

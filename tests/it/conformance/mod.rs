@@ -79,6 +79,34 @@ fn pins(lock: &str, sample: &Sample) -> Vec<String> {
     own.filter_map(|line| line["purl"].as_str().map(String::from)).collect()
 }
 
+fn keep_holds_on_to_what_the_manifest_no_longer_names(sample: &Sample) {
+    let Project { world, upstream: _upstream, .. } = Project::new(sample);
+    world.build("").ok();
+    let pinned = pins(&world.read("sealift.lock"), sample);
+    world.manifest("keep = '90d'");
+    for arguments in ["", "--upgrade", "--locked"] {
+        world.deliver(arguments).never_says("no longer installable");
+        assert_eq!(pins(&world.read("sealift.lock"), sample), pinned);
+    }
+    world.write("sealift.lock", crate::keep::aged(&world.read("sealift.lock")));
+    world.build("").ok().says("no longer installable");
+    assert_eq!(world.read("sealift.lock").lines().count(), 1);
+}
+
+fn an_index_is_enough_for_a_delta(sample: &Sample) {
+    let Project { world, manifest, upstream, .. } = Project::new(sample);
+    world.deliver("");
+    world.sealift("pack agents --index --out index").ok();
+    world.write("new", "new");
+    world.manifest(format!("{manifest}\n[[file]]\npath = 'new'"));
+    let expected = world.sealift("build --keys keys --json --out whole").ok().json();
+    world.sh("rm -rf builder").ok();
+    let asked = upstream.seen().len();
+    world.sealift("restore --keys keys index/agents.1.sealift-index").ok().says("agents.1 can be the base of a delta");
+    assert_eq!(world.deliver_json("--since 1")["snapshot"], expected["snapshot"]);
+    assert_eq!((upstream.seen().len(), world.active()), (asked, Some(2)));
+}
+
 fn the_same_lock_gives_the_same_snapshot(sample: &Sample) {
     let Project { world, manifest, upstream, .. } = Project::new(sample);
     let first = world.build("--json").ok().json();
@@ -235,4 +263,14 @@ fn policy() {
 #[test]
 fn documents() {
     for_every_ecosystem(it_has_a_page_an_example_and_a_golden_lock);
+}
+
+#[test]
+fn keep() {
+    for_every_ecosystem(keep_holds_on_to_what_the_manifest_no_longer_names);
+}
+
+#[test]
+fn index() {
+    for_every_ecosystem(an_index_is_enough_for_a_delta);
 }

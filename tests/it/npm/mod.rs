@@ -107,7 +107,7 @@ impl Registry {
         entry
     }
 
-    fn as_upstream(&self) -> String {
+    pub fn as_upstream(&self) -> String {
         format!("[npm]\nupstream = \"{}\"", self.url)
     }
 }

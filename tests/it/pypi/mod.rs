@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 use crate::support::{Reply, Run, Seen, Upstream, World, sha256, tools_dir};
 
 /// The Python that the clients run on, such as `3.11`.
-fn host_python(world: &World) -> String {
+pub fn host_python(world: &World) -> String {
     let python = tools_dir().join("pypi-clients/bin/python");
     world.command(python).args(["-c", "import sys; print('%d.%d' % sys.version_info[:2], end='')"]).ok().stdout
 }
@@ -66,13 +66,13 @@ pub fn wheel(world: &World, path: &str, fields: &str) -> String {
 }
 
 /// Writes `up/NAME-VERSION-py3-none-any.whl`.
-fn pure(world: &World, stem: &str, requires: &[&str]) -> String {
+pub fn pure(world: &World, stem: &str, requires: &[&str]) -> String {
     let fields: String = requires.iter().map(|line| format!("Requires-Dist: {line}\n")).collect();
     wheel(world, &format!("up/{stem}-py3-none-any.whl"), &fields)
 }
 
 /// Writes `up/STEM.tar.gz`.
-fn sdist(world: &World, stem: &str, members: &[(&str, &str)]) {
+pub fn sdist(world: &World, stem: &str, members: &[(&str, &str)]) {
     members.iter().for_each(|(path, text)| world.write(format!("trees/{stem}/{path}"), text));
     world.sh(format!("mkdir -p up && tar czf up/{stem}.tar.gz -C trees {stem}")).ok();
 }
@@ -165,7 +165,7 @@ fn locked_stems(world: &World) -> String {
 }
 
 /// The members of an sdist whose own backend needs `requires`, runs `code`, and gives a wheel that holds nothing.
-fn self_built(name: &str, requires: &[&str], code: &str) -> [(&'static str, String); 3] {
+pub fn self_built(name: &str, requires: &[&str], code: &str) -> [(&'static str, String); 3] {
     let metadata = format!("Metadata-Version: 2.2\nName: {name}\nVersion: 1.0\n");
     let backend = format!(
         "import zipfile\ndef build_wheel(folder, *rest, **more):\n    {code}\n    file = '{name}-1.0-py3-none-any.whl'\n    \

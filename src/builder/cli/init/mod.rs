@@ -38,6 +38,8 @@ pub struct Args {
     json: bool,
 }
 
+const KEEP: &str = "# What an update would drop stays installable this long.\nkeep = \"90d\"\n";
+
 /// A channel for each task, named after its folder. Where two would be alike, each gets a part of its path's digest.
 fn channels(records: &[Record], base: &Channel) -> Vec<String> {
     let plain = |record: &Record| {
@@ -95,8 +97,10 @@ fn manifest_text(locks: &[(String, &str)], channel: &str, records: &[Record], le
     }
     let platforms: BTreeSet<_> = records.iter().map(|record| record.task.platform.to_string()).collect();
     let platforms = if platforms.is_empty() { vec![Platform::DEFAULT.to_string()] } else { Vec::from_iter(platforms) };
-    let mut text =
-        format!("channel = \"{channel}\"\nplatforms = {}\nlocks = [\n{lines}]\n{notes}", toml::Value::from(platforms));
+    let mut text = format!(
+        "channel = \"{channel}\"\nplatforms = {}\n{KEEP}locks = [\n{lines}]\n{notes}",
+        toml::Value::from(platforms)
+    );
     for ecosystem in AnyEcosystem::all() {
         let section = (ecosystem.new_section)(locks.iter().any(|(_, owner)| *owner == ecosystem.name));
         if !section.is_empty() {

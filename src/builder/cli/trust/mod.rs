@@ -160,7 +160,7 @@ pub fn run(Args { action }: Args, store: &StoreArg) -> Result<Status> {
         Action::Pack { keys, out } => {
             let writer = store.open()?.lock()?;
             let chain = keys.open().chain_kept_in(&writer)?;
-            let files = outbox::stage(&out, &writer, &Pack::of_roots(&chain), &chain, None)?.publish()?;
+            let files = outbox::stage(&out, &writer, &Pack::of_roots(&chain), None, &chain, None)?.publish()?;
             files.iter().try_for_each(|file| console::print(file.path.display())).map(|()| Status::Done)
         }
     }

@@ -11,7 +11,7 @@ pub const ORIGIN: &str = "sealift";
 pub const SUITE: &str = "sealift";
 
 /// apt silently ignores an index that is dated before the one it has, so with real dates a rollback would not take.
-const DATE: &str = "Wed, 01 Jan 2020 00:00:00 UTC";
+pub const DATE: &str = "Wed, 01 Jan 2020 00:00:00 UTC";
 
 pub struct Index {
     pub release: String,

@@ -3,6 +3,7 @@
 mod fingerprint;
 mod folders;
 mod index;
+mod library;
 mod names;
 mod os;
 mod package;
@@ -16,21 +17,22 @@ mod sources;
 mod version;
 mod wants;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::library::AptLibrary;
 use self::os::Os;
 use self::package::{Package, Pin};
 pub use self::wants::Apt;
 use self::wants::Wants;
-use crate::builder::ecosystem::{Ecosystem, Pinned, Resolver};
+use crate::builder::ecosystem::{Ecosystem, Kept, Pinned, Resolver};
 use crate::builder::model::{Artifact, Fetched, Handover, Profile, Purl};
+use crate::builder::project::keys_folder::REPOSITORY_KEY;
 use crate::builder::project::{InputFile, Project, Secrets};
 use crate::builder::routes::RouteTable;
 use crate::builder::toolkit::openpgp::TextSignature;
-use crate::builder::toolkit::repository_key;
 use crate::console::Result;
 use crate::format::{Digest, NameRule};
 
@@ -56,6 +58,17 @@ struct Repository {
     /// Over the `Release` text. It is in the lock so that anyone can rebuild the snapshot without the key.
     #[serde(rename = "seal")]
     signature: Option<TextSignature>,
+    #[serde(skip)]
+    library: Option<library::Suite>,
+}
+
+impl Shared {
+    fn repository(&mut self, os: Option<&Os>) -> &mut Repository {
+        match os {
+            None => &mut self.default,
+            Some(os) => self.distributions.entry(os.clone()).or_default(),
+        }
+    }
 }
 
 impl Ecosystem for Apt {
@@ -104,6 +117,33 @@ impl Ecosystem for Apt {
             }
         }
         Ok(pinned)
+    }
+
+    fn place(_artifact: &Artifact, package: &Package) -> String {
+        format!("{:?} {}", package.os, package.file_name())
+    }
+
+    /// Each repository that has, or had, kept packages is signed again.
+    fn keep(
+        wants: Option<&Self>,
+        resolver: &mut Resolver<'_>,
+        mut kept: Kept<Self>,
+        pinned: &mut Pinned<Self>,
+    ) -> Result<()> {
+        if wants.is_none() {
+            pinned.shared = Shared::default();
+        }
+        for os in BTreeSet::from_iter(kept.artifacts.iter().map(|(_, package)| package.os.clone())) {
+            let earlier = std::mem::take(kept.earlier.shared.repository(os.as_ref()));
+            let now = std::mem::take(pinned.shared.repository(os.as_ref()));
+            let own = pinned.artifacts.extract_if(.., |(_, package)| package.os == os);
+            let pins = package::merge(own.chain(kept.artifacts.extract_if(.., |(_, package)| package.os == os)));
+            let architectures = [&now.architectures[..], &earlier.architectures].concat();
+            *pinned.shared.repository(os.as_ref()) =
+                seal(&architectures, &pins, now.sources, earlier, resolver, &mut pinned.warnings)?;
+            pinned.artifacts.extend(pins);
+        }
+        Ok(())
     }
 
     fn caches(&self, _artifact: &Artifact, package: &Package) -> Vec<PathBuf> {
@@ -171,19 +211,26 @@ fn seal(
     architectures.dedup();
     let listed = artifacts.iter().map(|(artifact, package)| (artifact, package));
     let release = index::Index::new(index::ORIGIN, &architectures, listed).release;
-    let signature = match earlier.signature {
-        Some(earlier) if earlier.clearsigned(&release).is_some() => earlier,
-        earlier => {
-            let signature = resolver.repository_key.sign(&release)?;
-            if earlier.is_some_and(|earlier| !earlier.has_key_of(&signature)) {
-                warnings.push(format!(
-                    "apt: this store's `{}` is not the key that signed the earlier lock, so a sandbox that is \
-                         already set up must run setup.sh again",
-                    repository_key::KEY_FILE
-                ));
-            }
-            signature
-        }
-    };
-    Ok(Repository { architectures, sources, signature: Some(signature) })
+    let signature = Some(sign(&release, earlier.signature.as_ref(), resolver, warnings)?);
+    Ok(Repository { architectures, sources, signature, library: None })
+}
+
+/// Signs a `Release`, unless the earlier signature still holds.
+fn sign(
+    release: &str,
+    earlier: Option<&TextSignature>,
+    resolver: &Resolver<'_>,
+    warnings: &mut Vec<String>,
+) -> Result<TextSignature> {
+    if let Some(earlier) = earlier.filter(|earlier| earlier.clearsigned(release).is_some()) {
+        return Ok(earlier.clone());
+    }
+    let signature = resolver.repository_key.sign(release, earlier)?;
+    if earlier.is_some_and(|earlier| !earlier.has_key_of(&signature)) {
+        warnings.push(format!(
+            "apt: the `{REPOSITORY_KEY}` at hand is not the key that signed the earlier lock, so a sandbox that is \
+             already set up must run setup.sh again"
+        ));
+    }
+    Ok(signature)
 }

@@ -49,6 +49,27 @@ pub fn blob_of(paragraph: &Paragraph) -> Option<BlobRef> {
     Some(BlobRef { sha256, size: paragraph.get("Size")?.trim().parse().ok()? })
 }
 
+/// A paragraph's text, without some fields, which are named in lower case.
+pub fn control(paragraph: &Paragraph, dropped: &[&str]) -> String {
+    let is_kept = |field: &str| !dropped.iter().any(|other| field.trim().eq_ignore_ascii_case(other));
+    let mut control = String::new();
+    for (field, value) in paragraph.iter().filter(|(field, _)| is_kept(field)) {
+        // An empty line would end the paragraph, and let what follows pass for another package.
+        let lines: Vec<_> = value.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect();
+        control.extend([field, ": ", &lines.join("\n "), "\n"]);
+    }
+    control
+}
+
+/// The namespace in a package URL, from the `Origin` of a repository.
+pub fn vendor(origin: Option<&str>) -> String {
+    origin
+        .and_then(|origin| origin.split_whitespace().next())
+        .filter(|word| is_word(word))
+        .unwrap_or("local")
+        .to_lowercase()
+}
+
 impl Package {
     pub fn of(paragraph: &Paragraph) -> Result<Self> {
         // Of two fields with one name, apt takes the last, and would serve another package than the lock names.
@@ -59,13 +80,7 @@ impl Package {
                 _ => Err(Error::bad_input(format!("its `{field}` is absent, repeated or malformed"))),
             }
         };
-        let is_kept = |field: &str| !DROPPED.contains(&field.trim().to_lowercase().as_str());
-        let mut control = String::new();
-        for (field, value) in paragraph.iter().filter(|(field, _)| is_kept(field)) {
-            // An empty line would end the paragraph, and let what follows pass for another package.
-            let lines: Vec<_> = value.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect();
-            control.extend([field, ": ", &lines.join("\n "), "\n"]);
-        }
+        let control = control(paragraph, &DROPPED);
         let architecture = word("Architecture")?;
         let indexes = (architecture != ANY_MACHINE).then(|| architecture.clone()).into_iter().collect();
         Ok(Self {
@@ -81,8 +96,7 @@ impl Package {
 
     /// `vendor` is the `Origin` of the repository that it came from.
     pub fn artifact(&self, vendor: Option<&str>, file_name: &str, blob: BlobRef, place: &Place) -> Result<Artifact> {
-        let vendor = vendor.and_then(|origin| origin.split_whitespace().next()).filter(|word| is_word(word));
-        let name = format!("{}/{}", vendor.unwrap_or("local").to_lowercase(), self.name);
+        let name = format!("{}/{}", self::vendor(vendor), self.name);
         let purl = Purl::new("deb", &name, &self.version, &[("arch", &self.architecture)])?;
         Ok(Artifact::of_blob(purl, file_name, blob, place))
     }

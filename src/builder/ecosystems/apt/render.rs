@@ -10,8 +10,13 @@ use crate::builder::toolkit::shell::quote;
 use crate::console::{Error, Result};
 use crate::format::{Digest, Headers};
 
-const DEB: &str = "application/vnd.debian.binary-package";
+pub const DEB: &str = "application/vnd.debian.binary-package";
 const SCRIPT: &str = include_str!("setup.sh");
+
+pub fn unsigned() -> Error {
+    Error::refused("the apt packages in the lock do not match its signature for them")
+        .hint("the lock was edited or merged; restore it from version control, or run `sealift lock --upgrade`")
+}
 
 /// Gives the repository's key.
 fn serve(
@@ -23,10 +28,17 @@ fn serve(
     let index = Index::new(ORIGIN, &repository.architectures, packages.iter().map(|file| (file.artifact, file.facts)));
     let signature = repository.signature.as_ref();
     let signed = signature.and_then(|signature| signature.certificate().zip(signature.clearsigned(&index.release)));
-    let (certificate, in_release) = signed.ok_or_else(|| {
-        Error::refused("the apt packages in the lock do not match its signature for them")
-            .hint("the lock was edited or merged; restore it from version control, or run `sealift lock --upgrade`")
-    })?;
+    let (mut certificate, in_release) = signed.ok_or_else(unsigned)?;
+    // A library may have been locked with another key.
+    certificate.extend(
+        repository
+            .library
+            .iter()
+            .map(|library| &*library.key)
+            .filter(|key| **key != certificate)
+            .map(String::from)
+            .next(),
+    );
     table.document(&format!("{top}/dists/{SUITE}/InRelease"), TEXT, in_release)?;
     for (folder, list) in index.lists {
         let by_hash = format!("by-hash/SHA256/{}", Digest::of(list.as_bytes()));
@@ -54,7 +66,9 @@ pub fn render(shared: &Shared, packages: &[Fetched<'_, Package>], table: &mut Ro
         let top = os.map_or("apt".into(), Os::folder);
         let own: Vec<_> = packages.iter().filter(|file| file.facts.os.as_ref() == os).collect();
         let key = serve(&top, repository, &own, table)?;
-        arguments += &format!(" {} {top} {}", quote(&os.map(Os::to_string).unwrap_or_default()), quote(&key));
+        let (os, library) =
+            (os.map(Os::to_string).unwrap_or_default(), repository.library.as_ref().map_or("", |suite| &suite.fields));
+        arguments += &format!(" {} {top} {} {}", quote(&os), quote(&key), quote(library));
     }
     table.setup_by_calling(SCRIPT, "sealift_apt", &arguments);
     table.misses("apt/", Headers::default(), &["/Release", "/Release.gpg"])

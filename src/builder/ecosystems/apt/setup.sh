@@ -1,6 +1,6 @@
 # shellcheck shell=sh
-# apt: sealift_apt HOOK [OS FOLDER KEY]... makes this channel its only source: the first FOLDER whose OS is this
-# image's, or is empty. The other sources stay on disk, unread.
+# apt: sealift_apt HOOK [OS FOLDER KEY LIBRARY]... makes this channel its only source: the first FOLDER whose OS is this
+# image's, or is empty. LIBRARY has the fields of a second suite there, if any. The other sources stay on disk, unread.
 sealift_apt() (
     command -v apt-config >/dev/null || exit 0
     etc='' parts='' preferences='' lists=''
@@ -23,18 +23,21 @@ sealift_apt() (
     ID='' VERSION_ID='' VERSION_CODENAME='' carried=''
     # shellcheck disable=SC1090,SC1091
     [ ! -r "$etc../os-release" ] || . "$etc../os-release"
-    while [ "$#" -ge 3 ]; do
+    while [ "$#" -ge 4 ]; do
         case $1 in '' | "$ID:$VERSION_ID" | "$ID:$VERSION_CODENAME") break ;; esac
         carried="$carried $1"
-        shift 3
+        shift 4
     done
-    if [ "$#" -lt 3 ]; then
+    if [ "$#" -lt 4 ]; then
         sealift_fail "this image is $ID:${VERSION_ID:-$VERSION_CODENAME}, and this mirror has apt packages only for$carried"
         exit 0
     fi
     printf '%s\n' "$3" | sealift_write "${etc}keyrings/sealift.asc"
-    printf '%s\n' 'Types: deb' "URIs: $SEALIFT_URL$2" 'Suites: sealift' 'Components: main' \
-        "Signed-By: ${etc}keyrings/sealift.asc" | sealift_write "${etc}sealift.sources.d/sealift.sources"
+    where=$(printf '%s\n' "URIs: $SEALIFT_URL$2" "Signed-By: ${etc}keyrings/sealift.asc")
+    {
+        printf '%s\n' 'Types: deb' 'Suites: sealift' 'Components: main' "$where"
+        [ -z "$4" ] || printf '\n%s\n%s\n' "$4" "$where"
+    } | sealift_write "${etc}sealift.sources.d/sealift.sources"
     # An image that is newer than the snapshot can only be given matching packages by a downgrade.
     printf '%s\n' 'Package: *' 'Pin: release o=sealift' 'Pin-Priority: 1001' | sealift_write "${preferences}sealift"
     printf '%s\n' '// Written by sealift. Remove this file to go back to the other sources.' \

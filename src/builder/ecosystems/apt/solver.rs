@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use deb822_fast::Deb822;
@@ -68,6 +68,29 @@ pub struct Query<'a> {
     /// Whether the earlier pins come before newer versions.
     pub keeps: bool,
     pub recommends: bool,
+}
+
+/// A `Packages` or a `Sources` on this machine.
+pub struct List {
+    pub path: PathBuf,
+    /// `None` for a `Sources`.
+    pub architecture: Option<String>,
+    /// What its files' paths are below.
+    pub top: PublicUrl,
+    pub origin: String,
+    /// Whether apt takes its suite's packages without being told to, as it does not take backports.
+    pub is_automatic: bool,
+}
+
+/// apt names a list and its suite's `InRelease` or `Release` alike, up to the suite.
+fn is_automatic(list: &Path) -> Result<bool> {
+    let name = list.file_name().unwrap_or_default().to_string_lossy();
+    let stems = name.rmatch_indices('_').map(|(at, _)| &name[..=at]);
+    let mut releases =
+        stems.flat_map(|stem| ["InRelease", "Release"].map(|end| list.with_file_name(format!("{stem}{end}"))));
+    let Some(path) = releases.find(|path| path.exists()) else { return Ok(true) };
+    let text = fs::read(&path).cannot("read", &path)?;
+    Ok(!text.split(|byte| *byte == b'\n').any(|line| line.trim_ascii().eq_ignore_ascii_case(b"NotAutomatic: yes")))
 }
 
 /// A line of `--print-uris`.
@@ -153,6 +176,36 @@ impl<'a> Solver<'a> {
         solver.vendors = vendors.map(|(url, origin)| (without_credentials(url), origin.into())).collect();
         solver.denials = solver.denials(&all)?;
         Ok(solver)
+    }
+
+    /// The upstreams' indexes, which apt has verified.
+    pub fn lists(&self, architectures: &[String]) -> Result<Vec<List>> {
+        let mut targets = self.apt("apt-get", architectures);
+        targets.args(["indextargets", "--format", "$(CREATED_BY) $(ARCHITECTURE) $(FILENAME) $(REPO_URI) $(ORIGIN)"]);
+        let said = tool::run(&mut targets, "list its indexes")?;
+        let (top, mut lists) = (self.dir.path().display().to_string(), Vec::new());
+        for line in String::from_utf8_lossy(&said).replace(&top, "").lines() {
+            let [kind @ ("Packages" | "Sources"), architecture, path, url, origin] =
+                line.splitn(5, ' ').collect::<Vec<_>>()[..]
+            else {
+                continue;
+            };
+            if url.starts_with("copy:") {
+                continue;
+            }
+            let hint = "give an http or https address in `sources`; a mirror on disk goes in `folders`";
+            let top_url = self.resolver.project.secrets.admit(url).map_err(|error| error.hint(hint))?;
+            let (path, architecture) =
+                (PathBuf::from(format!("{top}{path}")), (kind == "Packages").then(|| architecture.to_owned()));
+            lists.push(List {
+                is_automatic: is_automatic(&path)?,
+                path,
+                architecture,
+                top: top_url,
+                origin: origin.into(),
+            });
+        }
+        Ok(lists)
     }
 
     /// apt's preferences have no ranges, so each listed version that the policy denies gets a pin of its own. So does

@@ -33,6 +33,7 @@ pub struct Section {
     folders: Vec<Spanned<String>>,
     #[serde(default)]
     pub distributions: BTreeMap<Os, Distribution>,
+    pub library: Option<Spanned<crate::builder::library::Section>>,
 }
 
 /// What one distribution has in place of the section's `sources` and `base`, and besides its other lists.
@@ -181,7 +182,7 @@ fn read_wants(
     let mut lists = std::iter::once(own).chain(locks.iter().map(read_list)).collect::<Result<Vec<Vec<_>>>>()?;
     lists.retain(|list| !list.is_empty());
     let bootstrap = section.bootstrap.then(|| manifest.file.place(None));
-    if lists.is_empty() && bootstrap.is_none() && folders.is_empty() {
+    if lists.is_empty() && bootstrap.is_none() && folders.is_empty() && section.library.is_none() {
         return Ok(None);
     }
     let linux = project.platforms.iter().filter(|platform| platform.os == model::Os::Linux);
@@ -200,7 +201,7 @@ fn read_wants(
         Ok(paths.into_iter().flatten().map(|path| manifest.file.sibling(path)).collect())
     };
     let sources = match &files(&distribution.sources)?[..] {
-        [] if !folders.is_empty() => None,
+        [] if !folders.is_empty() && section.library.is_none() => None,
         [file] => Some(Sources::read(file.clone(), project)?),
         _ => {
             let table = os.map_or("apt".into(), |os| format!("apt.distributions.\"{os}\""));

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Crate;
 use super::registry::Registry;
+use crate::builder::fetch::Blobs;
+use crate::builder::model::Fetched;
 use crate::builder::toolkit::archive::{Archive, Compression};
 use crate::builder::toolkit::parsing;
 use crate::console::{Error, Result};
@@ -71,7 +73,7 @@ struct Detail {
 }
 
 #[derive(Serialize)]
-pub struct Line {
+struct Line {
     name: String,
     vers: String,
     deps: Vec<Dependency>,
@@ -86,9 +88,10 @@ pub struct Line {
     #[serde(skip_serializing_if = "Option::is_none")]
     rust_version: Option<String>,
     v: u8,
-    #[serde(skip)]
-    pub license: Option<String>,
 }
+
+/// A crate's line, with its newline, and its licence.
+pub type Derived = (String, Option<String>);
 
 #[derive(Serialize)]
 struct Dependency {
@@ -112,7 +115,14 @@ fn read_manifest(archive: impl Read) -> io::Result<Option<String>> {
     bytes.map(|bytes| String::from_utf8(bytes).map_err(io::Error::other)).transpose()
 }
 
-pub fn derive(id: &Crate, cksum: Digest, archive: impl Read) -> Result<Line> {
+pub fn of(file: &Fetched<'_, Crate>, blobs: Blobs<'_>) -> Result<Derived> {
+    let Fetched { artifact, facts, blob } = *file;
+    blobs
+        .noted(&artifact.purl.to_string(), blob, || derive(facts, blob.sha256, blobs.open(blob)?))
+        .map_err(|error| error.context(&artifact.purl).hint("pin another version of it, or take it out of `folders`"))
+}
+
+pub fn derive(id: &Crate, cksum: Digest, archive: impl Read) -> Result<Derived> {
     let text = read_manifest(archive).map_err(|cause| Error::failed(format!("it is not a crate archive: {cause}")))?;
     let text = text.ok_or_else(|| Error::failed("it has no Cargo.toml"))?;
     let Manifest { package, features, target, tables } = parsing::TOML
@@ -141,7 +151,7 @@ pub fn derive(id: &Crate, cksum: Digest, archive: impl Read) -> Result<Line> {
         features.into_iter().partition(|(_, values)| is_new_syntax(values));
     let Package { links, rust_version, license } = package;
     let v = if features2.is_empty() { 1 } else { 2 };
-    Ok(Line {
+    let line = Line {
         name: id.name.clone(),
         vers: id.version.clone(),
         deps,
@@ -152,8 +162,8 @@ pub fn derive(id: &Crate, cksum: Digest, archive: impl Read) -> Result<Line> {
         links,
         rust_version,
         v,
-        license,
-    })
+    };
+    Ok((serde_json::to_string(&line).map_err(Error::failed)? + "\n", license))
 }
 
 fn dependency(

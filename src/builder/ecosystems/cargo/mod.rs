@@ -4,6 +4,7 @@ mod allowed;
 mod fingerprint;
 mod folders;
 mod index;
+mod library;
 mod lockfile;
 mod names;
 mod profile;
@@ -24,6 +25,7 @@ use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
 use self::folders::Folders;
+pub use self::library::CargoLibrary;
 use self::lockfile::Locked;
 use self::project::Unlocked;
 use self::registry::{Registry, is_crate_name};
@@ -45,6 +47,17 @@ struct Section {
     packages: Vec<Spanned<Spec>>,
     #[serde(default)]
     folders: Vec<Spanned<String>>,
+    library: Option<Spanned<crate::builder::library::Section>>,
+}
+
+/// The registry that `upstream` names.
+fn chosen_registry(upstream: Option<Spanned<String>>, project: &Project) -> Result<Option<Registry>> {
+    let read = |text: Spanned<String>| {
+        Registry::from_source(text.get_ref(), Some(&project.secrets))
+            .map(Registry::sparse_unless_stated)
+            .map_err(|error| error.context(project.manifest.place(&text)))
+    };
+    upstream.map(read).transpose()
 }
 
 pub struct Cargo {
@@ -137,13 +150,8 @@ impl Ecosystem for Cargo {
     }
 
     fn read(project: &Project, locks: &[InputFile], handover: &mut Handover) -> Result<Option<Self>> {
-        let Section { upstream, packages, folders } = project.manifest.get(Self::NAME)?.unwrap_or_default();
-        let upstream = upstream.map(|text| {
-            Registry::from_source(text.get_ref(), Some(&project.secrets))
-                .map(Registry::sparse_unless_stated)
-                .map_err(|error| error.context(project.manifest.place(&text)))
-        });
-        let upstreams = Upstreams::new(project, upstream.transpose()?);
+        let Section { upstream, packages, folders, library } = project.manifest.get(Self::NAME)?.unwrap_or_default();
+        let upstreams = Upstreams::new(project, chosen_registry(upstream, project)?);
         let sound = handover
             .found
             .crates
@@ -156,7 +164,7 @@ impl Ecosystem for Cargo {
             )
         });
         let handed: Vec<_> = handed.collect();
-        let has_own = !(locks.is_empty() && packages.is_empty() && folders.is_empty());
+        let has_own = !(locks.is_empty() && packages.is_empty() && folders.is_empty() && library.is_none());
         if !has_own && handed.is_empty() && !project.records.have(Self::NAME) {
             return Ok(None);
         }

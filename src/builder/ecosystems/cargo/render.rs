@@ -8,27 +8,19 @@ use crate::builder::model::Fetched;
 use crate::builder::routes::{BINARY, JSON, RouteTable, TEXT, Template};
 use crate::builder::toolkit::shell::quote;
 use crate::console::Result;
-use crate::format::encode_line;
 use crate::parallel;
 
 pub fn render(crates: &[Fetched<'_, Crate>], table: &mut RouteTable<'_>) -> Result<()> {
     let blobs = table.blobs;
-    let lines = parallel::map(crates, |file| {
-        index::derive(file.facts, file.blob.sha256, blobs.open(file.blob)?).map_err(|error| {
-            error.context(&file.artifact.purl).hint("pin another version of it, or take it out of `folders`")
-        })
-    });
-    let mut files: BTreeMap<String, BTreeMap<_, _>> = BTreeMap::new();
-    for (file, line) in crates.iter().zip(lines) {
-        let (Crate { name, version, registry }, line) = (file.facts, line?);
-        let prefix = registry.prefix();
-        table.artifact(&format!("{prefix}crates/{name}/{version}/download"), BINARY, file, line.license.as_deref())?;
-        let versions = files.entry(format!("{prefix}{}", index_path(name))).or_default();
-        versions.insert((semver::Version::parse(version).ok(), version), encode_line(&line));
+    let lines = parallel::map(crates, |file| index::of(file, blobs));
+    let mut files: BTreeMap<String, Vec<_>> = BTreeMap::new();
+    for (file, derived) in crates.iter().zip(lines) {
+        let (line, license) = derived?;
+        serve(file, license.as_deref(), table)?;
+        let Crate { name, version, registry } = file.facts;
+        files.entry(format!("{}{}", registry.prefix(), index_path(name))).or_default().push((version.as_str(), line));
     }
-    for (path, versions) in files {
-        table.document(&path, TEXT, versions.into_values().flatten().collect::<Vec<_>>())?;
-    }
+    files.into_iter().try_for_each(|(path, lines)| index_file(&path, lines, table))?;
 
     // The default registry is always there, so that asking it for a crate is a plain miss.
     let default = Registry::default();
@@ -42,6 +34,18 @@ pub fn render(crates: &[Fetched<'_, Crate>], table: &mut RouteTable<'_>) -> Resu
     }
     table.setup_by_calling(include_str!("setup.sh"), "sealift_cargo", &setup_arguments(&registries));
     Ok(())
+}
+
+pub fn serve(file: &Fetched<'_, Crate>, license: Option<&str>, table: &mut RouteTable<'_>) -> Result<()> {
+    let Crate { name, version, registry } = file.facts;
+    table.artifact(&format!("{}crates/{name}/{version}/download", registry.prefix()), BINARY, file, license).map(drop)
+}
+
+/// Each line comes after its version.
+pub fn index_file(path: &str, lines: Vec<(&str, String)>, table: &mut RouteTable<'_>) -> Result<()> {
+    let sorted =
+        BTreeMap::from_iter(lines.into_iter().map(|(text, line)| ((semver::Version::parse(text).ok(), text), line)));
+    table.document(path, TEXT, String::from_iter(sorted.into_values())).map(drop)
 }
 
 pub fn absent(table: &mut RouteTable<'_>) -> Result<()> {

@@ -3,8 +3,9 @@
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use serde::Deserialize;
 use url::Url;
@@ -109,7 +110,7 @@ impl Upstreams {
     }
 
     fn template(&self, locked: &Registry, fetcher: &Fetcher<'_>) -> Result<String> {
-        let (registry, token) = self.effective(locked)?;
+        let (registry, _) = self.effective(locked)?;
         let config = match registry.sparse_url().map(|index| index.below("config.json")) {
             Some(url) => {
                 fetcher
@@ -119,7 +120,17 @@ impl Upstreams {
             }
             None => config_in_git(registry.url().unwrap_or_default(), fetcher.options)?,
         };
-        let IndexConfig { dl, auth_required } = serde_json::from_slice(&config)
+        self.template_in(&config, locked)
+    }
+
+    /// Spares asking for a config.json that is at hand.
+    pub fn learn_config(&self, config: &[u8], locked: &Registry) {
+        self.templates.borrow_mut().insert(locked.clone(), self.template_in(config, locked));
+    }
+
+    fn template_in(&self, config: &[u8], locked: &Registry) -> Result<String> {
+        let (_, token) = self.effective(locked)?;
+        let IndexConfig { dl, auth_required } = serde_json::from_slice(config)
             .map_err(|cause| Error::failed(format!("its registry's config.json is malformed: {cause}")))?;
         if let (true, Some(token), Ok(downloads)) = (auth_required, token, dl.parse::<PublicUrl>()) {
             self.secrets.authorize(&downloads.root(), token.into(), TOKEN_SOURCE);
@@ -169,23 +180,26 @@ impl Upstreams {
     }
 }
 
-/// The config.json of an index that is a git repository.
-fn config_in_git(url: &str, options: Options) -> Result<Vec<u8>> {
+/// git in a folder of its own, for a registry's index. It gives up on a server that is silent for so long.
+pub fn git_for(url: &str, folder: &Path, silence: Duration) -> Result<Command> {
     // For any other scheme git runs a helper program, which a lock file must not choose.
     if !["https://", "http://", "ssh://", "git://", "file://"].iter().any(|scheme| url.starts_with(scheme)) {
         return Err(Error::failed("its registry's address is neither a sparse index's nor a git repository's"));
     }
+    let mut git = Command::new("git");
+    git.current_dir(folder).env("GIT_CEILING_DIRECTORIES", folder.parent().unwrap_or(folder));
+    git.env("GIT_TERMINAL_PROMPT", "0").env("GIT_HTTP_LOW_SPEED_LIMIT", "1");
+    git.env("GIT_HTTP_LOW_SPEED_TIME", silence.as_secs().max(1).to_string());
+    Ok(git)
+}
+
+/// The config.json of an index that is a git repository.
+fn config_in_git(url: &str, options: Options) -> Result<Vec<u8>> {
     let (scratch, purpose) = (tool::scratch()?, "read a registry's index");
-    let git = |silence: std::time::Duration| {
-        let mut git = Command::new("git");
-        git.current_dir(&scratch).env("GIT_CEILING_DIRECTORIES", std::env::temp_dir());
-        git.env("GIT_TERMINAL_PROMPT", "0").env("GIT_HTTP_LOW_SPEED_LIMIT", "1");
-        git.env("GIT_HTTP_LOW_SPEED_TIME", silence.as_secs().max(1).to_string());
-        git
-    };
+    let git = |silence| git_for(url, scratch.path(), silence);
     // A server that answers at all may then take long to prepare its pack.
-    tool::run(git(options.timeout).args(["ls-remote", "--", url, "HEAD"]), purpose)?;
-    tool::run(git(options.max_wait).args(["clone", "--quiet", "--bare", "--depth=1", "--", url, "."]), purpose)?;
+    tool::run(git(options.timeout)?.args(["ls-remote", "--", url, "HEAD"]), purpose)?;
+    tool::run(git(options.max_wait)?.args(["clone", "--quiet", "--bare", "--depth=1", "--", url, "."]), purpose)?;
     tool::run(Command::new("git").arg("--git-dir").arg(scratch.path()).args(["show", "HEAD:config.json"]), purpose)
 }
 

@@ -6,6 +6,7 @@ mod channels;
 mod environment;
 mod fingerprint;
 mod folders;
+mod library;
 mod lockfile;
 mod names;
 mod package;
@@ -26,10 +27,11 @@ use serde::{Deserialize, Serialize};
 
 use self::address::{Address, FileName};
 use self::channels::Channel;
+pub use self::library::CondaLibrary;
 use self::package::{Package, Row};
 use self::repodata::{Indexes, Upstreams};
 pub use self::wants::Conda;
-use crate::builder::ecosystem::{Ecosystem, Pinned, Resolver};
+use crate::builder::ecosystem::{Ecosystem, Kept, Pinned, Resolver};
 use crate::builder::fetch::{Fetcher, Ways};
 use crate::builder::model::{Artifact, Fetched, Found, Handover, Profile, Purl};
 use crate::builder::project::{InputFile, Project, Secrets};
@@ -46,6 +48,8 @@ pub struct Shared {
     /// The version of Python that each environment file gets in each subdir.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pythons: BTreeMap<String, BTreeMap<String, String>>,
+    #[serde(skip)]
+    library_has_pip: bool,
 }
 
 impl Ecosystem for Conda {
@@ -127,7 +131,34 @@ impl Ecosystem for Conda {
         artifacts.extend(pin::pin(rows, &previous.artifacts, &upstreams, resolver, &mut warnings)?);
         sources.extend(artifacts.iter().map(|(_, package)| package.channel.clone()));
         let channels = channels::name(sources, &previous.shared.channels);
-        Ok(Pinned { shared: Shared { channels, subdirs: self.subdirs.clone(), pythons }, artifacts, warnings })
+        Ok(Pinned {
+            shared: Shared { channels, subdirs: self.subdirs.clone(), pythons, library_has_pip: false },
+            artifacts,
+            warnings,
+        })
+    }
+
+    fn keep(
+        _wants: Option<&Self>,
+        _resolver: &mut Resolver<'_>,
+        kept: Kept<Self>,
+        pinned: &mut Pinned<Self>,
+    ) -> Result<()> {
+        let Shared { channels, .. } = &mut pinned.shared;
+        let sources = channels
+            .iter()
+            .map(|channel| &channel.source)
+            .chain(kept.artifacts.iter().map(|(_, package)| &package.channel));
+        // An earlier channel whose name another has taken gets a new one.
+        let earlier = kept
+            .earlier
+            .shared
+            .channels
+            .into_iter()
+            .filter(|earlier| channels.iter().all(|now| now.name != earlier.name));
+        *channels = channels::name(sources.cloned(), &Vec::from_iter(channels.iter().cloned().chain(earlier)));
+        pinned.artifacts.extend(kept.artifacts);
+        Ok(())
     }
 
     fn hand_on(pinned: &Pinned<Self>, found: &mut Found) {

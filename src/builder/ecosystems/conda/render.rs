@@ -26,10 +26,13 @@ pub const PROBES: [&str; 6] = [
     "/notices.json",
 ];
 
-fn record(file: &Fetched<'_, Package>, blobs: Blobs<'_>) -> Result<Fields> {
+pub fn record(file: &Fetched<'_, Package>, blobs: Blobs<'_>) -> Result<Fields> {
     let mut fields = match &file.facts.record {
         Record::Whole(_) => Fields::new(),
-        Record::Patch(_) => archive::index(blobs.open(file.blob)?, &FileName::parse(&file.artifact.name)?)?,
+        Record::Patch(_) => {
+            let name = &file.artifact.name;
+            blobs.noted(name, file.blob, || archive::index(blobs.open(file.blob)?, &FileName::parse(name)?))?
+        }
     };
     fields.extend(file.facts.record.fields().clone());
     // A client would follow these away from the depot.
@@ -60,7 +63,7 @@ pub fn render(shared: &Shared, packages: &[Fetched<'_, Package>], table: &mut Ro
     {
         table.origin(&url.root().below(NO_DEFAULTS).below(""), &format!("conda/{NO_DEFAULTS}/"))?;
     }
-    let mut has_pip = false;
+    let mut has_pip = shared.library_has_pip;
     for (file, record) in packages.iter().zip(records) {
         let (Package { channel, subdir, .. }, record) = (file.facts, record?);
         let channel = shared.channels.iter().find(|known| known.source == *channel).ok_or_else(|| {

@@ -25,6 +25,15 @@ pub struct Section {
     pub packages: Vec<Spanned<String>>,
     virtual_packages: BTreeMap<System, String>,
     folders: Vec<Spanned<String>>,
+    pub library: Option<Spanned<crate::builder::library::Section>>,
+}
+
+impl Section {
+    /// Its channels and its machine, with no specs yet.
+    pub fn loose(&self, project: &Project, tokens: &mut Tokens) -> Result<Loose> {
+        let (place, channels) = (project.manifest.file.place(None), channels(&[], self, project, tokens)?);
+        Ok(Loose { specs: Vec::new(), place, channels, system: self.virtual_packages.clone() })
+    }
 }
 
 /// What a package can require of the machine.
@@ -249,7 +258,12 @@ fn channels(
 pub fn read(project: &Project, locks: &[InputFile], handover: &mut Handover) -> Result<Option<Conda>> {
     let manifest = &project.manifest;
     let section: Section = manifest.get("conda")?.unwrap_or_default();
-    if locks.is_empty() && section.packages.is_empty() && section.folders.is_empty() && !project.records.have("conda") {
+    if locks.is_empty()
+        && section.packages.is_empty()
+        && section.folders.is_empty()
+        && section.library.is_none()
+        && !project.records.have("conda")
+    {
         return Ok(None);
     }
     let subdirs: Vec<String> = project.platforms.iter().filter_map(subdir_of).map(Into::into).collect();
@@ -258,10 +272,9 @@ pub fn read(project: &Project, locks: &[InputFile], handover: &mut Handover) -> 
         return Err(error.hint("add a platform without musl, such as linux-x86_64"));
     }
     let mut tokens = Tokens::default();
-    let channels = channels(&[], &section, project, &mut tokens)?;
+    let loose = section.loose(project, &mut tokens)?;
     let specs = section.packages.iter().map(|text| Spec::new(text.get_ref(), manifest.place(text)));
-    let specs = specs.collect::<Result<Vec<_>>>()?;
-    let loose = Loose { specs, place: manifest.file.place(None), channels, system: section.virtual_packages.clone() };
+    let loose = Loose { specs: specs.collect::<Result<_>>()?, ..loose };
     let mut conda = Conda {
         subdirs,
         locked: Vec::new(),

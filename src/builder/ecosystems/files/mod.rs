@@ -222,6 +222,15 @@ impl Ecosystem for Files {
         Ok(url.into())
     }
 
+    fn place(artifact: &Artifact, facts: &Facts) -> String {
+        match &artifact.url {
+            Some(url) => {
+                format!("{}/{} {}", url.host(), url.path(), facts.served.as_ref().map_or("", |served| &served.query))
+            }
+            None => served_as(facts.path.as_ref().unwrap_or(&artifact.name)),
+        }
+    }
+
     fn render(redirects: &Self::Shared, files: &[Fetched<'_, Facts>], table: &mut RouteTable<'_>) -> Result<()> {
         render::render(redirects.as_deref().unwrap_or_default(), files, table)
     }

@@ -6,6 +6,7 @@
 mod address;
 mod contents;
 mod fingerprint;
+mod keep;
 mod layers;
 mod lfs;
 mod names;
@@ -27,7 +28,7 @@ use toml::Spanned;
 use self::address::Address;
 use self::contents::Contents;
 use self::layers::Layer;
-use crate::builder::ecosystem::{Ecosystem, Pinned, Resolver};
+use crate::builder::ecosystem::{Ecosystem, Kept, Pinned, Resolver};
 use crate::builder::fetch::{Fetcher, Ways};
 use crate::builder::model::{Artifact, Fetched, GitPin, Handover, Place, Profile, Purl};
 use crate::builder::project::{InputFile, Project};
@@ -155,7 +156,7 @@ impl Ecosystem for Git {
     const NAME: &'static str = "git";
     const PROFILE: &'static Profile = &profile::PROFILE;
     type Facts = Facts;
-    type Shared = ();
+    type Shared = Option<Vec<keep::Commit>>;
 
     fn read(project: &Project, _locks: &[InputFile], handover: &mut Handover) -> Result<Option<Self>> {
         let mut asked = Vec::new();
@@ -212,7 +213,20 @@ impl Ecosystem for Git {
         names::rules()
     }
 
-    fn render((): &(), files: &[Fetched<'_, Facts>], table: &mut RouteTable<'_>) -> Result<()> {
+    fn keep(
+        wants: Option<&Self>,
+        resolver: &mut Resolver<'_>,
+        kept: Kept<Self>,
+        pinned: &mut Pinned<Self>,
+    ) -> Result<()> {
+        keep::keep(wants.map_or(&[], |wants| &wants.0), resolver, kept, pinned)
+    }
+
+    fn first_dropped(pinned: &Pinned<Self>) -> Option<Time> {
+        pinned.shared.iter().flatten().map(|commit| commit.dropped).min()
+    }
+
+    fn render(_kept: &Self::Shared, files: &[Fetched<'_, Facts>], table: &mut RouteTable<'_>) -> Result<()> {
         render::render(files, table)
     }
 }

@@ -10,7 +10,7 @@ use crate::builder::model::Fetched;
 use crate::builder::routes::{BINARY, RouteTable, TEXT};
 use crate::builder::toolkit::shell::quote;
 use crate::console::{Error, IoContext, Result};
-use crate::format::{BlobRef, Headers};
+use crate::format::{BlobRef, Content, Digest, Headers, encode_line};
 
 type File<'a> = &'a Fetched<'a, Facts>;
 
@@ -53,13 +53,10 @@ fn part<'a>(files: &BTreeMap<BlobRef, File<'a>>, blob: BlobRef) -> Result<File<'
     })
 }
 
-fn serve(top: File<'_>, repository: &Repository, parts: &[File<'_>], table: &mut RouteTable<'_>) -> Result<()> {
-    let files: BTreeMap<_, _> = parts.iter().copied().chain([top]).map(|file| (file.blob, file)).collect();
-    for blob in repository.lfs.values().flat_map(|lfs| &lfs.files) {
-        table.artifact(&format!("git-lfs/{}", blob.sha256), BINARY, part(&files, *blob)?, None)?;
-    }
-    let packs: BTreeSet<_> = repository.layers.iter().map(|layer| layer.pack).chain([top.blob]).collect();
-    let packs = packs.into_iter().map(|blob| part(&files, blob)).collect::<Result<Vec<_>>>()?;
+/// Each pack's name, and the documents beside the packs with their paths.
+type Described = (Vec<String>, Vec<(String, Content)>);
+
+fn describe(repository: &Repository, packs: &[File<'_>], table: &mut RouteTable<'_>) -> Result<Described> {
     let opened = packs.iter().map(|pack| table.blobs.open(pack.blob)).collect::<Result<Vec<_>>>()?;
     let scratch = Scratch::new()?;
     let examine = || {
@@ -82,11 +79,29 @@ fn serve(top: File<'_>, repository: &Repository, parts: &[File<'_>], table: &mut
         let content = table.content(BINARY, fs::read(index).cannot("read", index)?)?;
         documents.push((format!("objects/pack/{pack_name}.idx"), content));
     }
+    Ok((indexed.into_iter().map(|(pack_name, _)| pack_name).collect(), documents))
+}
+
+fn serve(top: File<'_>, repository: &Repository, parts: &[File<'_>], table: &mut RouteTable<'_>) -> Result<()> {
+    let files: BTreeMap<_, _> = parts.iter().copied().chain([top]).map(|file| (file.blob, file)).collect();
+    for blob in repository.lfs.values().flat_map(|lfs| &lfs.files) {
+        table.artifact(&format!("git-lfs/{}", blob.sha256), BINARY, part(&files, *blob)?, None)?;
+    }
+    let packs: BTreeSet<_> = repository.layers.iter().map(|layer| layer.pack).chain([top.blob]).collect();
+    let packs = packs.into_iter().map(|blob| part(&files, blob)).collect::<Result<Vec<_>>>()?;
+    let (blobs, kind) = (table.blobs, Digest::of(&encode_line(repository)).to_string());
+    let (names, documents) = blobs.noted(&kind, top.blob, || describe(repository, &packs, table))?;
     // Servers answer with or without `.git`, and people rely on that.
     for suffix in ["", ".git"] {
         let prefix = format!("git/{}{suffix}/", repository.address()?.name());
-        for (pack, (pack_name, _)) in packs.iter().zip(&indexed) {
+        for (pack, pack_name) in packs.iter().zip(&names) {
             table.artifact(&format!("{prefix}objects/pack/{pack_name}.pack"), BINARY, pack, None)?;
+            if pack.blob == top.blob && suffix.is_empty() {
+                let (address, commits) = (repository.address()?, repository.pins.iter().map(|pin| &pin.commit));
+                table.also_holds(
+                    BTreeSet::from_iter(commits).into_iter().filter_map(|commit| address.purl(commit).ok()),
+                );
+            }
         }
         for (path, content) in &documents {
             table.route(&format!("{prefix}{path}"), content.clone())?;

@@ -90,6 +90,7 @@ impl Work {
             url: None,
             released: repository.pins.iter().map(|pin| pin.time).max(),
             by: self.places.iter().map(|place| place.file.to_string()).collect(),
+            dropped: None,
             why: self.parents.first().cloned().flatten().map(|parent| format!("a submodule of {parent}")),
         };
         Ok((artifact, repository))

@@ -15,7 +15,7 @@ pub fn read(blob: BlobRef, blobs: Blobs<'_>) -> Result<String> {
     if blob.size > GO_MOD_BYTES {
         return Err(Error::failed(format!("its go.mod is over the limit of {}", units::bytes(GO_MOD_BYTES))));
     }
-    Ok(String::from_utf8_lossy(&blobs.read(blob)?).into_owned())
+    blobs.noted("go.mod", blob, || Ok(String::from_utf8_lossy(&blobs.read(blob)?).into_owned()))
 }
 
 /// Each directive's name and words. A block gives one for each of its lines.

@@ -21,8 +21,12 @@ fn is_pseudo(version: &semver::Version) -> bool {
 fn go_mod_in(zip: &Fetched<'_, ModuleFile>, blobs: Blobs<'_>) -> Result<Vec<u8>> {
     let ModuleFile { module, version, .. } = zip.facts;
     let name = format!("{module}@{version}/go.mod");
-    let found = Archive::zip(blobs.open(zip.blob)?, MODULE_BYTES).and_then(|zip| zip.find(|path| path == name));
-    Ok(found.map_err(unreadable)?.unwrap_or_else(|| format!("module {module}\n").into()))
+    let find = || {
+        Archive::zip(blobs.open(zip.blob)?, MODULE_BYTES)
+            .and_then(|zip| zip.find(|path| path == name))
+            .map_err(unreadable)
+    };
+    Ok(blobs.noted(&name, zip.blob, find)?.unwrap_or_else(|| format!("module {module}\n").into()))
 }
 
 pub fn render(proxies: &[PublicUrl], files: &[Fetched<'_, ModuleFile>], table: &mut RouteTable<'_>) -> Result<()> {

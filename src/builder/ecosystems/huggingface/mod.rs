@@ -20,7 +20,7 @@ use self::api::Commit;
 use self::client::Client;
 use self::entry::{Repo, Selection};
 use self::git::ObjectId;
-use crate::builder::ecosystem::{Ecosystem, Pinned, Resolver};
+use crate::builder::ecosystem::{Ecosystem, Kept, Pinned, Resolver};
 use crate::builder::fetch::{Fetcher, Ways};
 use crate::builder::model::{Artifact, Fetched, Handover, Missing, Place, Profile};
 use crate::builder::project::{InputFile, Project};
@@ -49,6 +49,9 @@ pub struct File {
 #[derive(Default, Serialize, Deserialize)]
 pub struct Pins {
     entries: Vec<Pin>,
+    /// The earlier entries whose files `keep` holds on to.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    kept: Vec<Pin>,
 }
 
 /// What one entry of the manifest was resolved to.
@@ -119,7 +122,29 @@ impl Ecosystem for HuggingFace {
         names::rules()
     }
 
+    fn place(_artifact: &Artifact, File { repo, commit, path, .. }: &File) -> String {
+        format!("{repo:?} {} {path}", commit.as_str())
+    }
+
+    fn keep(
+        wants: Option<&Self>,
+        _resolver: &mut Resolver<'_>,
+        kept: Kept<Self>,
+        pinned: &mut Pinned<Self>,
+    ) -> Result<()> {
+        if wants.is_none() {
+            pinned.shared.entries.clear();
+        }
+        let Pins { entries, kept: older } = kept.earlier.shared;
+        let has_files = |pin: &Pin| {
+            kept.artifacts.iter().any(|(_, file)| file.repo == pin.selection.repo && file.commit == pin.commit.id)
+        };
+        pinned.shared.kept = entries.into_iter().chain(older).filter(has_files).collect();
+        pinned.artifacts.extend(kept.artifacts);
+        Ok(())
+    }
+
     fn render(pins: &Pins, artifacts: &[Fetched<'_, File>], table: &mut RouteTable<'_>) -> Result<()> {
-        render::render(&pins.entries, artifacts, table)
+        render::render(&pins.entries, &pins.kept, artifacts, table)
     }
 }

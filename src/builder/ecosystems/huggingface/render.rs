@@ -40,13 +40,18 @@ struct Carried<'a> {
     is_whole: bool,
 }
 
-pub fn render(pins: &[Pin], files: &[Fetched<'_, File>], table: &mut RouteTable<'_>) -> Result<()> {
+pub fn render(pins: &[Pin], kept: &[Pin], files: &[Fetched<'_, File>], table: &mut RouteTable<'_>) -> Result<()> {
     let mut repos: BTreeMap<&Repo, BTreeMap<&ObjectId, Carried<'_>>> = BTreeMap::new();
-    for Pin { selection, commit, whole, .. } in pins {
+    let mut named = BTreeSet::new();
+    for (number, Pin { selection, commit, whole, .. }) in pins.iter().chain(kept).enumerate() {
         let new = || Carried { commit, names: [commit.id.as_str()].into(), files: BTreeMap::new(), is_whole: false };
         let carried = repos.entry(&selection.repo).or_default().entry(&commit.id).or_insert_with(new);
-        carried.names.insert(selection.revision());
-        carried.is_whole |= whole;
+        // A kept commit has its name only if that has not moved on.
+        let is_current = number < pins.len();
+        if named.insert((&selection.repo, selection.revision())) || is_current {
+            carried.names.insert(selection.revision());
+        }
+        carried.is_whole |= *whole && is_current;
     }
     for file in files {
         let File { repo, commit, path, .. } = file.facts;
@@ -57,7 +62,7 @@ pub fn render(pins: &[Pin], files: &[Fetched<'_, File>], table: &mut RouteTable<
         carried.files.insert(path, file);
     }
 
-    let first = main_upstream(pins.iter().map(|pin| &pin.selection));
+    let first = main_upstream(pins.iter().chain(kept.iter().filter(|_| pins.is_empty())).map(|pin| &pin.selection));
     table.origin(&THE_HUB.parse().map_err(Error::failed)?, PREFIX)?;
     for (repo, mut commits) in repos {
         let prefix = repo.upstream.as_ref().filter(|url| Some(*url) != first).map_or(PREFIX.into(), own_prefix);
@@ -75,9 +80,17 @@ pub fn render(pins: &[Pin], files: &[Fetched<'_, File>], table: &mut RouteTable<
             table.misses(&format!("{below}/"), absent("RevisionNotFound", "revision")?, &[])?;
         }
         // Code that names no revision gets the one commit that the manifest pins by its id.
-        let is_alone = commits.len() == 1;
+        let current: BTreeSet<_> =
+            pins.iter().filter(|pin| pin.selection.repo == *repo).map(|pin| &pin.commit.id).collect();
+        let alone = current.first().filter(|_| current.len() == 1);
+        if alone.is_some() {
+            commits
+                .iter_mut()
+                .filter(|(id, _)| Some(*id) != alone)
+                .for_each(|(_, carried)| _ = carried.names.remove(MAIN));
+        }
         for (id, carried) in &mut commits {
-            if is_alone && carried.names.iter().all(|name| id.as_str().starts_with(name)) {
+            if Some(id) == alone && carried.names.iter().all(|name| id.as_str().starts_with(name)) {
                 carried.names.insert(MAIN);
             }
             carried.render_api(repo, &api, table)?;

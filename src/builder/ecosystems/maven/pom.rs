@@ -18,7 +18,7 @@ pub fn read_in_jar(jar: File, name: &str) -> Option<String> {
     Some(String::from_utf8_lossy(&bytes).into())
 }
 
-#[derive(Default)]
+#[derive(Default, serde::Serialize, serde::Deserialize)]
 pub struct Pom {
     pub group: Option<String>,
     pub license: Option<String>,

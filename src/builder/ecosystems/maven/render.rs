@@ -73,8 +73,11 @@ impl Listing<'_> {
 
 /// The short name by which a plugin is called, as in `mvn compiler:compile`.
 fn goal_prefix(jar: BlobRef, blobs: Blobs<'_>) -> Option<String> {
-    let descriptor = pom::read_in_jar(blobs.open(jar).ok()?, "META-INF/maven/plugin.xml")?;
-    xml::text(xml::parse(&descriptor).ok()?.root_element(), "goalPrefix").map(Into::into)
+    let read = |file| {
+        let descriptor = pom::read_in_jar(file, "META-INF/maven/plugin.xml")?;
+        xml::text(xml::parse(&descriptor).ok()?.root_element(), "goalPrefix").map(Into::into)
+    };
+    blobs.noted("goal prefix", jar, || blobs.open(jar).map(read)).ok()?
 }
 
 pub fn render(
@@ -85,7 +88,9 @@ pub fn render(
     let blobs = table.blobs;
     let sums = blobs.sha1_of_each(&Vec::from_iter(files.iter().map(|file| file.blob)))?;
     let poms: Vec<_> = files.iter().filter(|file| *file.facts == file.facts.with_extension("pom")).collect();
-    let poms = parallel::map(&poms, |file| Some((file.facts, Pom::read(blobs.open(file.blob).ok()?)?)));
+    let poms = parallel::map(&poms, |file| {
+        Some((file.facts, blobs.noted("pom", file.blob, || Ok(Pom::read(blobs.open(file.blob)?))).ok()??))
+    });
     let poms: BTreeMap<_, _> = poms.into_iter().flatten().collect();
 
     let mut listings: BTreeMap<_, Listing<'_>> = BTreeMap::new();

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use base64::Engine;
+use serde::{Deserialize, Serialize};
 
 use super::git::Repository;
 use super::platform::Limits;
@@ -41,7 +42,7 @@ pub enum Source {
 }
 
 /// What a package says that may make its install need more than its tarball.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Declared {
     pub has_install_script: bool,
     pub optional: BTreeMap<String, String>,

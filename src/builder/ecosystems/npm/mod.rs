@@ -5,6 +5,7 @@ mod entry;
 mod fingerprint;
 mod folders;
 mod git;
+mod library;
 mod lockfile;
 mod manager;
 mod modules;
@@ -33,6 +34,7 @@ use toml::Spanned;
 use self::caches::Caches;
 use self::entry::{Entry, Source};
 use self::folders::Found;
+pub use self::library::NpmLibrary;
 use self::manager::Manager;
 use self::modules::Modules;
 use self::platform::Limits;
@@ -41,7 +43,7 @@ use self::settings::Settings;
 use self::solve::Spec;
 use self::upstream::Upstreams;
 use self::workspace::Additions;
-use crate::builder::ecosystem::{Ecosystem, Pinned, Resolver};
+use crate::builder::ecosystem::{Ecosystem, Kept, Pinned, Resolver};
 use crate::builder::fetch::{Fetcher, Ways};
 use crate::builder::model::fingerprint::{Fingerprint, Json};
 use crate::builder::model::{Artifact, Checksum, Fetched, Handover, Place, Platform, Profile, PublicUrl, Purl};
@@ -57,6 +59,7 @@ struct Section {
     packages: Vec<Spanned<Spec>>,
     folders: Vec<Spanned<String>>,
     jsr: Option<Spanned<String>>,
+    library: Option<Spanned<crate::builder::library::Section>>,
 }
 
 pub struct Npm {
@@ -219,9 +222,14 @@ impl Ecosystem for Npm {
 
     fn read(project: &Project, locks: &[InputFile], handover: &mut Handover) -> Result<Option<Self>> {
         let Project { manifest, secrets, .. } = project;
-        let Section { upstream, packages, folders, jsr } = manifest.get(Self::NAME)?.unwrap_or_default();
+        let Section { upstream, packages, folders, jsr, library } = manifest.get(Self::NAME)?.unwrap_or_default();
         let upstream = upstream.map(|text| project.url(&text)).transpose()?.map(|url| url.below(""));
-        if locks.is_empty() && packages.is_empty() && folders.is_empty() && !project.records.have(Self::NAME) {
+        if locks.is_empty()
+            && packages.is_empty()
+            && folders.is_empty()
+            && library.is_none()
+            && !project.records.have(Self::NAME)
+        {
             return Ok(None);
         }
         let beside = |file: &InputFile| Settings::beside(file, secrets);
@@ -278,6 +286,26 @@ impl Ecosystem for Npm {
         let mut entries = self.locks.iter().flat_map(|(entries, _)| entries);
         pinned.shared.has_git = entries.any(|entry| matches!(entry.source, Source::Git(_)));
         Ok(pinned)
+    }
+
+    /// An earlier lock file's client still asks about the packages for other platforms.
+    fn keep(
+        _wants: Option<&Self>,
+        _resolver: &mut Resolver<'_>,
+        kept: Kept<Self>,
+        pinned: &mut Pinned<Self>,
+    ) -> Result<()> {
+        if kept.artifacts.is_empty() {
+            return Ok(());
+        }
+        let earlier = kept.earlier.shared;
+        pinned.artifacts.extend(kept.artifacts);
+        for (purl, elsewhere) in earlier.elsewhere {
+            pinned.shared.elsewhere.entry(purl).or_insert(elsewhere);
+        }
+        pinned.shared.jsr = pinned.shared.jsr.take().or(earlier.jsr);
+        pinned.shared.has_git |= earlier.has_git;
+        Ok(())
     }
 
     fn caches(&self, artifact: &Artifact, facts: &Facts) -> Vec<PathBuf> {

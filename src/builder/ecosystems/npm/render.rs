@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use base64::Engine;
 use nodejs_semver::Version;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::entry::{Declared, registry_of, scope, tarball_path};
@@ -11,40 +12,52 @@ use super::review::Review;
 use super::tarball::Contents;
 use super::{Elsewhere, Facts, Package, Shared};
 use crate::builder::fetch::Blobs;
-use crate::builder::model::{Checksum, Fetched, MultiHasher, PublicUrl};
+use crate::builder::model::{Artifact, Checksum, Fetched, MultiHasher, PublicUrl};
 use crate::builder::routes::{BINARY, JSON, RouteTable, Setting, Template};
 use crate::builder::toolkit::shell::quote;
 use crate::console::Result;
 use crate::format::{Headers, Time, hex};
 use crate::parallel;
 
-const PREFIX: &str = "npm/";
+pub const PREFIX: &str = "npm/";
 /// Clients refuse a version with no date, or a recent one.
 const UNKNOWN_DATE: &str = "2020-01-01T00:00:00Z";
 /// Corepack asks for one version of these, at `NAME/VERSION`.
-const PACKAGE_MANAGERS: [&str; 4] = ["@yarnpkg/cli-dist", "npm", "pnpm", "yarn"];
+pub const PACKAGE_MANAGERS: [&str; 4] = ["@yarnpkg/cli-dist", "npm", "pnpm", "yarn"];
 const PROBES: [&str; 4] = ["/-/npm/v1/keys", "/-/npm/v1/user", "/-/ping", "/-/whoami"];
 
 /// One version in a packument.
-struct Listed<'a> {
+pub struct Listed<'a> {
     package: &'a Package,
     /// Its object, cut off where the tarball's address starts.
     opening: String,
     released: Option<Time>,
     is_carried: bool,
+    /// Whether it is there for more than `keep`.
+    is_current: bool,
 }
 
-struct Release<'a> {
+/// What is read out of a tarball.
+#[derive(Serialize, Deserialize)]
+struct Derived {
+    object: Value,
+    checksums: Vec<Checksum>,
+    license: Option<String>,
+    declared: Declared,
+    shrinkwrapped: Vec<(String, String, PublicUrl)>,
+}
+
+pub struct Release<'a> {
     file: &'a Fetched<'a, Facts>,
     package: &'a Package,
-    listed: Listed<'a>,
+    pub listed: Listed<'a>,
     license: Option<String>,
     declared: Declared,
     shrinkwrapped: Vec<(String, String, PublicUrl)>,
 }
 
 impl<'a> Listed<'a> {
-    fn new(package: &'a Package, object: &Value, checksums: impl IntoIterator<Item = Checksum>) -> Self {
+    pub fn new(package: &'a Package, object: &Value, checksums: impl IntoIterator<Item = Checksum>) -> Self {
         let digests = checksums.into_iter().map(|checksum| match checksum {
             Checksum::Sha512(bytes) => {
                 format!(r#""integrity":"sha512-{}","#, base64::engine::general_purpose::STANDARD.encode(bytes))
@@ -55,17 +68,21 @@ impl<'a> Listed<'a> {
         let mut opening = object.to_string();
         opening.pop();
         opening += &format!(r#","dist":{{{}"tarball":""#, digests.collect::<String>());
-        Self { package, opening, released: None, is_carried: false }
+        Self { package, opening, released: None, is_carried: false, is_current: true }
     }
 
-    fn elsewhere(Elsewhere { package, checksum, limits }: &'a Elsewhere) -> Self {
+    pub fn carried(self, artifact: &Artifact) -> Self {
+        Self { released: artifact.released, is_carried: true, is_current: artifact.dropped.is_none(), ..self }
+    }
+
+    pub fn elsewhere(Elsewhere { package, checksum, limits }: &'a Elsewhere) -> Self {
         let mut fields = json!(limits).as_object().cloned().unwrap_or_default();
         fields.retain(|_, list| *list != json!([]));
         fields.extend([("name".into(), json!(package.name)), ("version".into(), json!(package.version))]);
         Self::new(package, &fields.into(), *checksum)
     }
 
-    fn path(&self) -> String {
+    pub fn path(&self) -> String {
         tarball_path(&self.package.name, &self.package.version)
     }
 
@@ -75,14 +92,49 @@ impl<'a> Listed<'a> {
 }
 
 impl<'a> Release<'a> {
-    fn derive(file: &'a Fetched<'a, Facts>, package: &'a Package, blobs: Blobs<'_>) -> Result<Self> {
-        let contents = Contents::read(blobs.open(file.blob)?)?;
-        let object = contents.version_object(&package.name, &package.version);
-        let listed = Listed::new(package, &object, blobs.sums(file.blob, MultiHasher::all())?.others);
-        let listed = Listed { released: file.artifact.released, is_carried: true, ..listed };
-        let (license, declared) = (contents.license().map(Into::into), contents.declared());
-        Ok(Self { file, package, listed, license, declared, shrinkwrapped: contents.shrinkwrapped })
+    pub fn derive(file: &'a Fetched<'a, Facts>, package: &'a Package, blobs: Blobs<'_>) -> Result<Self> {
+        let read = || {
+            let contents = Contents::read(blobs.open(file.blob)?)?;
+            Ok(Derived {
+                object: contents.version_object(&package.name, &package.version),
+                checksums: blobs.sums(file.blob, MultiHasher::all())?.others,
+                license: contents.license().map(Into::into),
+                declared: contents.declared(),
+                shrinkwrapped: contents.shrinkwrapped,
+            })
+        };
+        let Derived { object, checksums, license, declared, shrinkwrapped } =
+            blobs.noted(&format!("{}@{}", package.name, package.version), file.blob, read)?;
+        let listed = Listed::new(package, &object, checksums).carried(file.artifact);
+        Ok(Self { file, package, listed, license, declared, shrinkwrapped })
     }
+}
+
+/// Serves a package's documents. Of two that are for one version, the later counts.
+pub fn documents<'a>(
+    name: &str,
+    listed: impl IntoIterator<Item = &'a Listed<'a>>,
+    upstream_tags: &[(&str, &str)],
+    shared: &Shared,
+    table: &mut RouteTable<'_>,
+) -> Result<()> {
+    let keyed = listed.into_iter().map(|one| ((Version::parse(&one.package.version).ok(), &one.package.version), one));
+    let versions = Vec::from_iter(BTreeMap::from_iter(keyed).into_values());
+    table.document(&format!("{PREFIX}{name}"), JSON, packument(name, &versions, upstream_tags, shared))?;
+    for release in versions.iter().filter(|_| PACKAGE_MANAGERS.contains(&name)) {
+        let mut document = Template::default();
+        release.write(&mut document);
+        table.document(&format!("{PREFIX}{name}/{}", release.package.version), JSON, document)?;
+    }
+    Ok(())
+}
+
+/// Only corepack needs variables, and only for a package manager that is carried.
+pub fn set_up_corepack(table: &mut RouteTable<'_>) {
+    table.variables(&[
+        ("COREPACK_INTEGRITY_KEYS", Setting::Text("0")),
+        ("COREPACK_NPM_REGISTRY", Setting::UrlOf("npm")),
+    ]);
 }
 
 pub fn render(shared: &Shared, files: &[Fetched<'_, Facts>], table: &mut RouteTable<'_>) -> Result<()> {
@@ -95,7 +147,7 @@ pub fn render(shared: &Shared, files: &[Fetched<'_, Facts>], table: &mut RouteTa
     });
     let releases = releases.into_iter().collect::<Result<Vec<_>>>()?;
 
-    let mut by_name: BTreeMap<_, BTreeMap<_, _>> = BTreeMap::new();
+    let mut by_name: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for release in &releases {
         table.artifact(
             &format!("{PREFIX}{}", release.listed.path()),
@@ -106,18 +158,9 @@ pub fn render(shared: &Shared, files: &[Fetched<'_, Facts>], table: &mut RouteTa
     }
     let elsewhere: Vec<_> = shared.elsewhere.values().map(Listed::elsewhere).collect();
     for listed in elsewhere.iter().chain(releases.iter().map(|release| &release.listed)) {
-        let Package { name, version, .. } = listed.package;
-        by_name.entry(name.as_str()).or_default().insert((Version::parse(version).ok(), version), listed);
+        by_name.entry(listed.package.name.as_str()).or_default().push(listed);
     }
-    for (name, versions) in &by_name {
-        let versions: Vec<_> = versions.values().copied().collect();
-        table.document(&format!("{PREFIX}{name}"), JSON, packument(name, &versions, shared))?;
-        for release in versions.iter().filter(|_| PACKAGE_MANAGERS.contains(name)) {
-            let mut document = Template::default();
-            release.write(&mut document);
-            table.document(&format!("{PREFIX}{name}/{}", release.package.version), JSON, document)?;
-        }
-    }
+    by_name.iter().try_for_each(|(name, listed)| documents(name, listed.iter().copied(), &[], shared, table))?;
     let shrinkwrapped = shrinkwrapped(&releases);
     original_addresses(files, &shrinkwrapped, &by_name.into_keys().collect(), table)?;
     shared.default_registry.iter().try_for_each(|url| table.origin(url, PREFIX))?;
@@ -135,12 +178,8 @@ pub fn render(shared: &Shared, files: &[Fetched<'_, Facts>], table: &mut RouteTa
         .filter(|file| matches!(file.facts, Facts::Url { .. }))
         .filter_map(|file| file.artifact.url.as_ref());
     table.setup(script(&default, replaced_host(shared, &urls), &plain_hosts(urls.iter().copied().chain(by_url))));
-    // Only corepack needs variables, and only for a package manager that is carried.
     if releases.iter().any(|release| PACKAGE_MANAGERS.contains(&release.package.name.as_str())) {
-        table.variables(&[
-            ("COREPACK_INTEGRITY_KEYS", Setting::Text("0")),
-            ("COREPACK_NPM_REGISTRY", Setting::UrlOf("npm")),
-        ]);
+        set_up_corepack(table);
     }
     Ok(())
 }
@@ -185,16 +224,17 @@ fn replaced_host<'a>(shared: &Shared, urls: &[&'a PublicUrl]) -> &'a str {
 }
 
 /// `versions` are in ascending order.
-fn packument(name: &str, versions: &[&Listed<'_>], shared: &Shared) -> Template {
+fn packument(name: &str, versions: &[&Listed<'_>], upstream_tags: &[(&str, &str)], shared: &Shared) -> Template {
     let numbers = || versions.iter().map(|release| release.package.version.as_str());
-    let rank = |one: &&&Listed<'_>| (one.is_carried, !one.package.version.contains('-'));
+    let rank = |one: &&&Listed<'_>| (one.is_carried, one.is_current, !one.package.version.contains('-'));
     let latest = versions.iter().max_by_key(rank).map(|one| one.package.version.as_str());
     let tagged = shared.packages.iter().filter(|(spec, _)| spec.name == name);
     let tagged = tagged.filter_map(|(spec, solved)| Some((spec.tag()?, Some(solved.version.as_str()))));
     let solved = shared.packages.values().chain(shared.projects.values()).flat_map(|solved| &solved.tags);
     let recorded = solved.chain(&shared.tags).filter(|one| one.name == name);
     let recorded = recorded.map(|one| (one.tag.as_str(), Some(one.version.as_str())));
-    let tags = BTreeMap::from_iter([("latest", latest)].into_iter().chain(recorded).chain(tagged));
+    let upstream = upstream_tags.iter().map(|(tag, version)| (*tag, Some(*version)));
+    let tags = BTreeMap::from_iter([("latest", latest)].into_iter().chain(upstream).chain(recorded).chain(tagged));
     let date = |release: &&Listed| release.released.map_or(UNKNOWN_DATE.into(), |time| time.to_string());
     let (first, last) = (versions.iter().map(date).min(), versions.iter().map(date).max());
     let mut times: Map<_, _> = numbers().map(Into::into).zip(versions.iter().map(date).map(Value::from)).collect();

@@ -80,7 +80,12 @@ impl Contents {
             Ok(()) => Error::failed("it holds no package.json"),
             Err(cause) => Error::failed(format!("it is not a tarball: {cause}")),
         })?;
-        let text = encoding_rs::UTF_8.decode_with_bom_removal(&bytes).0;
+        Ok(Self { files, shrinkwrapped, ..Self::of_manifest(&bytes)? })
+    }
+
+    /// From a package.json alone, or a registry's copy of one.
+    pub fn of_manifest(bytes: &[u8]) -> Result<Self> {
+        let text = encoding_rs::UTF_8.decode_with_bom_removal(bytes).0;
         let malformed = |cause| Error::failed(format!("its package.json is malformed: {cause}"));
         let too_large = |error: Error| error.context("its package.json");
         let needed = || {
@@ -89,9 +94,13 @@ impl Contents {
                 READ.iter().chain(&TABLES).filter_map(|key| all.get_key_value(*key)),
             ))
         };
-        let needed = parsing::INDEX.parse(&bytes, needed).map_err(too_large)?.map_err(malformed)?;
+        let needed = parsing::INDEX.parse(bytes, needed).map_err(too_large)?.map_err(malformed)?;
         let manifest = parsing::JSON.parse(&needed, || serde_json::from_slice(&needed));
-        Ok(Self { manifest: manifest.map_err(too_large)?.map_err(malformed)?, files, shrinkwrapped })
+        Ok(Self {
+            manifest: manifest.map_err(too_large)?.map_err(malformed)?,
+            files: Vec::new(),
+            shrinkwrapped: Vec::new(),
+        })
     }
 
     /// The name and version, as publishing would have tidied them.

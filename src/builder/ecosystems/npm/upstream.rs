@@ -140,7 +140,7 @@ impl Upstreams {
         package.scope_registry.as_ref().or_else(|| self.user.scopes.get(scope(&package.name)?))
     }
 
-    fn registry(&self, package: &Package) -> Result<PublicUrl> {
+    pub fn registry(&self, package: &Package) -> Result<PublicUrl> {
         self.scope_registry(package).cloned().map_or_else(|| self.default_registry(&package.registries), Ok)
     }
 
@@ -225,7 +225,7 @@ impl Upstreams {
 }
 
 /// A scope's slash is escaped here, and only here.
-fn packument_url(registry: &PublicUrl, name: &str) -> Url {
+pub fn packument_url(registry: &PublicUrl, name: &str) -> Url {
     let mut url = registry.as_url().clone();
     url.set_path(&format!("{}{}", registry.as_url().path(), name.replace('/', "%2f")));
     url
@@ -245,13 +245,13 @@ struct Published {
     dist: Option<Box<RawValue>>,
 }
 
-type Fields = BTreeMap<String, Box<RawValue>>;
+pub type Fields = BTreeMap<String, Box<RawValue>>;
 
-fn fields<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Fields, D::Error> {
+pub fn fields<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Fields, D::Error> {
     Ok(serde_json::from_str(<&RawValue>::deserialize(deserializer)?.get()).unwrap_or_default())
 }
 
-fn text(fields: &Fields, key: &str) -> Option<String> {
+pub fn text(fields: &Fields, key: &str) -> Option<String> {
     serde_json::from_str(fields.get(key)?.get()).ok()
 }
 

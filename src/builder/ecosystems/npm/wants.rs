@@ -42,7 +42,7 @@ impl Want {
         };
         let Self { purl, facts, checksum, size, url, released, places, why, .. } = self;
         let by = places.iter().map(|place| place.file.to_string()).collect();
-        Some((Artifact { purl, name, checksum: checksum?, size, url, released, by, why }, facts))
+        Some((Artifact { purl, name, checksum: checksum?, size, url, released, by, why, dropped: None }, facts))
     }
 
     fn absorb(&mut self, other: Self) {

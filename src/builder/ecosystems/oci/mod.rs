@@ -21,7 +21,7 @@ use toml::Spanned;
 
 use self::login::Logins;
 use self::reference::{Name, Reference};
-use crate::builder::ecosystem::{Ecosystem, Pinned, Resolver};
+use crate::builder::ecosystem::{Ecosystem, Kept, Pinned, Resolver};
 use crate::builder::fetch::{Fetcher, Request, Ways};
 use crate::builder::model::{Artifact, Checksum, Fetched, Handover, Missing, Place, Profile, PublicUrl};
 use crate::builder::project::{InputFile, Project, Secrets};
@@ -68,9 +68,18 @@ pub struct Pins {
     /// The registries that stood in for each host.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     upstreams: BTreeMap<String, BTreeSet<PublicUrl>>,
+    /// The images that `keep` holds on to, with their tags. A tag that is in `tags` has moved on.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    kept: BTreeMap<Name, BTreeMap<String, Checksum>>,
 }
 
 impl Pins {
+    fn all_tags(&self) -> BTreeMap<Name, BTreeMap<String, Checksum>> {
+        let mut all = self.kept.clone();
+        self.tags.iter().for_each(|(name, tags)| all.entry(name.clone()).or_default().extend(tags.clone()));
+        all
+    }
+
     fn digest(&self, reference: &Reference) -> Option<Checksum> {
         self.tags.get(&reference.name)?.get(reference.tag.as_ref()?).copied()
     }
@@ -164,6 +173,29 @@ impl Ecosystem for Oci {
 
     fn name_rules() -> Vec<NameRule> {
         names::rules()
+    }
+
+    fn place(artifact: &Artifact, part: &Part) -> String {
+        format!("{}/{} {}", part.image.host, part.image.repository, artifact.checksum)
+    }
+
+    fn keep(
+        wants: Option<&Self>,
+        _resolver: &mut Resolver<'_>,
+        kept: Kept<Self>,
+        pinned: &mut Pinned<Self>,
+    ) -> Result<()> {
+        if wants.is_none() {
+            pinned.shared.tags.clear();
+        }
+        let mut tags = kept.earlier.shared.all_tags();
+        tags.retain(|name, _| kept.artifacts.iter().any(|(_, part)| part.image == *name));
+        for tags in tags.values_mut() {
+            tags.retain(|_, digest| kept.artifacts.iter().any(|(artifact, _)| artifact.checksum == *digest));
+        }
+        pinned.shared.kept = tags;
+        pinned.artifacts.extend(kept.artifacts);
+        Ok(())
     }
 
     fn render(pins: &Pins, artifacts: &[Fetched<'_, Part>], table: &mut RouteTable<'_>) -> Result<()> {

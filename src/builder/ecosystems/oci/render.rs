@@ -25,9 +25,10 @@ fn header(name: &str, value: impl ToString) -> Result<Headers> {
 }
 
 pub fn render(pins: &Pins, parts: &[Fetched<'_, Part>], table: &mut RouteTable<'_>) -> Result<()> {
+    let all_tags = pins.all_tags();
     for part in parts {
         let (Part { image, manifest, license }, digest) = (part.facts, part.artifact.checksum);
-        let tags = pins.tags.get(image).filter(|_| manifest.is_some()).into_iter().flatten();
+        let tags = all_tags.get(image).filter(|_| manifest.is_some()).into_iter().flatten();
         let tags = tags.filter(|(_, tagged)| **tagged == digest).map(|(tag, _)| tag.clone());
         let (folder, media_type) = manifest.as_ref().map_or(("blobs", BINARY), |kind| ("manifests", kind.as_str()));
         for reference in tags.chain([digest.to_string()]) {
@@ -40,7 +41,7 @@ pub fn render(pins: &Pins, parts: &[Fetched<'_, Part>], table: &mut RouteTable<'
             route.headers = header("docker-content-digest", digest)?;
         }
     }
-    for (name, tags) in &pins.tags {
+    for (name, tags) in &all_tags {
         let list = json!({"name": name.repository, "tags": tags.keys().collect::<Vec<_>>()});
         table.document(&format!("{}tags/list", prefix(name)), JSON, encode_line(&list))?;
         // Clients look for signatures and attestations beside every image.
@@ -48,7 +49,7 @@ pub fn render(pins: &Pins, parts: &[Fetched<'_, Part>], table: &mut RouteTable<'
         table.misses(&format!("{}referrers/", prefix(name)), Headers::default(), &[""])?;
     }
 
-    let hosts: BTreeMap<_, _> = pins.tags.keys().map(|name| (&name.host, name)).collect();
+    let hosts: BTreeMap<_, _> = all_tags.keys().map(|name| (&name.host, name)).collect();
     let mut words = String::new();
     for (host, name) in hosts {
         let prefix = host_prefix(name);

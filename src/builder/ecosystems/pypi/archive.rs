@@ -4,12 +4,16 @@ use std::fs::File;
 use std::io;
 use std::ops::ControlFlow;
 
+use serde::{Deserialize, Serialize, Serializer};
+
 use super::pep::{self, FileName, Name, Version};
 use super::pyproject::{BuildSystem, Pyproject, under};
 use super::rust::{self, Rust};
+use crate::builder::fetch::Blobs;
 use crate::builder::toolkit::archive::{Archive, Compression};
 use crate::builder::toolkit::parsing;
 use crate::console::{Error, Result};
+use crate::format::BlobRef;
 
 /// The limit on the members that are read out of one zip.
 const ZIP_BYTES: u64 = 1 << 30;
@@ -17,8 +21,21 @@ const ZIP_BYTES: u64 = 1 << 30;
 const SCANNED_BYTES: u64 = 8 << 30;
 
 /// Core metadata: a wheel's METADATA or an sdist's PKG-INFO, byte for byte.
-#[derive(Default)]
+#[derive(Default, Deserialize)]
+#[serde(from = "String")]
 pub struct Metadata(pub Vec<u8>);
+
+impl From<String> for Metadata {
+    fn from(text: String) -> Self {
+        Self(text.into())
+    }
+}
+
+impl Serialize for Metadata {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(str::from_utf8(&self.0).map_err(serde::ser::Error::custom)?)
+    }
+}
 
 impl Metadata {
     pub fn all(&self, field: &str) -> Vec<String> {
@@ -41,6 +58,13 @@ impl Metadata {
 
     pub fn get(&self, field: &str) -> Option<String> {
         self.all(field).into_iter().find(|value| !value.is_empty() && value != "UNKNOWN")
+    }
+
+    /// Only these fields.
+    pub fn only(&self, fields: &[&str]) -> String {
+        let lines =
+            fields.iter().flat_map(|field| self.all(field).into_iter().map(move |value| format!("{field}: {value}\n")));
+        lines.collect()
     }
 
     pub fn without_description(self) -> Self {
@@ -90,6 +114,12 @@ fn members(
 
 fn unreadable(name: &str, cause: impl std::fmt::Display) -> Error {
     Error::failed(format!("cannot read the metadata of {name}: {cause}"))
+}
+
+/// The same as [`metadata`], for a file in the store. The inner error is the file's own fault.
+pub fn noted_metadata(name: &str, blob: BlobRef, blobs: Blobs<'_>) -> Result<Result<Option<Metadata>>> {
+    let read = || Ok(metadata(name, blobs.open(blob)?).map_err(|fault| fault.to_string()));
+    Ok(blobs.noted(name, blob, read)?.map_err(Error::failed))
 }
 
 /// An sdist may have none.

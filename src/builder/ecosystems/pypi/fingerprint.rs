@@ -177,7 +177,18 @@ impl Fingerprint for Files {
 
 impl Fingerprint for File {
     fn fingerprint(&self) -> Json {
-        let Self { name, url, checksum, size, released, requires_python, has_metadata, is_yanked: _, path: _ } = self;
+        let Self {
+            name,
+            url,
+            checksum,
+            size,
+            released,
+            requires_python,
+            has_metadata,
+            is_yanked: _,
+            why_yanked: _,
+            path: _,
+        } = self;
         Json::object()
             .and("name", name)
             .and("url", url)

@@ -69,6 +69,7 @@ fn files(address: &PublicUrl, body: &[u8], mut base: Url, secrets: &Secrets) -> 
                 released: listed.upload_time.as_deref().and_then(wants::time),
                 requires_python: listed.requires_python,
                 has_metadata: listed.core_metadata.is_some_and(|value| value != false),
+                why_yanked: listed.yanked.as_ref().and_then(Value::as_str).unwrap_or_default().into(),
                 is_yanked: listed.yanked.is_some_and(|value| value != false),
                 ..file
             })
@@ -90,6 +91,7 @@ fn files(address: &PublicUrl, body: &[u8], mut base: Url, secrets: &Secrets) -> 
                 requires_python: attribute("data-requires-python"),
                 has_metadata: attribute("data-core-metadata").is_some_and(|value| value != "false"),
                 is_yanked: attribute("data-yanked").is_some(),
+                why_yanked: attribute("data-yanked").unwrap_or_default(),
                 ..file
             })),
             _ => {}

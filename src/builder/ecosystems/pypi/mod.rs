@@ -7,6 +7,7 @@
 mod archive;
 mod fingerprint;
 mod index_page;
+mod library;
 mod machines;
 mod names;
 mod pep;
@@ -30,13 +31,14 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
+pub use self::library::PypiLibrary;
 use self::pep::Name;
 use self::read::{Format, Reader};
 use self::target::{Python, Target, Targets};
 use self::upstream::Upstreams;
 use self::wants::{Entry, File, Files, Input, Source};
 use self::wheelhouse::Wheelhouse;
-use crate::builder::ecosystem::{Ecosystem, Pinned, Resolver};
+use crate::builder::ecosystem::{Ecosystem, Kept, Pinned, Resolver};
 use crate::builder::fetch::{Fetcher, Ways};
 use crate::builder::model::fingerprint::Json;
 use crate::builder::model::{Artifact, Fetched, Found, Handover, PipPart, Place, Profile, PublicUrl, Purl, PypiPin};
@@ -52,6 +54,12 @@ struct Section {
     python: Option<Spanned<Vec<Python>>>,
     packages: Vec<Spanned<String>>,
     folders: Vec<Spanned<String>>,
+    library: Option<Spanned<crate::builder::library::Section>>,
+}
+
+fn on_platforms(pythons: &[Python], project: &Project) -> Targets {
+    let on = |platform| pythons.iter().map(move |python| Target { platform, python: *python });
+    project.platforms.iter().copied().flat_map(on).collect()
 }
 
 pub struct Pypi {
@@ -164,18 +172,18 @@ impl Ecosystem for Pypi {
 
     fn read(project: &Project, locks: &[InputFile], handover: &mut Handover) -> Result<Option<Self>> {
         let manifest = &project.manifest;
-        let Section { upstream, python, packages, folders } = manifest.get(Self::NAME)?.unwrap_or_default();
+        let Section { upstream, python, packages, folders, library } = manifest.get(Self::NAME)?.unwrap_or_default();
         let upstreams = Upstreams::new(project, upstream.map(|text| project.url(&text)).transpose()?);
         if let Some(empty) = python.as_ref().filter(|list| list.get_ref().is_empty()) {
             let error = manifest.error_at(empty, "`python` is empty");
             return Err(error.hint("leave it out to mean every Python that the locks allow"));
         }
-        let on_platforms = |pythons: Vec<Python>| -> Targets {
-            let on = |platform| pythons.iter().map(move |python| Target { platform, python: *python });
-            project.platforms.iter().copied().flat_map(on).collect()
+        let required = on_platforms(&python.map(Spanned::into_inner).unwrap_or_default(), project);
+        let targets = if required.is_empty() {
+            on_platforms(&Vec::from_iter(Python::usual()), project)
+        } else {
+            required.clone()
         };
-        let required = on_platforms(python.map(Spanned::into_inner).unwrap_or_default());
-        let targets = if required.is_empty() { on_platforms(Python::usual().collect()) } else { required.clone() };
 
         let mut readers = locks
             .iter()
@@ -217,7 +225,7 @@ impl Ecosystem for Pypi {
             let place = pin.place.clone();
             inputs.push(handed_over(pin, &targets).map_err(|error| error.context(place))?);
         }
-        if inputs.is_empty() && folders.is_empty() && !project.records.have(Self::NAME) {
+        if inputs.is_empty() && folders.is_empty() && library.is_none() && !project.records.have(Self::NAME) {
             return Ok(None);
         }
         let listed = folders::list(manifest, &folders)?.into_iter().flat_map(|listing| listing.files);
@@ -243,6 +251,35 @@ impl Ecosystem for Pypi {
 
     fn resolve(&self, resolver: &mut Resolver<'_>, previous: Pinned<Self>) -> Result<Pinned<Self>> {
         resolve::resolve(self, resolver, &previous)
+    }
+
+    fn place(artifact: &Artifact, facts: &Facts) -> String {
+        match (&facts.listing, &artifact.url) {
+            (Listing::Unlisted, Some(url)) => url.to_string(),
+            _ => artifact.name.clone(),
+        }
+    }
+
+    /// A kept file stays on the index and the pages of links where it was.
+    fn keep(
+        _wants: Option<&Self>,
+        _resolver: &mut Resolver<'_>,
+        kept: Kept<Self>,
+        pinned: &mut Pinned<Self>,
+    ) -> Result<()> {
+        let is_used = |pins: &[(Artifact, Facts)], url: &PublicUrl| {
+            pins.iter().any(|(_, facts)| matches!(&facts.listing, Listing::Index(own) if own == url))
+        };
+        let main = kept.earlier.shared.main.into_iter();
+        pinned.shared.main.extend(main.filter(|url| is_used(&kept.artifacts, url) && !is_used(&pinned.artifacts, url)));
+        let urls: BTreeSet<_> = kept.artifacts.iter().filter_map(|(artifact, _)| artifact.url.as_ref()).collect();
+        for (page, linked) in kept.earlier.shared.pages {
+            for url in linked.into_iter().filter(|url| urls.contains(url)) {
+                pinned.shared.pages.entry(page.clone()).or_default().insert(url);
+            }
+        }
+        pinned.artifacts.extend(kept.artifacts);
+        Ok(())
     }
 
     fn limiting_rules(shared: &Shared) -> impl Iterator<Item = &Purl> {

@@ -155,10 +155,13 @@ impl Requirement {
 
     /// The one version that it allows, if it is a pin.
     pub fn pin(&self) -> Option<&Version> {
-        let pin =
-            self.specifiers.iter().find(|one| matches!(one.operator(), Operator::Equal | Operator::ExactEqual))?;
-        Some(pin.version()).filter(|version| self.specifiers.contains(version))
+        pin(&self.specifiers)
     }
+}
+
+pub fn pin(specifiers: &Specifiers) -> Option<&Version> {
+    let pin = specifiers.iter().find(|one| matches!(one.operator(), Operator::Equal | Operator::ExactEqual))?;
+    Some(pin.version()).filter(|version| specifiers.contains(version))
 }
 
 /// Those of a project's requirements that hold with some extras. An extra may ask for others of the same project.

@@ -122,14 +122,25 @@ impl Upstreams {
         }
     }
 
+    fn as_listed(&self, index: &PublicUrl, project: &Name, file: &File) -> Way {
+        let (url, secrets) = (index.below(project.as_str()).below(""), self.secrets.clone());
+        Way::listed(&file.name, index_page::request(&url), move |answer| {
+            let link = |File { name, checksum, url, .. }| Some(Link { name, checksum, url: url? });
+            Ok(index_page::parse(&url, Some(answer), &secrets)?.into_iter().filter_map(link).collect())
+        })
+    }
+
+    /// For a file that this very index has listed. Its link may be signed, in a query that no lock keeps.
+    pub fn locate_on(&self, index: &PublicUrl, project: &Name, file: &File) -> Ways {
+        let listed = self.as_listed(index, project, file);
+        match &file.url {
+            Some(url) => Ways::from(url).or(After::Refusal, listed),
+            None => listed.into(),
+        }
+    }
+
     pub fn locate(&self, project: &Name, listing: &Listing, file: &File) -> Result<Ways> {
-        let on_index = || -> Result<Way> {
-            let (url, secrets) = (self.address(listing)?.below(project.as_str()).below(""), self.secrets.clone());
-            Ok(Way::listed(&file.name, index_page::request(&url), move |answer| {
-                let link = |File { name, checksum, url, .. }| Some(Link { name, checksum, url: url? });
-                Ok(index_page::parse(&url, Some(answer), &secrets)?.into_iter().filter_map(link).collect())
-            }))
-        };
+        let on_index = || self.address(listing).map(|index| self.as_listed(index, project, file));
         let Some(url) = &file.url else { return on_index().map(Ways::from) };
         if *listing == Listing::Unlisted {
             return Ok(url.into());

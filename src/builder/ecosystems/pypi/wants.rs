@@ -24,6 +24,7 @@ pub struct File {
     /// Whether its index serves its metadata apart.
     pub has_metadata: bool,
     pub is_yanked: bool,
+    pub why_yanked: String,
     pub path: Option<PathBuf>,
 }
 

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use super::{Total, list};
 use crate::builder::model::Client;
 use crate::builder::routes::Template;
+use crate::builder::routes::list::{self, Total, Totals};
 use crate::console::{Result, units};
 use crate::format::{Digest, Headers};
 
@@ -34,8 +34,8 @@ fn client_row(html: &mut Template, client: &Client) {
     html.push(format!("</code><small>{}</small></dd>\n", escape(client.usage)));
 }
 
-fn total_button(html: &mut Template, total: &Total) {
-    let (name, size) = (escape(&total.ecosystem), units::bytes(total.bytes));
+fn total_button(html: &mut Template, (ecosystem, total): (&String, &Total)) {
+    let (name, size) = (escape(ecosystem), units::bytes(total.bytes));
     let packages = units::count(total.packages, "package");
     html.push(format!(
         "<button type=\"button\" value=\"{name}\" aria-pressed=\"false\"><b>{name}</b><small>{packages}, {size}</small></button>\n"
@@ -43,7 +43,7 @@ fn total_button(html: &mut Template, total: &Total) {
 }
 
 /// Without totals, it says nothing of what is here.
-pub fn render(clients: &[&Client], totals: Option<&[Total]>) -> Template {
+pub fn render(clients: &[&Client], totals: Option<&Totals>) -> Template {
     let mut html = Template::default();
     let mut is_hidden = false;
     // In `root.html`, a slot is a word between two `@@`.

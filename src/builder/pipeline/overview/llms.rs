@@ -1,8 +1,8 @@
 //! `llms.txt`: the root page for a reader with no browser. It holds no text that a package chose.
 
-use super::{Total, list};
 use crate::builder::model::Client;
 use crate::builder::routes::Template;
+use crate::builder::routes::list::{self, Total, Totals};
 use crate::console::units;
 
 const START: &str = "\
@@ -18,7 +18,7 @@ Run this in the shell that installs, then install as usual. It keeps other setti
 ";
 
 /// Without totals, it says nothing of what is here.
-pub fn render(clients: &[&Client], totals: Option<&[Total]>) -> Template {
+pub fn render(clients: &[&Client], totals: Option<&Totals>) -> Template {
     let mut text = Template::from(START);
     text.push("    eval \"$(curl -fsS '").url_of("setup.sh").push("')\"\n\n");
     for Client { names, prefix, usage, .. } in clients {
@@ -26,7 +26,7 @@ pub fn render(clients: &[&Client], totals: Option<&[Total]>) -> Template {
     }
     let Some(totals) = totals else { return text };
     text.push("\n## What is here\n\n");
-    for Total { ecosystem, packages, bytes } in totals {
+    for (ecosystem, Total { packages, bytes }) in totals {
         text.push(format!("- {ecosystem}: {}, {}\n", units::count(*packages, "package"), units::bytes(*bytes)));
     }
     text.push("\nThe list of packages is sorted, and split into files. ").url_of(list::INDEX);

@@ -13,7 +13,7 @@ use ssh_key::{LineEnding, PrivateKey};
 
 pub use signer::Signer;
 
-use crate::builder::project::keys_folder::{PRIVATE, TRUST};
+use crate::builder::project::keys_folder::{PRIVATE, REPOSITORY_KEY, TRUST};
 use crate::builder::project::text;
 use crate::console::{self, Error, IoContext, Result};
 use crate::format::{PublicKey, Role};
@@ -98,7 +98,7 @@ impl Keys {
         let is_twin =
             |path: &Path| path.extension().is_some_and(|end| end == "pub") && path.with_extension("").exists();
         let mut signers = Vec::new();
-        for path in paths.iter().filter(|path| !is_hidden(path) && !is_twin(path)) {
+        for path in paths.iter().filter(|path| !is_hidden(path) && !is_twin(path) && !path.ends_with(REPOSITORY_KEY)) {
             match Signer::open(path) {
                 Ok(signer) => signers.push(signer),
                 Err(error) => console::warn(error),

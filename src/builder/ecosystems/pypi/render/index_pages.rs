@@ -26,9 +26,18 @@ pub struct Listed<'a> {
     pub metadata: Metadata,
     /// If the metadata is served.
     pub metadata_sha256: Option<Digest>,
+    /// The reason, which may be empty, if its upstream has yanked it.
+    pub yanked: Option<&'a str>,
 }
 
-impl Listed<'_> {
+impl<'a> Listed<'a> {
+    pub fn of_pin(file: Package<'a>, metadata: Option<Metadata>) -> Self {
+        let served = metadata.as_ref().filter(|_| pep::is_wheel(&file.artifact.name));
+        let metadata_sha256 = served.map(|Metadata(bytes)| Digest::of(bytes));
+        let metadata = metadata.unwrap_or_default().without_description();
+        Self { file, tail: super::layout::tail(file), metadata, metadata_sha256, yanked: None }
+    }
+
     /// Relative to the index's prefix.
     fn link(&self) -> String {
         utf8_percent_encode(&self.tail, IN_PATHS).to_string()
@@ -43,6 +52,7 @@ impl Listed<'_> {
             ("data-requires-python", self.metadata.get("Requires-Python")),
             ("data-core-metadata", self.metadata_sha256.map(|digest| format!("sha256={digest}"))),
             ("data-upload-time", Some(self.uploaded())),
+            ("data-yanked", self.yanked.map(Into::into)),
         ];
         let attributes: String = attributes
             .iter()
@@ -63,6 +73,7 @@ impl Listed<'_> {
             ("requires-python", self.metadata.get("Requires-Python").map(Value::from)),
             ("core-metadata", self.metadata_sha256.map(|digest| json!({ "sha256": digest }))),
             ("upload-time", Some(self.uploaded().into())),
+            ("yanked", self.yanked.map(|reason| if reason.is_empty() { true.into() } else { reason.into() })),
         ];
         optional.into_iter().filter_map(|(key, value)| Some((key, value?))).for_each(|(key, value)| file[key] = value);
         file
@@ -74,8 +85,7 @@ pub fn escape(text: &str) -> String {
 }
 
 /// HTML is the default, since old clients read nothing else.
-fn index_page(paths: &[String], title: &str, anchors: &str, mut json: Value, table: &mut RouteTable<'_>) -> Result<()> {
-    json["meta"] = json!({ "api-version": "1.1" });
+fn index_page(paths: &[String], title: &str, anchors: &str, json: String, table: &mut RouteTable<'_>) -> Result<()> {
     let html = format!(
         "<!DOCTYPE html>\n<html><head><meta name=\"pypi:repository-version\" content=\"1.1\"><title>{title}</title></head>\n\
          <body>\n{anchors}</body></html>\n"
@@ -83,7 +93,7 @@ fn index_page(paths: &[String], title: &str, anchors: &str, mut json: Value, tab
     let html = table.content(HTML, html)?;
     let mut named_html = html.clone();
     named_html.media_type = SIMPLE_HTML.parse()?;
-    let variants = vec![table.content(SIMPLE_JSON, json.to_string())?, named_html];
+    let variants = vec![table.content(SIMPLE_JSON, json)?, named_html];
     for path in paths {
         table.route(path, html.clone())?.variants.clone_from(&variants);
     }
@@ -92,12 +102,15 @@ fn index_page(paths: &[String], title: &str, anchors: &str, mut json: Value, tab
 
 pub fn root<'a>(
     prefix: &str,
-    projects: impl Iterator<Item = &'a Name> + Clone,
+    projects: impl Iterator<Item = &'a str> + Clone,
     table: &mut RouteTable<'_>,
 ) -> Result<()> {
     let anchors: String = projects.clone().map(|name| format!("<a href=\"{name}/\">{name}</a><br>\n")).collect();
-    let projects: Vec<_> = projects.map(|name| json!({ "name": name })).collect();
-    index_page(&[format!("{prefix}simple/")], "Python packages", &anchors, json!({ "projects": projects }), table)
+    // A name needs no escaping, and a library's names are too many to make a value of each.
+    let mut listed: String = projects.map(|name| format!(r#"{{"name":"{name}"}},"#)).collect();
+    listed.pop();
+    let json = format!(r#"{{"meta":{{"api-version":"1.1"}},"projects":[{listed}]}}"#);
+    index_page(&[format!("{prefix}simple/")], "Python packages", &anchors, json, table)
 }
 
 /// A page of links that a project names with `--find-links`.
@@ -136,6 +149,7 @@ pub fn project(
         }
     }
     let json = json!({
+        "meta": { "api-version": "1.1" },
         "name": name,
         "versions": releases.keys().map(|(_, text)| text).collect::<Vec<_>>(),
         "files": files.iter().map(Listed::json).collect::<Vec<_>>(),
@@ -145,7 +159,7 @@ pub fn project(
     let spellings: BTreeSet<_> = own.filter(|own| own.len() == name.as_str().len()).chain([name.to_string()]).collect();
     let paths: Vec<_> =
         folders.iter().flat_map(|folder| spellings.iter().map(move |name| format!("{folder}{name}/"))).collect();
-    index_page(&paths, name.as_str(), &files.iter().map(Listed::anchor).collect::<String>(), json, table)?;
+    index_page(&paths, name.as_str(), &files.iter().map(Listed::anchor).collect::<String>(), json.to_string(), table)?;
     for ((_, version), files) in releases.iter().filter(|_| with_releases) {
         table.document(&format!("{prefix}pypi/{name}/{version}/json"), JSON, release(prefix, name, version, files))?;
     }
@@ -161,7 +175,7 @@ fn release(prefix: &str, name: &Name, version: &str, files: &[&Listed<'_>]) -> T
         "summary": field("Summary").unwrap_or_default(),
         "requires_dist": described.map(|metadata| metadata.all("Requires-Dist")).filter(|lines| !lines.is_empty()),
         "requires_python": field("Requires-Python"),
-        "yanked": false,
+        "yanked": files.iter().all(|one| one.yanked.is_some()),
     });
     let mut document = Template::from(format!("{{\"info\":{info},\"urls\":["));
     for (at, one) in files.iter().enumerate() {
@@ -172,7 +186,7 @@ fn release(prefix: &str, name: &Name, version: &str, files: &[&Listed<'_>]) -> T
             "requires_python": one.metadata.get("Requires-Python"),
             "size": one.file.blob.size,
             "upload_time_iso_8601": one.file.artifact.released,
-            "yanked": false,
+            "yanked": one.yanked.is_some(),
         });
         document.push(if at == 0 { "{\"url\":\"" } else { ",{\"url\":\"" }).url_of(&format!("{prefix}packages/"));
         document.push(one.link()).push("\",").push(&rest.to_string()[1..]);

@@ -1,7 +1,7 @@
 //! One simple index for each that the inputs name, and the settings that point clients at them.
 
-mod index_pages;
-mod layout;
+pub mod index_pages;
+pub mod layout;
 mod setup;
 
 pub use self::index_pages::escape;
@@ -33,7 +33,7 @@ pub fn render(shared: &Shared, files: &[Fetched<'_, Facts>], table: &mut RouteTa
     for file in files {
         match (&file.facts.listing, &file.artifact.url) {
             (Listing::Unlisted, Some(url)) => {
-                let metadata = archive::metadata(&file.artifact.name, table.blobs.open(file.blob)?).ok().flatten();
+                let metadata = archive::noted_metadata(&file.artifact.name, file.blob, table.blobs)?.ok().flatten();
                 table.file_at(url, file, metadata.unwrap_or_default().license().as_deref())?;
             }
             (listing, _) => indexes
@@ -55,11 +55,11 @@ pub fn render(shared: &Shared, files: &[Fetched<'_, Facts>], table: &mut RouteTa
         let probes: &[&str] = if indexes.len() > 1 && *index != Index::Main { &[""] } else { &[PIP_CHECK] };
         table.misses(&prefix, Headers::default(), probes)?;
         if table.lists_packages {
-            index_pages::root(&prefix, projects.keys().copied(), table)?;
+            index_pages::root(&prefix, projects.keys().map(|name| name.as_str()), table)?;
         }
         let (blobs, files) = (table.blobs, Vec::from_iter(projects.values().flatten()));
         let mut read = files.chunks(ROUND).flat_map(|round| {
-            parallel::map(round, |file| blobs.open(file.blob).map(|blob| archive::metadata(&file.artifact.name, blob)))
+            parallel::map(round, |file| archive::noted_metadata(&file.artifact.name, file.blob, blobs))
         });
         for (name, files) in projects {
             let listed = files.iter().zip(&mut read).map(|(file, metadata)| serve(&prefix, file, metadata?, table));
@@ -91,12 +91,10 @@ fn serve<'a>(
         table.warn(format_args!("{error}; it is served as it is, but will not install"));
     }
     let metadata = metadata.ok().flatten();
-    let tail = layout::tail(file);
-    let path = format!("{prefix}packages/{tail}");
+    let path = format!("{prefix}packages/{}", layout::tail(file));
     table.artifact(&path, BINARY, file, metadata.as_ref().and_then(Metadata::license).as_deref())?;
-    let mut metadata_sha256 = None;
     if let Some(Metadata(bytes)) = metadata.as_ref().filter(|_| is_wheel) {
-        metadata_sha256 = Some(table.document(&format!("{path}.metadata"), TEXT, bytes.clone())?.content.blob.sha256);
+        table.document(&format!("{path}.metadata"), TEXT, bytes.clone())?;
     }
-    Ok(Listed { file, tail, metadata: metadata.unwrap_or_default().without_description(), metadata_sha256 })
+    Ok(Listed::of_pin(file, metadata))
 }

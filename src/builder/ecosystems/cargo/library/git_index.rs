@@ -1,0 +1,102 @@
+//! A registry's index in git. It can be listed, and one fetch tells which crates have changed.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::{Seek, Write};
+use std::path::PathBuf;
+use std::process::Command;
+
+use super::offers;
+use crate::builder::ecosystems::cargo::registry::{index_path, is_crate_name};
+use crate::builder::ecosystems::cargo::upstream::git_for;
+use crate::builder::fetch::Fetcher;
+use crate::builder::library::Catalog;
+use crate::builder::toolkit::tool;
+use crate::console::{Error, IoContext, Result};
+use crate::format::Digest;
+
+const PURPOSE: &str = "read a registry's index";
+const NEWEST: &str = "refs/index";
+/// How many crates' files are in memory at once.
+const ROUND: usize = 256;
+
+pub struct GitIndex {
+    folder: PathBuf,
+    /// The id of each crate's file.
+    files: HashMap<Box<str>, Box<str>>,
+}
+
+impl GitIndex {
+    pub fn fetch(url: &str, fetcher: &Fetcher<'_>) -> Result<Self> {
+        let folder = fetcher.catalog_path(Digest::of(url.as_bytes()))?.with_extension("git");
+        fs::create_dir_all(&folder).cannot("create", &folder)?;
+        let mut index = Self { folder: folder.canonicalize().cannot("find", &folder)?, files: HashMap::new() };
+        if !fetcher.options.offline {
+            // The store's lock is held, so these are of a git that was killed.
+            for lock in ["shallow.lock", "config.lock", "HEAD.lock", "refs/index.lock"] {
+                crate::os::file::remove(&folder.join(lock))?;
+            }
+            tool::run(index.git().args(["init", "--quiet", "--bare"]), PURPOSE)?;
+            let mut git = git_for(url, &index.folder, fetcher.options.max_wait)?;
+            git.args(["--git-dir=.", "-c", "gc.autoDetach=false", "fetch", "--quiet", "--depth=1", "--no-tags", "--"]);
+            tool::run(git.arg(fetcher.secrets().reveal_text(url)?).arg(format!("+HEAD:{NEWEST}")), PURPOSE)?;
+        }
+        let listing = tool::run(index.git().args(["ls-tree", "-r", NEWEST]), PURPOSE)?;
+        for (about, path) in String::from_utf8_lossy(&listing).lines().filter_map(|line| line.split_once('\t')) {
+            let (name, id) =
+                (path.rsplit('/').next().unwrap_or_default(), about.rsplit(' ').next().unwrap_or_default());
+            if is_crate_name(name) && index_path(name) == path {
+                index.files.insert(name.into(), id.into());
+            }
+        }
+        Ok(index)
+    }
+
+    fn git(&self) -> Command {
+        let mut git = Command::new("git");
+        git.current_dir(&self.folder).arg("--git-dir=.");
+        git
+    }
+
+    pub fn config(&self) -> Result<Vec<u8>> {
+        tool::run(self.git().args(["cat-file", "blob", &format!("{NEWEST}:config.json")]), PURPOSE)
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.files.keys().map(ToString::to_string).collect()
+    }
+
+    pub fn load(&self, names: &[&str], catalog: &mut Catalog) -> Result<()> {
+        let mut changed = Vec::new();
+        for name in names {
+            match self.files.get(*name) {
+                Some(id) if catalog.stamp(name) != Some(id) => changed.push((*name, &**id)),
+                None if catalog.stamp(name).is_some_and(|stamp| !stamp.is_empty()) => catalog.put(name, "", &[])?,
+                _ => {}
+            }
+        }
+        for round in changed.chunks(ROUND) {
+            let ids = String::from_iter(round.iter().flat_map(|(_, id)| [id, "\n"]));
+            let write = |mut file: File| file.write_all(ids.as_bytes()).and_then(|()| file.rewind()).map(|()| file);
+            let input = tempfile::tempfile_in(&self.folder).and_then(write).cannot("write in", &self.folder)?;
+            let output = tool::run_reading(self.git().args(["cat-file", "--batch=%(objectsize)"]), input, PURPOSE)?;
+            let mut rest = output.as_slice();
+            for (name, id) in round {
+                let file;
+                (file, rest) = next_object(rest).ok_or_else(|| {
+                    Error::failed(format!("git cannot give the file of {name}"))
+                        .hint(format_args!("remove {}", self.folder.display()))
+                })?;
+                catalog.put(name, id, &offers::of(name, file)?)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// An object is its size on a line, its bytes, and a newline.
+fn next_object(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
+    let (size, rest) = bytes.split_at(memchr::memchr(b'\n', bytes)?);
+    let (object, rest) = rest[1..].split_at_checked(str::from_utf8(size).ok()?.parse().ok()?)?;
+    Some((object, rest.get(1..)?))
+}

@@ -1,0 +1,326 @@
+//! Chooses a library: the wanted versions of the named packages, and all that installing each of them takes.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::marker::PhantomData;
+use std::sync::atomic::Ordering;
+use std::sync::{Mutex, PoisonError};
+
+use super::graph::{BuildId, Graph, NeedId, PackageId};
+use super::search::{Goal, Outcome, Search, Unknown};
+use super::{Build, Catalog, Kind, Rules, Settings, Source, Standing, Targets, all_targets};
+use crate::builder::model::Policy;
+use crate::console::{Progress, Result, units};
+use crate::format::Time;
+use crate::parallel;
+
+/// How many packages are asked for, or solved, before the next are looked at.
+const ROUND: usize = 2048;
+/// How often older versions take the place of newer ones that cannot be installed.
+const PASSES: usize = 3;
+
+/// By package, version and variant: why a build's file could not be had.
+pub type Lost = BTreeMap<String, BTreeMap<(String, String), String>>;
+
+/// What keeps builds out.
+#[derive(Clone, Copy)]
+pub struct Limits<'a> {
+    pub settings: &'a Settings,
+    pub policy: &'a Policy,
+    /// The type of its package URLs.
+    pub kind: &'a str,
+    pub lost: &'a Lost,
+}
+
+/// A kind of reason for leaving a build out, and the reason in full.
+pub type Refusal = (&'static str, String);
+
+impl Limits<'_> {
+    /// Gives a way to tell why a build of this package may not be carried.
+    pub fn refusals(&self, name: &str, public_name: &str) -> impl Fn(&Build<&str>) -> Option<Refusal> {
+        let rules: Vec<_> = self.policy.deny.iter().filter(|rule| rule.denies(self.kind, public_name, "")).collect();
+        let (is_excluded, lost) = (self.settings.exclude.contains(public_name), self.lost.get(name));
+        move |build| {
+            if let Some(rule) = rules.iter().find(|rule| rule.denies(self.kind, public_name, build.version)) {
+                return Some(("denied", format!("the policy denies {rule}")));
+            }
+            if let Some((time, end)) = build.released.map(Time::from_unix).zip(self.policy.released_before)
+                && time >= end
+            {
+                return Some(("too new", format!("it was released at {time}, which is not before {end}")));
+            }
+            if self.settings.max_file_size.is_some_and(|limit| build.size.largest > limit) {
+                return Some(("too large", format!("it has a file of {}", units::bytes(build.size.largest))));
+            }
+            if let Some(why) = lost.and_then(|lost| lost.get(&(build.version.into(), build.variant.into()))) {
+                return Some(("lost", why.clone()));
+            }
+            let excluded = is_excluded.then(|| ("excluded", "`exclude` names it".into()));
+            excluded.or_else(|| build.flaw.map(|flaw| ("unusable", flaw.into())))
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Task {
+    goal: Goal,
+    targets: Targets,
+}
+
+/// What some searches have led to.
+#[derive(Default)]
+struct Findings {
+    tasks: Vec<Task>,
+    unknown: HashSet<Unknown>,
+    doubts: Vec<(BuildId, Doubt)>,
+}
+
+/// Why a build that is carried may not install.
+#[derive(Clone, Copy)]
+pub enum Doubt {
+    Undecided,
+    /// Not with the feature that clients turn on.
+    NotAsUsual(Option<NeedId>),
+}
+
+pub struct Choice<'a, R> {
+    pub(super) graph: Graph,
+    pub(super) catalog: Catalog,
+    pub(super) limits: Limits<'a>,
+    pub(super) targets: Vec<String>,
+    /// They are the first packages of the graph.
+    pub(super) named: Vec<PackageId>,
+    pub(super) doubts: BTreeMap<BuildId, Doubt>,
+    searches: Mutex<Vec<Search>>,
+    rules: PhantomData<fn() -> R>,
+}
+
+impl<'a, R: Rules> Choice<'a, R> {
+    pub fn make(id: &str, source: &mut impl Source, mut catalog: Catalog, limits: Limits<'a>) -> Result<Self> {
+        let (Settings { names, exclude, .. }, mut graph) = (limits.settings, Graph::default());
+        let listed = if names.has_patterns() { source.names(&mut catalog)? } else { Vec::new() };
+        let mut wanted: Vec<_> = listed.iter().filter(|name| names.contains(name)).chain(&names.exact).collect();
+        wanted.retain(|name| !exclude.contains(name) && R::public_name(name) == *name);
+        wanted.sort_unstable();
+        wanted.dedup();
+        let named = wanted.into_iter().map(|name| graph.package_id(name)).collect::<Result<Vec<_>>>()?;
+        drop(listed);
+        let (targets, doubts, searches) = (source.targets(), BTreeMap::new(), Mutex::default());
+        let mut choice =
+            Self { graph, catalog, limits, targets, named: named.clone(), doubts, searches, rules: PhantomData };
+
+        let progress = Progress::counting(&format!("reading the index for the {id} library"), "package");
+        progress.grow(named.len() as u64);
+        for round in named.chunks(ROUND) {
+            choice.load(round, source)?;
+            progress.advance(round.len() as u64);
+        }
+        drop(progress);
+        let progress = Progress::counting(&format!("choosing the {id} library"), "package");
+        progress.grow(named.len() as u64);
+        for round in named.chunks(ROUND) {
+            let mut packages = round.to_vec();
+            for _ in 0..PASSES {
+                let tasks = choice.wanted_builds(&packages)?;
+                choice.settle(tasks, source, &progress)?;
+                let has_failed = |build| choice.graph.node(build).asked() & !choice.graph.node(build).usable() != 0;
+                packages.retain(|package| choice.graph.builds_of(*package).any(has_failed));
+            }
+            progress.advance(round.len() as u64);
+        }
+        choice.searches = Mutex::default();
+        Ok(choice)
+    }
+
+    pub fn is_offered(&self, name: &str, version: &str, variant: &str) -> bool {
+        let is_meant = |build: &Build<&str>| (build.version, build.variant) == (version, variant);
+        self.catalog.outline(name, &mut Vec::new()).is_ok_and(|outline| outline.builds.iter().any(is_meant))
+    }
+
+    fn load(&mut self, packages: &[PackageId], source: &mut impl Source) -> Result<()> {
+        let names = packages.iter().map(|package| self.graph.name(*package));
+        let is_asked = |name: &&str| !self.limits.settings.exclude.contains(R::public_name(name));
+        source.load(&Vec::from_iter(names.filter(is_asked)), &mut self.catalog)?;
+        self.read(packages)
+    }
+
+    fn read(&mut self, packages: &[PackageId]) -> Result<()> {
+        let (mut buffer, all) = (Vec::new(), all_targets(self.targets.len()));
+        for package in packages {
+            let name = self.graph.packages[*package as usize].name.clone();
+            let refusal = self.limits.refusals(&name, R::public_name(&name));
+            let usable = |build: &Build<&str>| if refusal(build).is_some() { 0 } else { build.targets & all };
+            self.graph.load(*package, &self.catalog.outline(&name, &mut buffer)?, usable)?;
+        }
+        Ok(())
+    }
+
+    /// For each target, the builds of the newest versions that are not known to be unusable there.
+    fn wanted_builds(&self, packages: &[PackageId]) -> Result<Vec<Task>> {
+        let found = parallel::map(&Vec::from_iter(packages.chunks(128)), |run| {
+            let (mut tasks, mut buffer) = (Vec::new(), Vec::new());
+            for package in *run {
+                let outline = self.catalog.outline(self.graph.name(*package), &mut buffer)?;
+                self.add_wanted(*package, &outline.builds, &mut tasks);
+            }
+            Ok(tasks)
+        });
+        found.into_iter().collect::<Result<Vec<_>>>().map(|tasks| tasks.concat())
+    }
+
+    fn add_wanted(&self, package: PackageId, builds: &[Build<&str>], tasks: &mut Vec<Task>) {
+        let Settings { versions, since, .. } = self.limits.settings;
+        let has_usual = builds.iter().any(|build| build.standing == Standing::Usual);
+        let is_wanted = |build: &Build<&str>| {
+            let stands = match build.standing {
+                Standing::Usual => true,
+                Standing::Unusual => versions.is_none() || !has_usual,
+                Standing::Yanked => versions.is_none(),
+                Standing::Aside => false,
+            };
+            stands && build.released.zip(*since).is_none_or(|(released, since)| released >= since.unix())
+        };
+        let wanted: Vec<_> = self.graph.builds_of(package).zip(builds).filter(|(_, build)| is_wanted(build)).collect();
+        let (mut counts, mut open) = (vec![0; self.targets.len()], all_targets(self.targets.len()));
+        for version in wanted.chunk_by(|(_, a), (_, b)| a.version == b.version) {
+            let mut usable = 0;
+            for (id, build) in version {
+                self.ask(*id, build.targets & open, tasks);
+                usable |= self.graph.node(*id).usable();
+            }
+            for (target, count) in counts.iter_mut().enumerate() {
+                *count += usize::from(usable >> target & 1 == 1);
+                if Some(*count) == *versions {
+                    open &= !(1 << target);
+                }
+            }
+        }
+    }
+
+    fn ask(&self, build: BuildId, targets: Targets, tasks: &mut Vec<Task>) {
+        let node = self.graph.node(build);
+        let targets = node.ask(targets) & node.usable();
+        if targets != 0 {
+            tasks.push(Task { goal: Goal::Build(build), targets });
+        }
+    }
+
+    /// Works until no task is left, asking the upstream whatever the searches come upon.
+    fn settle(&mut self, mut tasks: Vec<Task>, source: &mut impl Source, progress: &Progress) -> Result<()> {
+        while !tasks.is_empty() {
+            self.graph.match_needs::<R>(&self.catalog)?;
+            let found = parallel::map(&Vec::from_iter(tasks.chunks(256)), |run| {
+                progress.advance(0);
+                self.work(run)
+            });
+            let (mut packages, mut builds) = (BTreeSet::new(), BTreeSet::new());
+            tasks.clear();
+            for findings in found {
+                tasks.extend(findings.tasks);
+                self.doubts.extend(findings.doubts);
+                for unknown in findings.unknown {
+                    match unknown {
+                        Unknown::Needs(build) => _ = builds.insert(build),
+                        Unknown::Candidates(need) => {
+                            packages.extend(self.graph.edge(need).options.iter().map(|(package, _)| *package));
+                        }
+                    }
+                }
+            }
+            packages.retain(|package| self.graph.packages[*package as usize].builds.is_none());
+            progress.grow(packages.len() as u64);
+            for round in Vec::from_iter(packages).chunks(ROUND) {
+                self.load(round, source)?;
+                progress.advance(round.len() as u64);
+            }
+            for round in Vec::from_iter(builds).chunks(ROUND) {
+                self.describe(round, source)?;
+                progress.advance(0);
+            }
+        }
+        Ok(())
+    }
+
+    fn describe(&mut self, builds: &[BuildId], source: &mut impl Source) -> Result<()> {
+        let mut positions = BTreeMap::<_, Vec<_>>::new();
+        for build in builds {
+            let package = self.graph.owner(*build);
+            positions.entry(package).or_default().push((build - self.graph.builds_of(package).start) as usize);
+        }
+        let packages: Vec<_> = positions.keys().copied().collect();
+        let by_name = positions.into_iter().map(|(package, positions)| (self.graph.name(package), positions));
+        source.describe(&Vec::from_iter(by_name), &mut self.catalog)?;
+        self.read(&packages)?;
+        for build in builds.iter().filter(|build| self.graph.needs_of(**build).is_none()) {
+            self.graph.rule_out(*build, Targets::MAX, None);
+        }
+        Ok(())
+    }
+
+    fn work(&self, tasks: &[Task]) -> Findings {
+        let spare = || self.searches.lock().unwrap_or_else(PoisonError::into_inner);
+        let (mut search, mut findings) = (spare().pop().unwrap_or_default(), Findings::default());
+        for Task { goal, mut targets } in tasks.iter().copied() {
+            while targets != 0 {
+                let outcome = search.solve(&self.graph, goal, targets);
+                targets &= !search.alike;
+                self.conclude(Task { goal, targets: search.alike }, outcome, &search, &mut findings);
+            }
+        }
+        spare().push(search);
+        findings
+    }
+
+    fn conclude(&self, task: Task, outcome: Outcome, search: &Search, findings: &mut Findings) {
+        let (Task { goal, targets }, graph) = (task, &self.graph);
+        let is_usual = |feature| R::USUAL_FEATURE == Some(graph.features[feature as usize].as_str());
+        match (outcome, goal) {
+            (Outcome::Impossible(unmet), Goal::Build(build)) => graph.rule_out(build, targets, unmet),
+            (Outcome::Impossible(unmet), Goal::Feature(build, feature)) if is_usual(feature) => {
+                findings.doubts.push((build, Doubt::NotAsUsual(unmet)));
+            }
+            (Outcome::Impossible(_), _) => {}
+            _ if !search.unknown.is_empty() => {
+                findings.unknown.extend(&search.unknown);
+                findings.tasks.push(task);
+            }
+            (Outcome::GaveUp, Goal::Build(build) | Goal::Feature(build, _)) => {
+                findings.doubts.push((build, Doubt::Undecided))
+            }
+            (Outcome::GaveUp, Goal::Need(_)) => {}
+            (Outcome::Solved, _) => {
+                search.builds().for_each(|build| self.ask(build, targets, &mut findings.tasks));
+                if let Goal::Build(build) = goal {
+                    self.add_wishes(build, targets, &mut findings.tasks);
+                }
+            }
+        }
+    }
+
+    /// What is carried beside a build, as far as it can be installed.
+    fn add_wishes(&self, build: BuildId, targets: Targets, tasks: &mut Vec<Task>) {
+        let graph = &self.graph;
+        let has_extras = || self.limits.settings.extras && graph.owner(build) < self.named.len() as PackageId;
+        let mut features = BTreeSet::new();
+        for (need, edge) in graph.needs_of(build).unwrap_or_default().iter().map(|need| (*need, graph.edge(*need))) {
+            match edge.when {
+                Some(feature)
+                    if R::USUAL_FEATURE.and_then(|name| graph.feature(name)) == Some(feature) || has_extras() =>
+                {
+                    features.insert(feature);
+                }
+                None if edge.kind == Kind::Wanted => {
+                    let targets = targets & !edge.except;
+                    let targets = targets & !edge.wished.fetch_or(targets, Ordering::Relaxed);
+                    tasks.extend((targets != 0).then_some(Task { goal: Goal::Need(need), targets }));
+                }
+                _ => {}
+            }
+        }
+        tasks.extend(features.into_iter().map(|feature| Task { goal: Goal::Feature(build, feature), targets }));
+        if R::CARRIES_WHOLE_VERSIONS {
+            let first = graph.node(build).version;
+            let siblings = (first..graph.builds.len() as BuildId).take_while(|id| graph.node(*id).version == first);
+            siblings.for_each(|id| self.ask(id, targets & graph.node(id).usable(), tasks));
+        }
+    }
+}
