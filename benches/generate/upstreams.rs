@@ -126,8 +126,10 @@ impl Shape {
     /// A package needs up to four earlier ones, mostly of the first few. That changes with every third version.
     fn releases(&self, package: usize) -> Vec<Release> {
         let release = |number: usize| {
-            let (mut state, mut needs) =
-                ((package * 1000 + if self.tangle > 0 { number } else { number / 3 }) as u64, Vec::<(String, _, _)>::new());
+            let (mut state, mut needs) = (
+                (package * 1000 + if self.tangle > 0 { number } else { number / 3 }) as u64,
+                Vec::<(String, _, _)>::new(),
+            );
             for _ in 0..(random(&mut state) % 5).min(package) {
                 let share = (random(&mut state) % 1_000_000) as f64 / 1e6;
                 let other = name((share.powi(if self.tangle > 0 { 2 } else { 4 }) * package as f64) as usize);

@@ -54,8 +54,8 @@ const NEW: usize = 1;
 #[derive(Default)]
 struct FilesByPackage(BTreeMap<String, [Vec<File>; 2]>);
 
-/// The further packages that new files hold, as a repository's pack holds several commits.
-type Held = HashSet<String>;
+/// The further packages that each side's files hold, as a repository's pack holds several commits.
+type Held = [HashSet<String>; 2];
 
 impl FilesByPackage {
     fn add(&mut self, side: usize, route: &Route) {
@@ -121,7 +121,7 @@ impl Diff {
         new: &Snapshot,
         source: Source<'_>,
     ) -> Result<(FilesByPackage, Held)> {
-        let (mut candidates, mut held) = (FilesByPackage::default(), Held::new());
+        let (mut candidates, mut held) = (FilesByPackage::default(), Held::default());
         let mut sides = [UnsharedRoutes::new(old, new, source), UnsharedRoutes::new(new, old, source)];
         let mut next = [sides[OLD].next()?, sides[NEW].next()?];
         loop {
@@ -140,7 +140,7 @@ impl Diff {
             let mut is_other = false;
             for (side, route) in routes {
                 candidates.add(side, route);
-                held.extend(also_holds(route).filter(|_| side == NEW).map(Into::into));
+                held[side].extend(also_holds(route).map(Into::into));
                 is_other |= route.package.is_none();
             }
             self.other_paths += u64::from(is_other && next[OLD] != next[NEW]);
@@ -180,9 +180,11 @@ impl Diff {
     }
 
     fn classify(&mut self, candidates: FilesByPackage, held: &Held) {
+        let dropped = held[OLD].difference(&held[NEW]);
+        self.uninstallable.extend(dropped.filter(|purl| !candidates.has(purl)).cloned());
         for (purl, [old, new]) in candidates.0 {
             let is_gone = |file: &File| new.binary_search_by_key(&file.blob, |now| now.blob).is_err();
-            if old.iter().any(is_gone) && !held.contains(&purl) {
+            if old.iter().any(is_gone) && !held[NEW].contains(&purl) {
                 self.uninstallable.push(purl.clone());
             }
             match (old.is_empty(), new.is_empty()) {
@@ -191,6 +193,7 @@ impl Diff {
                 _ => self.changed.push(Change { from: Package::new(purl.clone(), &old), to: Package::new(purl, &new) }),
             }
         }
+        self.uninstallable.sort_unstable();
         if !self.removed.is_empty() {
             self.pair_versions();
         }

@@ -219,7 +219,8 @@ fn a_donor_that_was_cut_off_at_its_end_still_completes_a_delta_when_it_comes_aga
 fn parts_that_are_written_one_at_a_time_are_those_of_the_whole() {
     let world = World::of_files();
     world.write("data/large", crate::support::noise(1, 30 << 20));
-    let first = world.build("--part-size 13MiB --part 1 --json").ok().says("for the next: `sealift pack agents.1").json();
+    let first =
+        world.build("--part-size 13MiB --part 1 --json").ok().says("for the next: `sealift pack agents.1").json();
     assert_eq!((&first["parts"], world.list("out").len()), (&serde_json::json!(4), 1));
     for part in [3, 2, 4, 2] {
         world.sealift(format!("pack agents --out out --part-size 13MiB --part {part}")).ok();
@@ -262,7 +263,11 @@ fn a_runner_goes_from_index_to_index_and_refuses_a_forged_one() {
     let notes = String::from_utf8(zstd::decode_all(frame).unwrap()).unwrap().replace("honest", "forged");
     let frame = zstd::encode_all(notes.as_bytes(), 1).unwrap();
     world.write("forged.sealift-index", [bundle, &frame, &(frame.len() as u64).to_le_bytes()].concat());
-    world.sealift("restore --keys keys forged.sealift-index").run().exits(3).says("its notes are not those that its release has signed");
+    world
+        .sealift("restore --keys keys forged.sealift-index")
+        .run()
+        .exits(3)
+        .says("its notes are not those that its release has signed");
     world.write("short.sealift-index", &index[..index.len() / 2]);
     world.sealift("restore --keys keys short.sealift-index").run().exits(3);
 }

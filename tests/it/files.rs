@@ -129,7 +129,7 @@ fn a_lock_that_is_not_ours_or_is_newer_is_never_replaced() {
     let world = World::of_files();
     for (text, message) in [
         ("precious\n", "was not written by sealift"),
-        ("{\"sealift-lock\":2}\n", "has version 2, but this program reads only version 1"),
+        ("{\"sealift-lock\":3}\n", "has version 3, but this program reads only"),
     ] {
         world.write("sealift.lock", text);
         world.sealift("lock").run().exits(2).says(message);

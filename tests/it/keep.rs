@@ -5,7 +5,10 @@ use crate::support::{Run, World};
 
 /// A lock as it would be long after its pins were dropped.
 pub fn aged(lock: &str) -> String {
-    let parts = lock.split(r#""dropped":"2"#).enumerate().map(|(at, part)| if at == 0 { part.into() } else { format!("020{}", &part[3..]) });
+    let parts = lock
+        .split(r#""dropped":"2"#)
+        .enumerate()
+        .map(|(at, part)| if at == 0 { part.into() } else { format!("020{}", &part[3..]) });
     Vec::<String>::from_iter(parts).join(r#""dropped":"2"#)
 }
 
@@ -19,10 +22,18 @@ fn last_months_lock_file_installs_until_its_time_is_up() {
         world.manifest(format!("locks = ['requirements.txt']\n{top}\n[pypi]\n{line}"));
         world.deliver("")
     };
-    let installs = |version| world.sandbox(format!(r#"{}uv pip install --target "$HOME/env" lib=={version}"#, prelude())).run().code == 0;
+    let installs = |version| {
+        world.sandbox(format!(r#"{}uv pip install --target "$HOME/env" lib=={version}"#, prelude())).run().code == 0
+    };
     release(1, "");
-    release(2, "").says("0 removed, 1 changed").says("1 no longer installable").says("a lock file that names pkg:pypi/lib@1 now fails");
-    assert_eq!(world.sealift("diff agents.1 agents.2 --json").ok().json()["uninstallable"], serde_json::json!(["pkg:pypi/lib@1"]));
+    release(2, "")
+        .says("0 removed, 1 changed")
+        .says("1 no longer installable")
+        .says("a lock file that names pkg:pypi/lib@1 now fails");
+    assert_eq!(
+        world.sealift("diff agents.1 agents.2 --json").ok().json()["uninstallable"],
+        serde_json::json!(["pkg:pypi/lib@1"])
+    );
     release(3, "keep = '90d'").never_says("no longer installable");
     world.deliver("--upgrade");
     assert_eq!([1, 2, 3].map(installs), [false, true, true]);
@@ -54,7 +65,9 @@ fn a_file_that_changes_in_its_place_is_replaced_and_one_that_goes_is_kept() {
 fn a_branch_moves_on_and_a_commit_that_it_has_left_can_still_be_had() {
     let world = World::new();
     let commit = |more: &str| {
-        let script = format!("git init -q -b main up; cd up; git -c user.name=a -c user.email=a@example.test commit -q --allow-empty {more}; git rev-parse HEAD");
+        let script = format!(
+            "git init -q -b main up; cd up; git -c user.name=a -c user.email=a@example.test commit -q --allow-empty {more}; git rev-parse HEAD"
+        );
         world.sh(script).ok().stdout.trim().to_owned()
     };
     let upstream = crate::support::Upstream::of_folder(world.path("up/.git"));
@@ -70,7 +83,10 @@ fn a_branch_moves_on_and_a_commit_that_it_has_left_can_still_be_had() {
     for _ in 0..2 {
         release().never_says("no longer installable").never_says("warning");
     }
-    let script = format!("git clone -q {}/a.git \"$HOME/a\"; cd \"$HOME/a\"; git rev-parse HEAD; git checkout -q {first}", upstream.url);
+    let script = format!(
+        "git clone -q {}/a.git \"$HOME/a\"; cd \"$HOME/a\"; git rev-parse HEAD; git checkout -q {first}",
+        upstream.url
+    );
     assert_eq!(world.sandbox(script).ok().stdout.trim(), second);
     world.write("sealift.lock", aged(&world.read("sealift.lock")));
     world.deliver("").says("1 no longer installable");
@@ -85,6 +101,7 @@ fn apt_installs_the_new_version_and_the_old_one_by_its_number() {
         archive.publish("stable", &[(id, "")]);
         world.deliver("--upgrade");
     }
-    let script = r#"apt-get -qq update; for spec in app app=1; do apt-get -qq install $spec >&2; cat "$root/share/app"; done"#;
+    let script =
+        r#"apt-get -qq update; for spec in app app=1; do apt-get -qq install $spec >&2; cat "$root/share/app"; done"#;
     assert_eq!(crate::apt::archive::sandbox(&world, script).ok().stdout, "app is 2\napp is 1\n");
 }

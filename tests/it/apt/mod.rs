@@ -99,7 +99,9 @@ fn a_lock_rebuilds_without_the_key_but_not_once_it_is_edited() {
     world.build("--locked").run().exits(3).says("do not match its signature");
     world.write("sealift.lock", lock);
     manifest(&world, "", "packages = [\"app\", \"other\"]");
-    world.sealift("lock --store empty").ok().says("must run setup.sh again");
+    world.sealift("lock --store empty").ok().never_says("must run setup.sh again");
+    manifest(&world, "", "packages = [\"other\"]");
+    world.sealift("lock --store without-keys").ok().says("must run setup.sh again");
 }
 
 #[test]

@@ -13,16 +13,20 @@ fn manifest(world: &World, section: &str, library: &str) {
 fn a_whole_archive_is_served_beside_pinned_packages_without_what_cannot_be_installed() {
     let world = World::new();
     let archive = Archive::new(&world, "stable backports");
-    archive.publish("stable", &[
-        ("app_1:2_amd64", "Depends: absent | mailer, lib:any (>= 2~)\nRecommends: docs, unknown\n"),
-        ("lib_2_all", ""),
-        ("docs_1_all", ""),
-        ("post_1_amd64", "Provides: mailer\nConflicts: mailer\n"),
-        ("send_1_amd64", "Provides: mailer\nConflicts: mailer\n"),
-        ("both_1_amd64", "Depends: post, send\n"),
-        ("picky_1_amd64", "Depends: lib (>> 2)\n"),
-        ("foreign_1_arm64", ""),
-    ]);
+    archive.publish(
+        "stable",
+        &[
+            ("app_1:2_amd64", "Depends: absent | mailer, lib:any (>= 2~)\nRecommends: docs, unknown\n"),
+            ("lib_2_all", "Multi-Arch: allowed\n"),
+("vain_1_amd64", "Depends: docs:any\n"),
+            ("docs_1_all", ""),
+            ("post_1_amd64", "Provides: mailer\nConflicts: mailer\n"),
+            ("send_1_amd64", "Provides: mailer\nConflicts: mailer\n"),
+            ("both_1_amd64", "Depends: post, send\n"),
+            ("picky_1_amd64", "Depends: lib (>> 2)\n"),
+            ("foreign_1_arm64", ""),
+        ],
+    );
     archive.publish("backports", &[("lib_3_all", ""), ("fresh_1_all", "")]);
     let unasked = "cd up/dists/backports; sed -i '1i NotAutomatic: yes' Release; gpg --batch --clearsign <Release >InRelease; gpgconf --kill gpg-agent";
     world.sh(unasked).ok();
@@ -63,7 +67,9 @@ fn an_update_changes_few_indexes_and_reaches_a_sandbox() {
     generated.publish(Shape { updated: 1, ..shape });
     world.deliver("--upgrade --since 1");
     assert_eq!(carried(world).len(), 200);
-    let release = |sequence| world.serve("").get(&format!("/agents.{sequence}/apt/dists/sealift-library/InRelease")).text().to_owned();
+    let release = |sequence| {
+        world.serve("").get(&format!("/agents.{sequence}/apt/dists/sealift-library/InRelease")).text().to_owned()
+    };
     let (before, after) = (release(1), release(2));
     assert_eq!(after.lines().filter(|line| line.ends_with("/Packages") && !before.contains(line)).count(), 1);
     let name = super::name(199);

@@ -19,7 +19,8 @@ fn every_version_of_a_tangled_library_installs() {
 /// `more` has further fields of its line.
 fn listed(world: &World, name: &str, version: &str, tables: &str, more: Value) -> String {
     let checksum = publish(world, name, version, tables, &[]);
-    let mut line = json!({ "name": name, "vers": version, "deps": [], "cksum": checksum, "features": {}, "yanked": false });
+    let mut line =
+        json!({ "name": name, "vers": version, "deps": [], "cksum": checksum, "features": {}, "yanked": false });
     line.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
     let lower = name.to_lowercase();
     let path = format!("up/{}/{}/{lower}", &lower[..2], &lower[2..4]);
@@ -38,19 +39,44 @@ fn features_yanked_versions_and_a_lock_file_work_as_at_the_registry() {
     let tables = "[dependencies]\nderive = { version = '1', optional = true }\n[features]\nmacros = ['dep:derive']\n";
     let deps = [dependency("derive", true, "normal"), dependency("tester", false, "dev")];
     let old = listed(&world, "Codec", "0.9.0", "", json!({}));
-    listed(&world, "Codec", "1.0.0", tables, json!({ "deps": deps, "v": 2, "features2": { "macros": ["dep:derive"] } }));
+    listed(
+        &world,
+        "Codec",
+        "1.0.0",
+        tables,
+        json!({ "deps": deps, "v": 2, "features2": { "macros": ["dep:derive"] } }),
+    );
     listed(&world, "Codec", "1.1.0", "", json!({ "yanked": true }));
     let tables = "[dependencies]\nrare = { version = '1', optional = true }\n";
     listed(&world, "derive", "1.0.0", tables, json!({ "deps": [dependency("rare", true, "normal")] }));
     listed(&world, "derive", "1.1.0", "", json!({ "yanked": true }));
     listed(&world, "rare", "1.0.0", "", json!({}));
-    listed(&world, "broken", "1.0.0", "", json!({ "deps": [dependency("gone", true, "normal")], "features": { "default": ["gone"] } }));
-    world.write("Cargo.lock", format!("version = 4\n{}", entry("Codec", "0.9.0", &format!("registry+{DEFAULT}"), &old)));
-    let write = |library: &str| world.manifest(format!("locks = ['Cargo.lock']\n[cargo]\nupstream = '{}'\n[cargo.library]\n{library}", upstream.url));
+    listed(
+        &world,
+        "broken",
+        "1.0.0",
+        "",
+        json!({ "deps": [dependency("gone", true, "normal")], "features": { "default": ["gone"] } }),
+    );
+    world
+        .write("Cargo.lock", format!("version = 4\n{}", entry("Codec", "0.9.0", &format!("registry+{DEFAULT}"), &old)));
+    let write = |library: &str| {
+        world.manifest(format!(
+            "locks = ['Cargo.lock']\n[cargo]\nupstream = '{}'\n[cargo.library]\n{library}",
+            upstream.url
+        ))
+    };
     write("names = ['codec', 'broken']\nversions = 1");
     world.deliver("");
-    assert_eq!((carried_text(&world), left_out(&world)), ("broken 1.0.0, codec 1.0.0, derive 1.0.0".into(), "broken 1.0.0: incomplete".into()));
-    program(&world, "Codec = { version = '1', features = ['macros'] }\nold = { package = 'Codec', version = '0.9' }", "Codec::name() + &old::name()");
+    assert_eq!(
+        (carried_text(&world), left_out(&world)),
+        ("broken 1.0.0, codec 1.0.0, derive 1.0.0".into(), "broken 1.0.0: incomplete".into())
+    );
+    program(
+        &world,
+        "Codec = { version = '1', features = ['macros'] }\nold = { package = 'Codec', version = '0.9' }",
+        "Codec::name() + &old::name()",
+    );
     let run = || world.sandbox("cd app; rm -f Cargo.lock; cargo run -q").ok().stdout;
     assert_eq!(run(), "Codec-1.0.0Codec-0.9.0\n");
 

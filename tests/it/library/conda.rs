@@ -9,14 +9,19 @@ use crate::support::{Run, Upstream, World};
 
 #[test]
 fn every_version_of_a_tangled_library_installs() {
-    let install = r#"rm -rf "$HOME/env"; micromamba create -q -y -p "$HOME/env" "$name==$version"; test -e "$HOME/env/$name""#;
+    let install =
+        r#"rm -rf "$HOME/env"; micromamba create -q -y -p "$HOME/env" "$name==$version"; test -e "$HOME/env/$name""#;
     all_install("conda", 40, |world, each| _ = world.sandbox(each(install)).ok());
 }
 
 #[test]
 fn each_client_installs_from_shards_or_the_whole_index_beside_pinned_packages() {
     let world = World::new();
-    publish(&world, "first/linux-64/app-2-0.conda", json!({ "depends": ["lib", "data", "__glibc >=2.17"], "constrains": ["lib <3"] }));
+    publish(
+        &world,
+        "first/linux-64/app-2-0.conda",
+        json!({ "depends": ["lib", "data", "__glibc >=2.17"], "constrains": ["lib <3"] }),
+    );
     publish(&world, "first/linux-64/app-3-0.conda", json!({ "depends": ["__cuda >=12"] }));
     publish(&world, "first/linux-64/app-2-0.tar.bz2", json!({}));
     for version in 1..=3 {
@@ -39,5 +44,17 @@ fn each_client_installs_from_shards_or_the_whole_index_beside_pinned_packages() 
     assert_eq!(world.sandbox(format!("export CONDA_SOLVER=classic; {conda}")).ok().stdout, all);
     let pixi = r#"cd "$HOME"; pixi init -c "${SEALIFT_URL}conda/first" -c "${SEALIFT_URL}conda/second" app >&2; cd app; pixi add app >&2
         cat .pixi/envs/default/share/*"#;
-    assert_eq!(world.sandbox_serving("--access-log access", format!("{pixi}; timeout 20 sh -c 'until grep -rqs /shards/ {}; do sleep 0.1; done'", world.path("access").display())).ok().stdout, all);
+    assert_eq!(
+        world
+            .sandbox_serving(
+                "--access-log access",
+                format!(
+                    "{pixi}; timeout 20 sh -c 'until grep -rqs /shards/ {}; do sleep 0.1; done'",
+                    world.path("access").display()
+                )
+            )
+            .ok()
+            .stdout,
+        all
+    );
 }

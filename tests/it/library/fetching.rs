@@ -8,17 +8,21 @@ use crate::support::{Daemon, Reply, Run, eventually};
 #[test]
 fn a_lost_file_is_left_out_with_what_needs_it_and_comes_back_with_an_update() {
     for ecosystem in ["apt", "cargo", "conda", "npm", "pypi"] {
-        let generated = Generated::new(ecosystem, Shape { packages: 8, versions: 1, ..Shape::default() });
-        generated.manifest("", &format!("names = {:?}", Vec::from_iter((0..8).map(name))));
+        let generated = Generated::new(ecosystem, Shape { packages: 20, versions: 1, ..Shape::default() });
+        generated.manifest("", &format!("names = {:?}", Vec::from_iter((0..20).map(name))));
         let world = &generated.world;
-        let is_first = |path: String| path.contains(&name(0)) && path.contains("1.0.0") && !path.ends_with(".metadata");
-        generated.fail(move |seen| is_first(seen.path()).then(|| Reply::status(404)));
+        let is_lost = |path: String| path.contains(&name(1)) && path.contains("1.0.0") && !path.ends_with(".metadata");
+        generated.fail(move |seen| is_lost(seen.path()).then(|| Reply::status(404)));
         world.sealift("lock").ok();
         world.build("--locked").run().exits(1).says("without `--locked`, the build leaves those out");
-        let first = world.build("--json").ok().says(&format!("1 build of the {ecosystem} library cannot be had")).json();
+        let first =
+            world.build("--json").ok().says(&format!("1 build of the {ecosystem} library cannot be had")).json();
         let reasons = left_out(world);
-        assert!(reasons.contains(&format!("{} 1.0.0: lost", name(0))) && reasons.contains("not installable"), "{reasons}");
-        assert_eq!(carried(world).len() + reasons.split(", ").count(), 8);
+        assert!(
+            reasons.contains(&format!("{} 1.0.0: lost", name(1))) && reasons.contains("not installable"),
+            "{reasons}"
+        );
+        assert_eq!(carried(world).len() + reasons.split(", ").count(), 20);
 
         // The lock says all, so another store gets the same, and an update does not trip over it again.
         let other = world.sealift("build --keys keys --json --locked --store other --out others").ok().json();
@@ -27,7 +31,7 @@ fn a_lost_file_is_left_out_with_what_needs_it_and_comes_back_with_an_update() {
         world.build("--locked").ok();
         generated.fail(|_| None);
         world.build("--upgrade").ok();
-        assert_eq!((carried(world).len(), &*left_out(world)), (8, ""));
+        assert_eq!((carried(world).len(), &*left_out(world)), (20, ""));
     }
 }
 
@@ -44,7 +48,13 @@ fn a_file_that_differs_from_its_index_is_never_carried() {
 fn an_upstream_that_has_lost_nearly_everything_fails_the_build() {
     let generated = Generated::new("cargo-git", Shape { packages: 50, with_files: 5, ..Shape::default() });
     generated.manifest("", "names = ['*']");
-    generated.world.build("").run().exits(1).says("135 builds of the cargo library cannot be had").says("too many to leave out");
+    generated
+        .world
+        .build("")
+        .run()
+        .exits(1)
+        .says("135 builds of the cargo library cannot be had")
+        .says("too many to leave out");
 }
 
 #[test]
@@ -61,8 +71,8 @@ fn a_first_copy_that_is_throttled_or_killed_goes_on_where_it_was() {
         generated.fail(move |seen| {
             let mut given = noted.lock().unwrap();
             if given.len() < 20 {
- given.push(seen.path());
- }
+                given.push(seen.path());
+            }
             (!given.contains(&seen.path())).then(|| Reply::status(429).header("Retry-After", 86_400))
         });
         let outcome = world.sealift("lock --jobs 4").run();

@@ -16,10 +16,14 @@ fn plan_is_exact_and_downloads_no_package() {
         let (world, mut plan) = (&generated.world, None);
         let asked = generated.asked_by(|| plan = Some(world.sealift("plan --json").ok().json()));
         assert!(!asked.iter().any(|path| is_package(path)) && !world.path("sealift.lock").exists(), "{asked:?}");
-        let sizes = world.sh("find up -name '*.whl*' -o -name '*.conda' -o -name '*.deb' | xargs stat -c %s").ok().stdout;
+        let sizes =
+            world.sh("find up -name '*.whl*' -o -name '*.conda' -o -name '*.deb' | xargs stat -c %s").ok().stdout;
         let sizes: Vec<u64> = sizes.lines().map(|size| size.parse().unwrap()).collect();
         let library = &plan.unwrap()["libraries"][0];
-        assert_eq!([&library["packages"], &library["files"], &library["bytes"]], [30, sizes.len() as u64, sizes.iter().sum()]);
+        assert_eq!(
+            [&library["packages"], &library["files"], &library["bytes"]],
+            [30, sizes.len() as u64, sizes.iter().sum()]
+        );
         assert_eq!(library["largest"].as_array().unwrap().len(), 10);
         world.sealift("plan").ok().says(&format!("largest of the {ecosystem} library: "));
     }
@@ -54,19 +58,28 @@ fn a_budget_stops_a_lock_before_any_download_and_a_build_whose_sizes_were_unknow
 #[test]
 fn what_a_rule_or_a_limit_removes_is_counted_with_what_then_cannot_be_installed() {
     let world = World::new();
-    for (stem, requires) in [("app-3", "bad"), ("app-2", "big"), ("app-1", "lib"), ("tool-1", "lib-nightly"), ("late-4", "lib")] {
+    for (stem, requires) in
+        [("app-3", "bad"), ("app-2", "big"), ("app-1", "lib"), ("tool-1", "lib-nightly"), ("late-4", "lib")]
+    {
         pure(&world, stem, &[requires]);
     }
     for stem in ["bad-1", "lib-1", "lib-2", "lib_nightly-1", "late-3", "old-0"] {
         pure(&world, stem, &[]);
     }
-    wheel(&world, "up/big-1-py3-none-any.whl", &format!("\n{}", String::from_iter(noise(1, 9000).iter().map(|byte| format!("{byte:02x}")))));
+    wheel(
+        &world,
+        "up/big-1-py3-none-any.whl",
+        &format!("\n{}", String::from_iter(noise(1, 9000).iter().map(|byte| format!("{byte:02x}")))),
+    );
     let (_upstream, line) = index(&world, Speaks::Json);
     world.manifest(format!(
         "[policy]\ndeny = ['pkg:pypi/bad', 'pkg:pypi/lib@2']\nreleased-before = 2023-06-01\n[pypi]\n{line}python = ['3.12']\n[pypi.library]\n\
          names = ['app', 'tool', 'late', 'old', 'typo', 'big']\nexclude = ['*-nightly']\nversions = 1\nsince = 2021-01-01\nmax-file-size = '5kB'"
     ));
-    world.build("").ok().says("leaves out some of what it names: 1 absent, 1 no version, 3 not installable, 1 too large, 1 too new");
+    world
+        .build("")
+        .ok()
+        .says("leaves out some of what it names: 1 absent, 1 no version, 3 not installable, 1 too large, 1 too new");
     assert_eq!(carried_text(&world), "app 1, late 3, lib 1");
     assert_eq!(
         left_out(&world),

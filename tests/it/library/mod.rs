@@ -38,7 +38,9 @@ impl Generated {
             let path = folder.join(&seen.path()[1..]);
             let fault = planned.lock().unwrap()(seen);
             fault.unwrap_or_else(|| match fs::read(&path).or_else(|_| fs::read(path.join("index.json"))) {
-                Ok(bytes) if seen.header("if-none-match") == Some(&format!("\"{}\"", sha256(&bytes))) => Reply::status(304),
+                Ok(bytes) if seen.header("if-none-match") == Some(&format!("\"{}\"", sha256(&bytes))) => {
+                    Reply::status(304)
+                }
                 Ok(bytes) => Reply::ok(bytes.clone()).header("ETag", format!("\"{}\"", sha256(&bytes))),
                 Err(_) => Reply::status(404),
             })
@@ -108,13 +110,18 @@ fn carried_text(world: &World) -> String {
 
 /// `NAME VERSION: KIND` of all that was left out.
 fn left_out(world: &World) -> String {
-    let each = lines(world, "left-out").into_iter().map(|line| format!("{}: {}", id(&line), line["kind"].as_str().unwrap()));
+    let each =
+        lines(world, "left-out").into_iter().map(|line| format!("{}: {}", id(&line), line["kind"].as_str().unwrap()));
     Vec::from_iter(each).join(", ")
 }
 
 /// Makes a library of the last packages of a tangled upstream, and has a client try each version that it carries, as
 /// `$name` and `$version`. Gives the versions that it reported as not installable.
-fn all_install(ecosystem: &'static str, most: usize, try_all: impl Fn(&World, &dyn Fn(&str) -> String)) -> (Generated, Vec<String>) {
+fn all_install(
+    ecosystem: &'static str,
+    most: usize,
+    try_all: impl Fn(&World, &dyn Fn(&str) -> String),
+) -> (Generated, Vec<String>) {
     let generated = Generated::new(ecosystem, Shape { packages: 60, versions: 6, tangle: 40, ..Shape::default() });
     generated.manifest("", &format!("names = {:?}\nversions = 2", Vec::from_iter((30..60).map(name))));
     let world = &generated.world;

@@ -6,7 +6,8 @@ use crate::support::{Random, Run, World};
 /// The snapshot that a store with no memory of earlier ones makes of the same lock.
 fn from_nothing(world: &World) -> serde_json::Value {
     world.sh("rm -rf other others; cp -al builder other; rm -rf other/libraries other/rendered other/lock").ok();
-    world.sealift("build --keys keys --json --locked --offline --store other --out others").ok().json()["snapshot"].take()
+    world.sealift("build --keys keys --json --locked --offline --store other --out others").ok().json()["snapshot"]
+        .take()
 }
 
 #[test]
@@ -39,10 +40,17 @@ fn any_history_of_libraries_and_pins_gives_the_snapshot_of_its_last_lock() {
     for round in 0..12 {
         let names: Vec<_> = (0..80).filter(|_| random.below(10) > 1).map(name).collect();
         let pinned = |package| {
-            let checksum = crate::support::sha256(std::fs::read(world.path(format!("up/crates/{}/1.0.0.crate", name(package)))).unwrap());
+            let checksum = crate::support::sha256(
+                std::fs::read(world.path(format!("up/crates/{}/1.0.0.crate", name(package)))).unwrap(),
+            );
             crate::cargo::entry(&name(package), "1.0.0", &format!("registry+{}", crate::cargo::DEFAULT), &checksum)
         };
-        world.write("Cargo.lock", String::from_iter(["version = 4\n".into()].into_iter().chain((0..80).filter(|_| random.below(10) == 0).map(pinned))));
+        world.write(
+            "Cargo.lock",
+            String::from_iter(
+                ["version = 4\n".into()].into_iter().chain((0..80).filter(|_| random.below(10) == 0).map(pinned)),
+            ),
+        );
         let top = format!("locks = ['Cargo.lock']\npackage-list = {}", round != 5);
         generated.manifest(&top, &format!("names = {names:?}\nversions = {}", 2 + usize::from(round % 4 == 3)));
         assert_eq!(world.deliver_json("")["snapshot"], from_nothing(world), "round {round}");

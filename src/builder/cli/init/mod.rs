@@ -97,8 +97,10 @@ fn manifest_text(locks: &[(String, &str)], channel: &str, records: &[Record], le
     }
     let platforms: BTreeSet<_> = records.iter().map(|record| record.task.platform.to_string()).collect();
     let platforms = if platforms.is_empty() { vec![Platform::DEFAULT.to_string()] } else { Vec::from_iter(platforms) };
+    // A recorded task must find what its record says, and no version of an earlier recording.
+    let keep = if records.is_empty() { KEEP } else { "" };
     let mut text = format!(
-        "channel = \"{channel}\"\nplatforms = {}\n{KEEP}locks = [\n{lines}]\n{notes}",
+        "channel = \"{channel}\"\nplatforms = {}\n{keep}locks = [\n{lines}]\n{notes}",
         toml::Value::from(platforms)
     );
     for ecosystem in AnyEcosystem::all() {

@@ -36,24 +36,30 @@ pub fn allows(range: &str, version: Option<&Version>) -> bool {
 
 impl Providers {
     pub fn add(&mut self, name: &str, version: &str, paragraph: &Paragraph) {
-        for (provided, _, range) in paragraph.get("Provides").into_iter().flat_map(|list| list.split(',')).map(parts) {
-            let providers = self.0.entry(provided.into()).or_default();
+        let provided = paragraph.get("Provides").into_iter().flat_map(|list| list.split(',')).map(parts);
+        let mut provided = Vec::from_iter(provided.map(|(name, _, range)| (name.to_owned(), range.trim_start_matches('=').trim())));
+        if paragraph.get("Multi-Arch") == Some("allowed") {
+            let own = provided.iter().map(|(name, version)| (name.as_str(), *version)).chain([(name, version)]);
+            provided.extend(Vec::from_iter(own.map(|(name, version)| (format!("{name}:any"), version))));
+        }
+        for (provided, its_version) in provided {
+            let providers = self.0.entry(provided).or_default();
             if !providers.iter().any(|(known, own, _)| known == name && own == version) {
-                providers.push((name.into(), version.into(), Version::read(range.trim_start_matches('=').trim())));
+                providers.push((name.into(), version.into(), Version::read(its_version)));
             }
         }
     }
 
-    /// The real package first, then those that provide it. Nothing meets a relation on another architecture.
-    fn options(&self, relation: &str, own_architecture: &str) -> Vec<(String, String)> {
+    /// The real package first, then those that provide it. Nothing meets a relation on another architecture, and only a
+    /// package that allows it meets a need of `NAME:any`.
+    fn options(&self, relation: &str, kind: Kind, own_architecture: &str) -> Vec<(String, String)> {
         let (name, architecture, range) = parts(relation);
-        if !["", "any", "native", own_architecture].contains(&architecture) {
-            return vec![(format!("{name}:{architecture}"), range.into())];
-        }
+        let is_plain = ["", "native", own_architecture].contains(&architecture) || (architecture, kind) == ("any", Kind::Conflict);
+        let name = if is_plain { name.into() } else { format!("{name}:{architecture}") };
         let providers =
-            self.0.get(name).into_iter().flatten().filter(|(.., provided)| allows(range, provided.as_ref()));
+            self.0.get(&name).into_iter().flatten().filter(|(.., provided)| allows(range, provided.as_ref()));
         let providers = providers.map(|(name, version, _)| (name.clone(), format!("= {version}")));
-        [(name.into(), range.into())].into_iter().chain(providers).collect()
+        [(name, range.into())].into_iter().chain(providers).collect()
     }
 
     pub fn needs(&self, name: &str, architecture: &str, paragraph: &Paragraph, recommends: bool) -> Vec<Need> {
@@ -64,7 +70,7 @@ impl Providers {
             for alternatives in
                 paragraph.get(field).into_iter().flat_map(|list| list.split(',')).filter(|text| !text.trim().is_empty())
             {
-                let options = alternatives.split('|').flat_map(|relation| self.options(relation, architecture));
+                let options = alternatives.split('|').flat_map(|relation| self.options(relation, kind, architecture));
                 // A package may conflict with what it provides itself.
                 let options: Vec<_> = options.filter(|(other, _)| kind != Kind::Conflict || other != name).collect();
                 needs.extend((!options.is_empty()).then(|| Need { kind, options, ..Need::default() }));
