@@ -10,7 +10,9 @@ git daemon --export-all --listen=127.0.0.1 --base-path=up &
 publish() {
     generate cargo-git "up/$1" "$upstream/$1" versions=10 "${@:2}"
     git init -q --bare -b main "up/$1.git"
-    git -C "up/$1.git" fast-import --quiet <"up/$1/commit"
+    # The files are so alike that git would spend most of the time on chains of deltas between them.
+    git -C "up/$1.git" config pack.window 0
+    git -C "up/$1.git" fast-import --quiet --depth=0 <"up/$1/commit"
     rm "up/$1/commit"
     manifest "$1" "$1" '["*"]'
 }

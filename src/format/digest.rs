@@ -19,17 +19,16 @@ fn digits(byte: u8) -> [u8; 2] {
 
 /// Reads exactly `N` bytes of lower-case hexadecimal.
 pub fn unhex<const N: usize>(text: &str) -> Option<[u8; N]> {
-    let nibble = |digit: u8| match digit {
-        b'0'..=b'9' => Some(digit - b'0'),
-        b'a'..=b'f' => Some(digit - b'a' + 10),
-        _ => None,
-    };
-    if text.len() != 2 * N {
+    // Digits and letters come at random, so a branch on each would be guessed wrong half of the time.
+    let nibble = |digit: u8| (digit & 15) + 9 * (digit >> 6);
+    if text.len() != 2 * N
+        || !text.bytes().fold(true, |all, digit| all & (digit.is_ascii_digit() | (b'a'..=b'f').contains(&digit)))
+    {
         return None;
     }
     let mut bytes = [0; N];
     for (byte, pair) in bytes.iter_mut().zip(text.as_bytes().chunks_exact(2)) {
-        *byte = nibble(pair[0])? << 4 | nibble(pair[1])?;
+        *byte = nibble(pair[0]) << 4 | nibble(pair[1]);
     }
     Some(bytes)
 }

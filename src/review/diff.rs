@@ -9,6 +9,7 @@ use super::package::{Name, also_holds, identity, license};
 use super::pages::{self, Source, UnsharedRoutes};
 use crate::console::Result;
 use crate::format::{BlobRef, Route, Snapshot, page};
+use crate::parallel;
 
 /// The packages that one snapshot adds to another, removes and changes. `diff` and `verify` both show it.
 #[derive(Default, Serialize)]
@@ -160,14 +161,19 @@ impl Diff {
         new: &Snapshot,
         source: Source<'_>,
     ) -> Result<()> {
-        for index in pages::split(new, old).0 {
+        let shared = pages::split(new, old).0;
+        let may_matter = |index: &usize| -> Result<bool> {
+            let Some(bytes) = source(new.pages[*index].blob)? else { return Ok(true) };
+            Ok(str::from_utf8(&bytes).map_or(true, |text| pages::skim(text).any(|purl| candidates.has(&purl))))
+        };
+        for (matters, index) in parallel::map(&shared, may_matter).into_iter().zip(shared) {
+            if !matters? {
+                continue;
+            }
             let Some(bytes) = source(new.pages[index].blob)? else {
                 self.unread_pages += 1;
                 continue;
             };
-            if str::from_utf8(&bytes).is_ok_and(|text| !pages::skim(text).any(|purl| candidates.has(&purl))) {
-                continue;
-            }
             for route in page::routes(&bytes, new, index) {
                 let route = route?;
                 if route.package.as_ref().is_some_and(|purl| candidates.has(purl)) {

@@ -1,14 +1,19 @@
 //! Reads one snapshot's side of a comparison, a page at a time.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
 use serde::Deserialize;
 
 use crate::console::Result;
 use crate::format::{BlobRef, Route, Snapshot, page};
+use crate::parallel;
 
 /// Gives the verified bytes of a page, or `None` if it is not at hand.
-pub type Source<'a> = &'a dyn Fn(BlobRef) -> Result<Option<Vec<u8>>>;
+pub type Source<'a> = &'a (dyn Fn(BlobRef) -> Result<Option<Vec<u8>>> + Sync);
+
+/// About how many bytes of pages are decoded at once.
+const AT_ONCE: u64 = 1 << 20;
 
 /// The routes, in order, of the pages that another snapshot lacks.
 pub struct UnsharedRoutes<'a> {
@@ -32,18 +37,26 @@ impl<'a> UnsharedRoutes<'a> {
     }
 
     pub fn next(&mut self) -> Result<Option<Route>> {
-        while self.routes.len() == 0
-            && let Some(index) = self.unread.next()
-        {
-            let blob = self.snapshot.pages[index].blob;
-            match (self.source)(blob)? {
-                Some(bytes) => {
-                    self.routes = page::routes(&bytes, self.snapshot, index).collect::<Result<Vec<_>, _>>()?.into_iter()
-                }
-                None => {
-                    self.absent.insert(blob);
+        while self.routes.len() == 0 && self.unread.len() > 0 {
+            let (snapshot, source, mut bytes, mut run) = (self.snapshot, self.source, 0, Vec::new());
+            while bytes < AT_ONCE
+                && let Some(index) = self.unread.next()
+            {
+                bytes += snapshot.pages[index].blob.size;
+                run.push(index);
+            }
+            let read = |index: &usize| -> Result<Option<Vec<_>>> {
+                let Some(bytes) = source(snapshot.pages[*index].blob)? else { return Ok(None) };
+                Ok(Some(page::routes(&bytes, snapshot, *index).collect::<Result<_, _>>()?))
+            };
+            let mut all = Vec::new();
+            for (index, routes) in run.iter().zip(parallel::map(&run, read)) {
+                match routes? {
+                    Some(routes) => all.extend(routes),
+                    None => _ = self.absent.insert(snapshot.pages[*index].blob),
                 }
             }
+            self.routes = all.into_iter();
         }
         Ok(self.routes.next())
     }
@@ -56,7 +69,12 @@ impl<'a> UnsharedRoutes<'a> {
 }
 
 /// Every purl on a page, and perhaps other text, for much less than it costs to decode the page.
-pub fn skim(page: &str) -> impl Iterator<Item = String> {
-    let values = page.split(r#""package":"#).skip(1);
-    values.filter_map(|rest| String::deserialize(&mut serde_json::Deserializer::from_str(rest)).ok())
+pub fn skim(page: &str) -> impl Iterator<Item = Cow<'_, str>> {
+    const KEY: &str = r#""package":"#;
+
+    #[derive(Deserialize)]
+    struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+    let values = memchr::memmem::find_iter(page.as_bytes(), KEY).map(|at| &page[at + KEY.len()..]);
+    values.filter_map(|rest| Some(Text::deserialize(&mut serde_json::Deserializer::from_str(rest)).ok()?.0))
 }

@@ -12,15 +12,19 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
+use super::numbers::Numbered;
+use super::offer::NeedText;
 use super::{Build, Offer};
 use crate::builder::fetch::Fetcher;
 use crate::builder::model::fingerprint::Json;
 use crate::console::{Error, IoContext, Result};
 use crate::format::Digest;
 use crate::os::durable;
+use crate::parallel;
 
 const HEAD: usize = 24;
 /// Enough for a head with its name and its stamp.
@@ -32,12 +36,11 @@ pub struct Catalog {
     /// `None` for one that lasts only for this run.
     path: Option<PathBuf>,
     end: u64,
-    records: HashMap<Box<str>, Record>,
+    records: Numbered<Box<str>, Record>,
 }
 
 struct Record {
-    /// What the upstream gave to tell whether the package has changed.
-    stamp: Box<str>,
+    stamp_length: usize,
     outline_at: u64,
     lengths: [u32; 2],
     sums: [u32; 2],
@@ -50,7 +53,7 @@ pub struct Outline<'a> {
     pub builds: Vec<Build<&'a str>>,
     /// For each build, which of the lists it has.
     pub list_of: Vec<Option<u32>>,
-    pub lists: Vec<Vec<&'a str>>,
+    pub lists: Vec<Vec<NeedText<&'a str>>>,
 }
 
 impl Record {
@@ -67,7 +70,7 @@ fn is_plain(name: &str) -> bool {
 impl Catalog {
     /// For an upstream whose whole index is one file, which is read anew each time.
     pub fn for_one_run(fetcher: &Fetcher<'_>) -> Result<Self> {
-        Ok(Self { file: fetcher.blobs().scratch_file()?, path: None, end: 0, records: HashMap::new() })
+        Ok(Self { file: fetcher.blobs().scratch_file()?, path: None, end: 0, records: Numbered::default() })
     }
 
     /// `key` has all that the records depend on.
@@ -79,7 +82,7 @@ impl Catalog {
     pub(super) fn at(path: PathBuf) -> Result<Self> {
         let file = File::options().read(true).write(true).create(true).truncate(false).open(&path);
         let mut catalog =
-            Self { file: file.cannot("open", &path)?, path: Some(path.clone()), end: 0, records: HashMap::new() };
+            Self { file: file.cannot("open", &path)?, path: Some(path.clone()), end: 0, records: Numbered::default() };
         catalog.scan().cannot("read", &path)?;
         let in_use: u64 = catalog.records.iter().map(|(name, record)| record.end() - start_of(name, record)).sum();
         if catalog.end / 2 > in_use {
@@ -127,8 +130,12 @@ impl Catalog {
         self.records.keys().map(ToString::to_string).collect()
     }
 
-    pub fn stamp(&self, name: &str) -> Option<&str> {
-        self.records.get(name).map(|record| &*record.stamp)
+    /// What the upstream gave to tell whether the package has changed. If it cannot be read, the upstream is asked again.
+    pub fn stamp(&self, name: &str) -> Option<String> {
+        let record = self.records.get(name)?;
+        let mut bytes = vec![0; record.stamp_length];
+        self.file.read_exact_at(&mut bytes, record.outline_at - record.stamp_length as u64).ok()?;
+        String::from_utf8(bytes).ok()
     }
 
     /// An empty stamp means that the upstream must be asked again.
@@ -141,12 +148,12 @@ impl Catalog {
             outline.builds.push(build.with_text(String::as_str));
             outline.list_of.push(needs.as_ref().map(|needs| {
                 *numbers.entry(needs).or_insert_with(|| {
-                    outline.lists.push(needs.iter().map(String::as_str).collect());
+                    outline.lists.push(needs.iter().map(|need| need.each_ref().map(String::as_str)).collect());
                     outline.lists.len() as u32 - 1
                 })
             }));
         }
-        let outline = rmp_serde::to_vec(&outline).map_err(Error::failed)?;
+        let outline = postcard::to_allocvec(&outline).map_err(Error::failed)?;
         let bodies = Vec::from_iter(offers.iter().map(|offer| offer.body.as_str())).join("\n");
         let stamp = if stamp.len() > LONGEST_TEXT { "" } else { stamp };
         let parts = [name.as_bytes(), stamp.as_bytes(), &outline, bodies.as_bytes()];
@@ -182,7 +189,20 @@ impl Catalog {
     pub fn outline<'b>(&self, name: &str, buffer: &'b mut Vec<u8>) -> Result<Outline<'b>> {
         let Some(record) = self.records.get(name) else { return Ok(Outline::default()) };
         self.read(record, 0, buffer)?;
-        rmp_serde::from_slice(buffer).map_err(|_| self.damaged())
+        postcard::from_bytes(buffer).map_err(|_| self.damaged())
+    }
+
+    /// The same for several, on all cores.
+    pub fn outlines<'b>(&self, names: &[String], buffers: &'b mut Vec<OnceLock<Vec<u8>>>) -> Result<Vec<Outline<'b>>> {
+        buffers.resize_with(names.len(), OnceLock::new);
+        let read = |(name, kept): &(&String, &'b OnceLock<Vec<u8>>)| {
+            let (Some(record), mut buffer) = (self.records.get(name.as_str()), Vec::new()) else {
+                return Ok(Outline::default());
+            };
+            self.read(record, 0, &mut buffer)?;
+            postcard::from_bytes(kept.get_or_init(|| buffer)).map_err(|_| self.damaged())
+        };
+        parallel::map(&Vec::from_iter(names.iter().zip(&*buffers)), read).into_iter().collect()
     }
 
     pub fn bodies<'b>(&self, name: &str, buffer: &'b mut Vec<u8>) -> Result<Vec<&'b str>> {
@@ -195,7 +215,8 @@ impl Catalog {
         let (mut first, mut second) = (Vec::new(), Vec::new());
         let (Outline { builds, list_of, lists }, bodies) =
             (self.outline(name, &mut first)?, self.bodies(name, &mut second)?);
-        let needs = |list: Option<u32>| Some(lists.get(list? as usize)?.iter().map(ToString::to_string).collect());
+        let needs =
+            |list: Option<u32>| Some(lists.get(list? as usize)?.iter().map(|need| need.map(Into::into)).collect());
         let all = builds.iter().zip(list_of).zip(bodies);
         Ok(all
             .map(|((build, list), body)| Offer {
@@ -221,7 +242,7 @@ impl Catalog {
             }
         }
         for (name, changed) in by_package {
-            let (mut offers, mut stamp) = (self.offers(name)?, self.stamp(name).unwrap_or_default().to_owned());
+            let (mut offers, mut stamp) = (self.offers(name)?, self.stamp(name).unwrap_or_default());
             for (position, offer) in changed {
                 // A file that could not be read is tried again by the next update.
                 if offer.build.flaw.is_some() {
@@ -236,7 +257,7 @@ impl Catalog {
 }
 
 fn start_of(name: &str, record: &Record) -> u64 {
-    record.outline_at - (HEAD + name.len() + record.stamp.len()) as u64
+    record.outline_at - (HEAD + name.len() + record.stamp_length) as u64
 }
 
 fn parse_start(bytes: &[u8], at: u64) -> Option<(&str, Record)> {
@@ -247,7 +268,7 @@ fn parse_start(bytes: &[u8], at: u64) -> Option<(&str, Record)> {
     let (name, stamp) = (str::from_utf8(name).ok()?, str::from_utf8(rest.get(..stamp as usize)?).ok()?);
     let outline_at = at + (HEAD + name.len() + stamp.len()) as u64;
     let record =
-        Record { stamp: stamp.into(), outline_at, lengths: [outline, bodies], sums: [outline_sum, bodies_sum] };
+        Record { stamp_length: stamp.len(), outline_at, lengths: [outline, bodies], sums: [outline_sum, bodies_sum] };
     is_plain(name).then_some((name, record))
 }
 

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::marker::PhantomData;
-use std::sync::atomic::Ordering;
 use std::sync::{Mutex, PoisonError};
 
-use super::graph::{BuildId, Graph, NeedId, PackageId};
+use super::graph::{BuildId, Graph, PackageId};
+use super::needs::NeedId;
 use super::search::{Goal, Outcome, Search, Unknown};
 use super::{Build, Catalog, Kind, Rules, Settings, Source, Standing, Targets, all_targets};
 use crate::builder::model::Policy;
@@ -15,6 +15,8 @@ use crate::parallel;
 
 /// How many packages are asked for, or solved, before the next are looked at.
 const ROUND: usize = 2048;
+/// How many packages' outlines are in memory at once.
+const OUTLINES: usize = 512;
 /// How often older versions take the place of newer ones that cannot be installed.
 const PASSES: usize = 3;
 
@@ -144,12 +146,16 @@ impl<'a, R: Rules> Choice<'a, R> {
     }
 
     fn read(&mut self, packages: &[PackageId]) -> Result<()> {
-        let (mut buffer, all) = (Vec::new(), all_targets(self.targets.len()));
-        for package in packages {
-            let name = self.graph.packages[*package as usize].name.clone();
-            let refusal = self.limits.refusals(&name, R::public_name(&name));
-            let usable = |build: &Build<&str>| if refusal(build).is_some() { 0 } else { build.targets & all };
-            self.graph.load(*package, &self.catalog.outline(&name, &mut buffer)?, usable)?;
+        let all = all_targets(self.targets.len());
+        for round in packages.chunks(OUTLINES) {
+            let (names, mut buffers) =
+                (Vec::from_iter(round.iter().map(|id| self.graph.name(*id).to_owned())), Vec::new());
+            for ((package, name), outline) in round.iter().zip(&names).zip(self.catalog.outlines(&names, &mut buffers)?)
+            {
+                let refusal = self.limits.refusals(name, R::public_name(name));
+                let usable = |build: &Build<&str>| if refusal(build).is_some() { 0 } else { build.targets & all };
+                self.graph.load(*package, &outline, usable)?;
+            }
         }
         Ok(())
     }
@@ -221,12 +227,12 @@ impl<'a, R: Rules> Choice<'a, R> {
                     match unknown {
                         Unknown::Needs(build) => _ = builds.insert(build),
                         Unknown::Candidates(need) => {
-                            packages.extend(self.graph.edge(need).options.iter().map(|(package, _)| *package));
+                            packages.extend(self.graph.edge(need).options().map(|(package, _)| package));
                         }
                     }
                 }
             }
-            packages.retain(|package| self.graph.packages[*package as usize].builds.is_none());
+            packages.retain(|package| !self.graph.is_loaded(*package));
             progress.grow(packages.len() as u64);
             for round in Vec::from_iter(packages).chunks(ROUND) {
                 self.load(round, source)?;
@@ -259,9 +265,24 @@ impl<'a, R: Rules> Choice<'a, R> {
     fn work(&self, tasks: &[Task]) -> Findings {
         let spare = || self.searches.lock().unwrap_or_else(PoisonError::into_inner);
         let (mut search, mut findings) = (spare().pop().unwrap_or_default(), Findings::default());
+        // Versions mostly repeat their needs, and then one solution does for all.
+        let mut solved = None;
         for Task { goal, mut targets } in tasks.iter().copied() {
+            if let (Goal::Build(build), Some((twin, its_targets))) = (goal, solved)
+                && its_targets == targets
+                && self.graph.are_twins(build, twin)
+            {
+                self.add_wishes(build, targets, &mut findings.tasks);
+                continue;
+            }
             while targets != 0 {
                 let outcome = search.solve(&self.graph, goal, targets);
+                if let (Goal::Build(build), Outcome::Solved) = (goal, &outcome)
+                    && search.unknown.is_empty()
+                    && !search.has_met_goal.get()
+                {
+                    solved = Some((build, search.alike));
+                }
                 targets &= !search.alike;
                 self.conclude(Task { goal, targets: search.alike }, outcome, &search, &mut findings);
             }
@@ -272,7 +293,7 @@ impl<'a, R: Rules> Choice<'a, R> {
 
     fn conclude(&self, task: Task, outcome: Outcome, search: &Search, findings: &mut Findings) {
         let (Task { goal, targets }, graph) = (task, &self.graph);
-        let is_usual = |feature| R::USUAL_FEATURE == Some(graph.features[feature as usize].as_str());
+        let is_usual = |feature| R::USUAL_FEATURE == Some(graph.needs.feature(feature));
         match (outcome, goal) {
             (Outcome::Impossible(unmet), Goal::Build(build)) => graph.rule_out(build, targets, unmet),
             (Outcome::Impossible(unmet), Goal::Feature(build, feature)) if is_usual(feature) => {
@@ -302,15 +323,12 @@ impl<'a, R: Rules> Choice<'a, R> {
         let has_extras = || self.limits.settings.extras && graph.owner(build) < self.named.len() as PackageId;
         let mut features = BTreeSet::new();
         for (need, edge) in graph.needs_of(build).unwrap_or_default().iter().map(|need| (*need, graph.edge(*need))) {
-            match edge.when {
-                Some(feature)
-                    if R::USUAL_FEATURE.and_then(|name| graph.feature(name)) == Some(feature) || has_extras() =>
-                {
+            match edge.terms.when {
+                Some(feature) if R::USUAL_FEATURE == Some(graph.needs.feature(feature)) || has_extras() => {
                     features.insert(feature);
                 }
-                None if edge.kind == Kind::Wanted => {
-                    let targets = targets & !edge.except;
-                    let targets = targets & !edge.wished.fetch_or(targets, Ordering::Relaxed);
+                None if edge.terms.kind == Kind::Wanted => {
+                    let targets = graph.wish(need, targets & !edge.terms.except);
                     tasks.extend((targets != 0).then_some(Task { goal: Goal::Need(need), targets }));
                 }
                 _ => {}
@@ -318,9 +336,7 @@ impl<'a, R: Rules> Choice<'a, R> {
         }
         tasks.extend(features.into_iter().map(|feature| Task { goal: Goal::Feature(build, feature), targets }));
         if R::CARRIES_WHOLE_VERSIONS {
-            let first = graph.node(build).version;
-            let siblings = (first..graph.builds.len() as BuildId).take_while(|id| graph.node(*id).version == first);
-            siblings.for_each(|id| self.ask(id, targets & graph.node(id).usable(), tasks));
+            graph.version_of(build).for_each(|id| self.ask(id, targets & graph.node(id).usable(), tasks));
         }
     }
 }

@@ -1,51 +1,47 @@
 //! The packages that have been loaded, as numbers. Their texts stay in the catalog, so that millions fit in memory.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use super::catalog::Outline;
-use super::{Build, Catalog, Kind, Need, Rules, Targets};
-use crate::console::{Error, Result};
+use super::needs::{Edge, NeedId, Needs};
+use super::numbers::{Numbered, next_id, number_of, numbered};
+use super::{Build, Catalog, Kind, Rules, Targets};
+use crate::console::Result;
 use crate::parallel;
 
 pub type PackageId = u32;
 pub type BuildId = u32;
-pub type NeedId = u32;
-pub type FeatureId = u32;
+/// Two builds with the same slot cannot be installed together.
+pub type SlotId = u32;
+
+/// How many needs are matched at once.
+const ROUND: usize = 1 << 17;
 
 #[derive(Default)]
 pub struct Graph {
-    pub packages: Vec<Package>,
-    package_ids: HashMap<Arc<str>, PackageId>,
+    /// Each one's builds, once it is loaded.
+    packages: Numbered<Box<str>, Option<Range<BuildId>>>,
     /// The loaded packages that have builds, in the order of those.
     owners: Vec<PackageId>,
-    pub builds: Vec<Node>,
-    /// Each build's needs are a run of these.
-    lists: Vec<NeedId>,
-    pub needs: Vec<Edge>,
-    need_ids: HashMap<Box<str>, NeedId>,
-    pub features: Vec<String>,
-    feature_ids: HashMap<String, FeatureId>,
-    /// The needs that have no candidates yet.
-    unmatched: Vec<NeedId>,
+    builds: Vec<Node>,
+    /// For each build, whether it is the first of its version.
+    starts_version: Vec<bool>,
+    pub slot_count: SlotId,
+    /// Each build's needs are a run of these, after their number.
+    lists: Vec<u32>,
+    pub needs: Needs,
+    /// Where a need has been looked at as a wish.
+    wished: Mutex<HashMap<NeedId, Targets>>,
     /// For a build that cannot be installed, a need that could not be met.
     blame: Mutex<HashMap<BuildId, NeedId>>,
 }
 
-pub struct Package {
-    pub name: Arc<str>,
-    /// `None` until it is loaded.
-    pub builds: Option<Range<BuildId>>,
-}
-
 pub struct Node {
-    /// The first build that has its slot.
-    pub slot: BuildId,
-    /// The first build of its version.
-    pub version: BuildId,
-    needs: Range<u32>,
+    pub slot: SlotId,
+    needs: u32,
     /// Where nothing yet speaks against it.
     usable: AtomicU64,
     /// Where it is wanted. It is carried there if it stays usable.
@@ -53,21 +49,9 @@ pub struct Node {
 }
 
 /// In the place of the needs of a build that is not described.
-const UNDESCRIBED: Range<u32> = u32::MAX..u32::MAX;
-
-pub struct Edge {
-    pub kind: Kind,
-    pub options: Box<[(PackageId, Box<str>)]>,
-    pub features: Box<[FeatureId]>,
-    pub when: Option<FeatureId>,
-    pub except: Targets,
-    /// The builds that it names, the preferred first. `None` until all its packages are loaded.
-    pub candidates: Option<Box<[BuildId]>>,
-    /// The one slot that all those have, in which case they are in ascending order.
-    pub slot: Option<BuildId>,
-    /// Where it has been looked at as a wish.
-    pub wished: AtomicU64,
-}
+const UNDESCRIBED: u32 = u32::MAX;
+/// Set in the number of a build's needs if any counts only under a feature.
+const HAS_FEATURES: u32 = 1 << 31;
 
 impl Node {
     pub fn usable(&self) -> Targets {
@@ -84,36 +68,31 @@ impl Node {
     }
 }
 
-impl Edge {
-    pub fn allows(&self, build: BuildId) -> bool {
-        let candidates = self.candidates.as_deref().unwrap_or_default();
-        let is_named =
-            if self.slot.is_some() { candidates.binary_search(&build).is_ok() } else { candidates.contains(&build) };
-        is_named != (self.kind == Kind::Conflict)
-    }
-}
-
-fn next_id(count: usize) -> Result<u32> {
-    u32::try_from(count).ok().filter(|id| *id < 1 << 30).ok_or_else(|| Error::failed("the library has too many parts"))
-}
-
 impl Graph {
     pub fn package_id(&mut self, name: &str) -> Result<PackageId> {
-        if let Some(id) = self.package_ids.get(name) {
-            return Ok(*id);
-        }
-        let (id, name) = (next_id(self.packages.len())?, Arc::<str>::from(name));
-        self.package_ids.insert(name.clone(), id);
-        self.packages.push(Package { name, builds: None });
-        Ok(id)
+        number_of(&mut self.packages, name)
+    }
+
+    pub fn package_count(&self) -> PackageId {
+        self.packages.len() as PackageId
     }
 
     pub fn name(&self, package: PackageId) -> &str {
-        &self.packages[package as usize].name
+        numbered(&self.packages, package).0
+    }
+
+    pub fn is_loaded(&self, package: PackageId) -> bool {
+        self.packages[package as usize].is_some()
     }
 
     pub fn builds_of(&self, package: PackageId) -> Range<BuildId> {
-        self.packages[package as usize].builds.clone().unwrap_or_default()
+        self.packages[package as usize].clone().unwrap_or_default()
+    }
+
+    /// All the builds of a build's version.
+    pub fn version_of(&self, build: BuildId) -> Range<BuildId> {
+        let starts = |id: &BuildId| self.starts_version.get(*id as usize).is_none_or(|starts| *starts);
+        (0..=build).rfind(starts).unwrap_or(0)..(build + 1..).find(starts).unwrap_or(build)
     }
 
     pub fn owner(&self, build: BuildId) -> PackageId {
@@ -124,40 +103,33 @@ impl Graph {
         &self.builds[build as usize]
     }
 
-    pub fn edge(&self, need: NeedId) -> &Edge {
-        &self.needs[need as usize]
+    #[inline]
+    pub fn edge(&self, need: NeedId) -> Edge<'_> {
+        self.needs.edge(need)
     }
 
     /// `None` until the build is described.
     pub fn needs_of(&self, build: BuildId) -> Option<&[NeedId]> {
-        let Range { start, end } = self.node(build).needs;
-        self.lists.get(start as usize..end as usize)
+        let (count, rest) = self.lists.get(self.node(build).needs as usize..)?.split_first()?;
+        rest.get(..(count & !HAS_FEATURES) as usize)
     }
 
-    pub fn feature(&self, name: &str) -> Option<FeatureId> {
-        self.feature_ids.get(name).copied()
+    /// Whether turning on a feature can make it need more.
+    pub fn has_features(&self, build: BuildId) -> bool {
+        self.lists.get(self.node(build).needs as usize).is_some_and(|count| count & HAS_FEATURES != 0)
     }
 
-    fn feature_id(&mut self, name: String) -> FeatureId {
-        *self.feature_ids.entry(name).or_insert_with_key(|name| {
-            self.features.push(name.clone());
-            self.features.len() as FeatureId - 1
-        })
+    /// Whether two builds differ in nothing that a search sees, until a need names one of them.
+    pub fn are_twins(&self, a: BuildId, b: BuildId) -> bool {
+        let [a, b] = [a, b].map(|build| self.node(build));
+        (a.slot, a.needs, a.usable()) == (b.slot, b.needs, b.usable())
     }
 
-    fn need_id(&mut self, text: &str) -> Result<NeedId> {
-        if let Some(id) = self.need_ids.get(text) {
-            return Ok(*id);
-        }
-        let (id, Need { kind, options, features, when, except }) = (next_id(self.needs.len())?, Need::decode(text)?);
-        let options = options.into_iter().map(|(name, range)| Ok((self.package_id(&name)?, range.into())));
-        let options = options.collect::<Result<_>>()?;
-        let features = features.into_iter().map(|name| self.feature_id(name)).collect();
-        let (when, wished) = (when.map(|name| self.feature_id(name)), AtomicU64::new(0));
-        self.needs.push(Edge { kind, options, features, when, except, candidates: None, slot: None, wished });
-        self.need_ids.insert(text.into(), id);
-        self.unmatched.push(id);
-        Ok(id)
+    /// Gives the targets for which it was not wished before.
+    pub fn wish(&self, need: NeedId, targets: Targets) -> Targets {
+        let mut wished = self.wished.lock().unwrap_or_else(PoisonError::into_inner);
+        let before = wished.entry(need).or_default();
+        targets & !std::mem::replace(before, *before | targets)
     }
 
     /// Adds a package, or what has been found out about its builds since. `usable` gives a build's targets.
@@ -167,7 +139,7 @@ impl Graph {
         outline: &Outline<'_>,
         usable: impl Fn(&Build<&str>) -> Targets,
     ) -> Result<()> {
-        if self.packages[package as usize].builds.is_none() {
+        if !self.is_loaded(package) {
             self.add_builds(package, &outline.builds)?;
         }
         let mut lists = vec![UNDESCRIBED; outline.lists.len()];
@@ -176,41 +148,53 @@ impl Graph {
             *self.builds[id as usize].usable.get_mut() &= usable;
             let Some(list) = list.filter(|_| usable != 0 && self.node(id).needs == UNDESCRIBED) else { continue };
             if lists[list as usize] == UNDESCRIBED {
-                let start = next_id(self.lists.len())?;
+                let (start, mut has_features) = (self.lists.len(), false);
+                lists[list as usize] = next_id(start)?;
+                self.lists.push(next_id(outline.lists[list as usize].len())?);
                 for text in &outline.lists[list as usize] {
-                    let need = self.need_id(text)?;
+                    let need = self.needs.add(*text, |name| number_of(&mut self.packages, name))?;
                     self.lists.push(need);
+                    has_features |= self.edge(need).terms.when.is_some();
                 }
-                lists[list as usize] = start..next_id(self.lists.len())?;
+                self.lists[start] |= if has_features { HAS_FEATURES } else { 0 };
             }
-            self.builds[id as usize].needs = lists[list as usize].clone();
+            self.builds[id as usize].needs = lists[list as usize];
         }
         Ok(())
     }
 
     fn add_builds(&mut self, package: PackageId, builds: &[Build<&str>]) -> Result<()> {
         let ids = next_id(self.builds.len())?..next_id(self.builds.len() + builds.len())?;
-        let (mut slots, mut last) = (std::collections::BTreeMap::new(), None);
-        for (id, build) in ids.clone().zip(builds) {
-            let (_, version) =
-                *last.insert(last.filter(|(text, _)| *text == build.version).unwrap_or((build.version, id)));
-            let (slot, usable) = (*slots.entry(build.slot).or_insert(id), Targets::MAX.into());
-            self.builds.push(Node { slot, version, needs: UNDESCRIBED, usable, asked: 0.into() });
+        let (mut slots, mut last) = (BTreeMap::new(), None);
+        for build in builds {
+            let next = self.slot_count + slots.len() as SlotId;
+            let (slot, usable) = (*slots.entry(build.slot).or_insert(next), Targets::MAX.into());
+            self.builds.push(Node { slot, needs: UNDESCRIBED, usable, asked: 0.into() });
+            self.starts_version.push(last.replace(build.version) != Some(build.version));
         }
+        self.slot_count += slots.len() as SlotId;
         self.owners.extend((!ids.is_empty()).then_some(package));
-        self.packages[package as usize].builds = Some(ids);
+        self.packages[package as usize] = Some(ids);
         Ok(())
     }
 
     /// Finds the candidates of each need whose packages are all loaded.
     pub fn match_needs<R: Rules>(&mut self, catalog: &Catalog) -> Result<()> {
-        let is_loaded = |(package, _): &(PackageId, _)| self.packages[*package as usize].builds.is_some();
-        let ready: Vec<_> =
-            self.unmatched.extract_if(.., |need| self.needs[*need as usize].options.iter().all(is_loaded)).collect();
+        let is_ready = |need: &NeedId| self.needs.edge(*need).options().all(|(package, _)| self.is_loaded(package));
+        let (mut ready, waiting): (Vec<_>, _) = self.needs.unmatched.iter().copied().partition(is_ready);
+        self.needs.unmatched = waiting;
+        // A package is read once for each round that asks of it.
+        ready.sort_by_cached_key(|need| self.edge(*need).first.0);
+        ready.chunks(ROUND).try_for_each(|round| self.match_round::<R>(round, catalog))
+    }
+
+    fn match_round<R: Rules>(&mut self, ready: &[NeedId], catalog: &Catalog) -> Result<()> {
         let mut questions = Vec::new();
-        for need in &ready {
+        for need in ready {
             questions.extend(
-                (0_u32..).zip(&self.edge(*need).options).map(|(option, (package, _))| (*package, *need, option)),
+                (0_u32..)
+                    .zip(self.edge(*need).options())
+                    .map(|(option, (package, range))| (package, *need, option, range)),
             );
         }
         questions.sort_unstable();
@@ -220,27 +204,24 @@ impl Graph {
             answers.extend(found?);
         }
         answers.sort_unstable_by_key(|(need, option, _)| (*need, *option));
-        for need in ready {
-            self.needs[need as usize].candidates = Some([].into());
-        }
+        ready.iter().try_for_each(|need| self.needs.set_candidates(*need, &[], None))?;
         for same in answers.chunk_by(|a, b| a.0 == b.0) {
             let candidates: Box<[_]> = same.iter().flat_map(|(.., builds)| builds.iter().copied()).collect();
             let edge = self.edge(same[0].0);
             // A limit that nothing meets still rules out the package.
-            let limited = edge.options.first().filter(|_| edge.kind == Kind::Limit);
+            let limited = (edge.terms.kind == Kind::Limit).then_some(edge.first);
             let first = candidates.first().copied().or_else(|| self.builds_of(limited?.0).next());
             let is_shared =
-                |slot: &BuildId| candidates.is_sorted() && candidates.iter().all(|id| self.node(*id).slot == *slot);
+                |slot: &SlotId| candidates.is_sorted() && candidates.iter().all(|id| self.node(*id).slot == *slot);
             let slot = first.map(|id| self.node(id).slot).filter(is_shared);
-            let edge = &mut self.needs[same[0].0 as usize];
-            (edge.candidates, edge.slot) = (Some(candidates), slot);
+            self.needs.set_candidates(same[0].0, &candidates, slot)?;
         }
         Ok(())
     }
 
     fn answer<R: Rules>(
         &self,
-        run: &[&[(PackageId, NeedId, u32)]],
+        run: &[&[(PackageId, NeedId, u32, u32)]],
         catalog: &Catalog,
     ) -> Result<Vec<(NeedId, u32, Box<[BuildId]>)>> {
         let (mut answers, mut buffer) = (Vec::new(), Vec::new());
@@ -248,10 +229,9 @@ impl Graph {
             let (ids, outline) =
                 (self.builds_of(questions[0].0), catalog.outline(self.name(questions[0].0), &mut buffer)?);
             let find = R::matcher(&outline.builds);
-            for (_, need, option) in *questions {
-                let edge = self.edge(*need);
-                let features: Vec<_> = edge.features.iter().map(|id| self.features[*id as usize].clone()).collect();
-                let found = find(&edge.options[*option as usize].1, &features);
+            for (_, need, option, range) in *questions {
+                let features = self.edge(*need).terms.features.iter().map(|id| self.needs.feature(*id).into());
+                let found = find(self.needs.range(*range), &Vec::from_iter(features));
                 answers.push((*need, *option, found.into_iter().map(|position| ids.start + position as u32).collect()));
             }
         }
@@ -272,8 +252,10 @@ impl Graph {
 
     /// A need as a person would read it.
     pub fn describe(&self, need: NeedId) -> String {
-        let options = self.edge(need).options.iter().take(4);
-        let options = options.map(|(package, range)| format!("{} {range}", self.name(*package)).trim_end().to_owned());
+        let options = self.edge(need).options().take(4);
+        let options = options.map(|(package, range)| {
+            format!("{} {}", self.name(package), self.needs.range(range)).trim_end().to_owned()
+        });
         Vec::from_iter(options).join(" | ")
     }
 }

@@ -65,7 +65,7 @@ pub struct Lines {
 }
 
 /// The lines of one package.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Group {
     pub name: String,
     /// Each ends with a plain newline.

@@ -11,6 +11,8 @@ mod choice;
 mod entry;
 mod graph;
 mod lines;
+mod needs;
+mod numbers;
 mod offer;
 mod pages;
 mod search;

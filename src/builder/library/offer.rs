@@ -17,16 +17,12 @@ pub fn all_targets(count: usize) -> Targets {
 pub enum Standing {
     /// As one of the newest versions.
     #[default]
-    #[serde(rename = "u")]
     Usual,
     /// The same if the package has no usual one, and otherwise only as one of all versions: a pre-release, say.
-    #[serde(rename = "p")]
     Unusual,
     /// Only as one of all versions.
-    #[serde(rename = "y")]
     Yanked,
     /// Never.
-    #[serde(rename = "a")]
     Aside,
 }
 
@@ -125,22 +121,28 @@ impl Need {
         Self { kind, options: vec![(name.into(), range.into())], ..Self::default() }
     }
 
-    /// Equal needs have equal text, which is how the graph holds each only once.
-    pub(super) fn encode(&self) -> String {
+    /// One with no option asks for a package without a name, which no upstream has.
+    pub(super) fn encode(&self) -> NeedText {
         let Self { kind, options, features, when, except } = self;
-        serde_json::to_string(&(kind, options, features, when, except)).unwrap_or_default()
+        let ((name, range), further) =
+            options.split_first().map(|(first, rest)| (first.clone(), rest)).unwrap_or_default();
+        [name, range, serde_json::to_string(&(kind, further, features, when, except)).unwrap_or_default()]
     }
 
-    pub(super) fn decode(text: &str) -> Result<Self> {
+    /// All of it but its first option.
+    pub(super) fn decode_terms(text: &str) -> Result<Self> {
         let (kind, options, features, when, except) = serde_json::from_str(text).map_err(Error::failed)?;
         Ok(Self { kind, options, features, when, except })
     }
 }
 
+/// A need's first name and range, and its other terms. Each part recurs so often that the graph holds it only once.
+pub(super) type NeedText<Text = String> = [Text; 3];
+
 pub struct Offer {
     pub build: Build,
     /// `None` until [`Source::describe`](super::Source::describe) has found them out.
-    pub(super) needs: Option<Vec<String>>,
+    pub(super) needs: Option<Vec<NeedText>>,
     /// Its [`Entry`] as JSON. Until it has its needs, that may be whatever its source likes.
     pub body: String,
 }

@@ -30,7 +30,7 @@ impl Pages {
     ) -> Result<()> {
         let is_current = |name: &&str| {
             let listed = self.listed.get(*name).map(|stamp| &**stamp);
-            catalog.stamp(name).is_some_and(|stamp| fetcher.options.offline || Some(stamp) == listed)
+            catalog.stamp(name).is_some_and(|stamp| fetcher.options.offline || Some(&*stamp) == listed)
         };
         let names: Vec<_> = names.iter().copied().filter(|name| !is_current(name)).collect();
         let conditional = |name: &&str| {

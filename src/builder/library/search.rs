@@ -5,9 +5,11 @@
 //! search on reused arrays. From a dead end it jumps to the latest choice that had a part in it, and a build that
 //! fails whatever else is chosen is ruled out for all later searches.
 
+use std::cell::Cell;
 use std::collections::HashSet;
 
-use super::graph::{BuildId, FeatureId, Graph, NeedId};
+use super::graph::{BuildId, Graph, SlotId};
+use super::needs::{FeatureId, NeedId};
 use super::{Kind, Targets};
 
 /// The most dead ends in one search.
@@ -62,7 +64,7 @@ struct Choice {
 struct Bound {
     need: NeedId,
     level: Level,
-    slot: BuildId,
+    slot: SlotId,
     earlier: u32,
 }
 
@@ -71,12 +73,14 @@ pub struct Search {
     /// By slot: the choice that has filled it, and its latest bound.
     slots: Vec<(Level, u32)>,
     bounds: Vec<Bound>,
-    features: HashSet<(BuildId, FeatureId)>,
+    features: HashSet<(BuildId, FeatureId), foldhash::fast::RandomState>,
     agenda: Vec<Item>,
     choices: Vec<Choice>,
     target: Targets,
     /// The targets for which every step so far would have been the same.
     pub alike: Targets,
+    /// Whether a need has come upon the build that was chosen first.
+    pub has_met_goal: Cell<bool>,
     /// Each was taken to be no obstacle. A solution counts only if there is none.
     pub unknown: Vec<Unknown>,
 }
@@ -85,9 +89,10 @@ impl Search {
     /// Solves for the first of `targets`, and for those that turn out alike.
     pub fn solve(&mut self, graph: &Graph, goal: Goal, targets: Targets) -> Outcome {
         self.unwind(graph, 0);
-        self.slots.resize(graph.builds.len(), (NONE, NONE));
+        self.slots.resize(graph.slot_count as usize, (NONE, NONE));
         (self.target, self.alike) = (1 << targets.trailing_zeros(), targets);
         self.unknown.clear();
+        self.has_met_goal.set(false);
         self.choices.push(Choice::default());
         if let Goal::Feature(build, _) = goal {
             self.agenda.push(Item { goal: Goal::Build(build), causes: [0, 0] });
@@ -125,8 +130,11 @@ impl Search {
     }
 
     /// The build in a slot, and the choice that put it there.
-    fn holder(&self, slot: BuildId) -> Option<(BuildId, Level)> {
+    fn holder(&self, slot: SlotId) -> Option<(BuildId, Level)> {
         let (level, _) = self.slots[slot as usize];
+        if level == 1 {
+            self.has_met_goal.set(true);
+        }
         match self.choices.get(level as usize)?.added? {
             Goal::Build(build) => Some((build, level)),
             _ => None,
@@ -139,7 +147,7 @@ impl Search {
             Goal::Feature(build, feature) => self.features.contains(&(build, feature)),
             Goal::Need(need) => {
                 let edge = graph.edge(need);
-                let Some(candidates) = &edge.candidates else {
+                let Some(candidates) = edge.candidates else {
                     self.unknown.push(Unknown::Candidates(need));
                     return true;
                 };
@@ -148,15 +156,19 @@ impl Search {
                 let held = match edge.slot {
                     Some(slot) => self.holder(slot).filter(|(held, _)| edge.allows(*held)),
                     // Of several packages that would do, a client takes one that it already has.
-                    None if edge.options.len() > 1 => candidates.iter().find_map(is_chosen),
+                    None if edge.has_several_options() => candidates.iter().find_map(is_chosen),
                     None => None,
                 };
-                held.map(|(build, level)| self.turn_on(&edge.features, build, [level, causes[0]])).is_some()
+                held.map(|(build, level)| self.turn_on(graph, &edge.terms.features, build, [level, causes[0]]))
+                    .is_some()
             }
         }
     }
 
-    fn turn_on(&mut self, features: &[FeatureId], build: BuildId, causes: [Level; 2]) {
+    fn turn_on(&mut self, graph: &Graph, features: &[FeatureId], build: BuildId, causes: [Level; 2]) {
+        if !graph.has_features(build) {
+            return;
+        }
         self.agenda.extend(features.iter().map(|feature| Item { goal: Goal::Feature(build, *feature), causes }));
     }
 
@@ -177,9 +189,9 @@ impl Search {
                 }
                 Goal::Need(need) => {
                     let edge = graph.edge(need);
-                    let Some(build) = edge.candidates.as_ref().and_then(|all| all.get(tried)) else { return false };
+                    let Some(build) = edge.candidates.and_then(|all| all.get(tried)) else { return false };
                     let added = self.add_build(graph, *build);
-                    added.map(|()| self.turn_on(&edge.features, *build, [level as Level, causes[0]]))
+                    added.map(|()| self.turn_on(graph, &edge.terms.features, *build, [level as Level, causes[0]]))
                 }
                 _ => return false,
             };
@@ -217,25 +229,25 @@ impl Search {
             return Ok(());
         };
         for (need, edge) in needs.iter().map(|need| (*need, graph.edge(*need))) {
-            if edge.when != feature || edge.kind == Kind::Wanted || !self.holds(!edge.except) {
+            if edge.terms.when != feature || edge.terms.kind == Kind::Wanted || !self.holds(!edge.terms.except) {
                 continue;
             }
-            match (&edge.candidates, edge.slot) {
+            match (edge.candidates, edge.slot) {
                 (None, _) => self.unknown.push(Unknown::Candidates(need)),
                 (Some(_), Some(slot)) => self.bind(graph, slot, need)?,
-                (Some(candidates), None) if edge.kind == Kind::Conflict => {
+                (Some(candidates), None) if edge.terms.kind == Kind::Conflict => {
                     candidates.iter().try_for_each(|other| self.bind(graph, graph.node(*other).slot, need))?;
                 }
                 (Some(_), None) => {}
             }
-            if edge.kind == Kind::Required {
+            if edge.terms.kind == Kind::Required {
                 self.agenda.push(Item { goal: Goal::Need(need), causes: [level, level] });
             }
         }
         Ok(())
     }
 
-    fn bind(&mut self, graph: &Graph, slot: BuildId, need: NeedId) -> Result<(), Level> {
+    fn bind(&mut self, graph: &Graph, slot: SlotId, need: NeedId) -> Result<(), Level> {
         if let Some((held, culprit)) = self.holder(slot) {
             return if graph.edge(need).allows(held) { Ok(()) } else { Err(culprit) };
         }

@@ -129,7 +129,7 @@ impl<R: Rules> Choice<'_, R> {
         };
         let is_asked =
             |package: &PackageId| self.graph.builds_of(*package).any(|build| self.graph.node(build).asked() != 0);
-        let others = self.named.len() as PackageId..self.graph.packages.len() as PackageId;
+        let others = self.named.len() as PackageId..self.graph.package_count();
         let mut packages: Vec<_> = self.named.iter().copied().chain(others.filter(is_asked)).collect();
         packages.sort_by_key(|package| self.graph.name(*package));
         let mut earlier =

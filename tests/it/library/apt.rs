@@ -18,7 +18,7 @@ fn a_whole_archive_is_served_beside_pinned_packages_without_what_cannot_be_insta
         &[
             ("app_1:2_amd64", "Depends: absent | mailer, lib:any (>= 2~)\nRecommends: docs, unknown\n"),
             ("lib_2_all", "Multi-Arch: allowed\n"),
-("vain_1_amd64", "Depends: docs:any\n"),
+            ("vain_1_amd64", "Depends: docs:any\n"),
             ("docs_1_all", ""),
             ("post_1_amd64", "Provides: mailer\nConflicts: mailer\n"),
             ("send_1_amd64", "Provides: mailer\nConflicts: mailer\n"),

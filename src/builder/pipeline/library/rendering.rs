@@ -7,7 +7,7 @@ use super::Typed;
 use super::memo::{NewMemo, Package, Packages};
 use crate::builder::ecosystem::{Library, Pin};
 use crate::builder::fetch::{Base, Blobs, Fetcher};
-use crate::builder::library::{Entry, File, Lines, Stored};
+use crate::builder::library::{Entry, File, Group, Lines, Stored};
 use crate::builder::pipeline::{Job, job};
 use crate::builder::routes::list::{self, List};
 use crate::builder::routes::{Author, RouteTable};
@@ -46,6 +46,29 @@ fn by_package<'a, 'p, L: Library>(
     Ok(by_package)
 }
 
+/// Another thread reads the next packages while these are hashed.
+fn each_with_digest(lines: &Lines, mut visit: impl FnMut(&Group, Digest) -> Result<()>) -> Result<()> {
+    const RUN: usize = 64;
+
+    let (sender, runs) = std::sync::mpsc::sync_channel(4);
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            let read = || -> Result<()> {
+                let mut groups = lines.groups()?;
+                loop {
+                    let run = std::iter::from_fn(|| groups.next().map(|group| group.cloned()).transpose()).take(RUN);
+                    let run = run.collect::<Result<Vec<_>>>()?;
+                    if run.is_empty() || sender.send(Ok(run)).is_err() {
+                        return Ok(());
+                    }
+                }
+            };
+            read().or_else(|error| sender.send(Err(error))).ok()
+        });
+        runs.into_iter().try_for_each(|run| run?.iter().try_for_each(|group| visit(group, Digest::of(&group.text))))
+    })
+}
+
 pub fn survey<L: Library>(
     library: &Typed<L>,
     job: &dyn Job,
@@ -55,13 +78,12 @@ pub fn survey<L: Library>(
 ) -> Result<Survey> {
     let (lines, pins) = (&library.lines, job::fetched(library.pinned(job)?, pin_blobs));
     let (pinned, file) = (by_package(library, job, &pins)?, blobs.scratch_file()?);
-    let (mut groups, mut output) = (lines.groups()?, BufWriter::new(&file));
+    let mut output = BufWriter::new(&file);
     let (mut packages, mut builds, mut changed_count) = (Vec::new(), 0, 0);
-    while let Some(group) = groups.next()? {
-        let digest = Digest::of(&group.text);
+    let mut visit = |group: &Group, digest: Digest| -> Result<()> {
         packages.push((group.name.as_str().into(), digest));
         builds += memchr::memchr_iter(b'\n', &group.text).count() as u64;
-        let Some(earlier) = &mut earlier else { continue };
+        let Some(earlier) = &mut earlier else { return Ok(()) };
         while earlier.peek(&lines.id).is_some_and(|package| package.name() < group.name.as_bytes()) {
             earlier.advance()?;
         }
@@ -71,7 +93,9 @@ pub fn survey<L: Library>(
             output.write_all(&group.text).map_err(|cause| blobs.scratch_error(&cause))?;
             changed_count += 1;
         }
-    }
+        Ok(())
+    };
+    each_with_digest(lines, &mut visit)?;
     if builds != library.head.summary.builds {
         return Err(lines.damaged(format_args!("there are {builds}, and there were {}", library.head.summary.builds)));
     }

@@ -37,7 +37,8 @@ pub fn allows(range: &str, version: Option<&Version>) -> bool {
 impl Providers {
     pub fn add(&mut self, name: &str, version: &str, paragraph: &Paragraph) {
         let provided = paragraph.get("Provides").into_iter().flat_map(|list| list.split(',')).map(parts);
-        let mut provided = Vec::from_iter(provided.map(|(name, _, range)| (name.to_owned(), range.trim_start_matches('=').trim())));
+        let mut provided =
+            Vec::from_iter(provided.map(|(name, _, range)| (name.to_owned(), range.trim_start_matches('=').trim())));
         if paragraph.get("Multi-Arch") == Some("allowed") {
             let own = provided.iter().map(|(name, version)| (name.as_str(), *version)).chain([(name, version)]);
             provided.extend(Vec::from_iter(own.map(|(name, version)| (format!("{name}:any"), version))));
@@ -54,7 +55,8 @@ impl Providers {
     /// package that allows it meets a need of `NAME:any`.
     fn options(&self, relation: &str, kind: Kind, own_architecture: &str) -> Vec<(String, String)> {
         let (name, architecture, range) = parts(relation);
-        let is_plain = ["", "native", own_architecture].contains(&architecture) || (architecture, kind) == ("any", Kind::Conflict);
+        let is_plain =
+            ["", "native", own_architecture].contains(&architecture) || (architecture, kind) == ("any", Kind::Conflict);
         let name = if is_plain { name.into() } else { format!("{name}:{architecture}") };
         let providers =
             self.0.get(&name).into_iter().flatten().filter(|(.., provided)| allows(range, provided.as_ref()));

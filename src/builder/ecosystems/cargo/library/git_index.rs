@@ -1,6 +1,5 @@
 //! A registry's index in git. It can be listed, and one fetch tells which crates have changed.
 
-use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{Seek, Write};
 use std::path::PathBuf;
@@ -10,27 +9,28 @@ use super::offers;
 use crate::builder::ecosystems::cargo::registry::{index_path, is_crate_name};
 use crate::builder::ecosystems::cargo::upstream::git_for;
 use crate::builder::fetch::Fetcher;
-use crate::builder::library::Catalog;
+use crate::builder::library::{Catalog, Offer};
 use crate::builder::toolkit::tool;
 use crate::console::{Error, IoContext, Result};
 use crate::format::Digest;
+use crate::parallel;
 
 const PURPOSE: &str = "read a registry's index";
 const NEWEST: &str = "refs/index";
-/// How many crates' files are in memory at once.
-const ROUND: usize = 256;
+/// How many crates' files a thread has in memory at once.
+const RUN: usize = 256;
 
 pub struct GitIndex {
     folder: PathBuf,
-    /// The id of each crate's file.
-    files: HashMap<Box<str>, Box<str>>,
+    /// Each crate's name, a space, and the id of its file, in order.
+    files: Vec<Box<str>>,
 }
 
 impl GitIndex {
     pub fn fetch(url: &str, fetcher: &Fetcher<'_>) -> Result<Self> {
         let folder = fetcher.catalog_path(Digest::of(url.as_bytes()))?.with_extension("git");
         fs::create_dir_all(&folder).cannot("create", &folder)?;
-        let mut index = Self { folder: folder.canonicalize().cannot("find", &folder)?, files: HashMap::new() };
+        let mut index = Self { folder: folder.canonicalize().cannot("find", &folder)?, files: Vec::new() };
         if !fetcher.options.offline {
             // The store's lock is held, so these are of a git that was killed.
             for lock in ["shallow.lock", "config.lock", "HEAD.lock", "refs/index.lock"] {
@@ -46,9 +46,10 @@ impl GitIndex {
             let (name, id) =
                 (path.rsplit('/').next().unwrap_or_default(), about.rsplit(' ').next().unwrap_or_default());
             if is_crate_name(name) && index_path(name) == path {
-                index.files.insert(name.into(), id.into());
+                index.files.push([name, id].join(" ").into());
             }
         }
+        index.files.sort_unstable();
         Ok(index)
     }
 
@@ -63,35 +64,48 @@ impl GitIndex {
     }
 
     pub fn names(&self) -> Vec<String> {
-        self.files.keys().map(ToString::to_string).collect()
+        self.files.iter().map(|file| name_and_id(file).0.into()).collect()
     }
 
     pub fn load(&self, names: &[&str], catalog: &mut Catalog) -> Result<()> {
         let mut changed = Vec::new();
         for name in names {
-            match self.files.get(*name) {
-                Some(id) if catalog.stamp(name) != Some(id) => changed.push((*name, &**id)),
+            let found = self.files.binary_search_by_key(name, |file| name_and_id(file).0);
+            match found.ok().map(|at| name_and_id(&self.files[at]).1) {
+                Some(id) if catalog.stamp(name).as_deref() != Some(id) => changed.push((*name, id)),
                 None if catalog.stamp(name).is_some_and(|stamp| !stamp.is_empty()) => catalog.put(name, "", &[])?,
                 _ => {}
             }
         }
-        for round in changed.chunks(ROUND) {
-            let ids = String::from_iter(round.iter().flat_map(|(_, id)| [id, "\n"]));
-            let write = |mut file: File| file.write_all(ids.as_bytes()).and_then(|()| file.rewind()).map(|()| file);
-            let input = tempfile::tempfile_in(&self.folder).and_then(write).cannot("write in", &self.folder)?;
-            let output = tool::run_reading(self.git().args(["cat-file", "--batch=%(objectsize)"]), input, PURPOSE)?;
-            let mut rest = output.as_slice();
-            for (name, id) in round {
-                let file;
-                (file, rest) = next_object(rest).ok_or_else(|| {
-                    Error::failed(format!("git cannot give the file of {name}"))
-                        .hint(format_args!("remove {}", self.folder.display()))
-                })?;
-                catalog.put(name, id, &offers::of(name, file)?)?;
+        for round in changed.chunks(RUN * parallel::cores()) {
+            let runs = Vec::from_iter(round.chunks(RUN));
+            for (run, read) in runs.iter().zip(parallel::map(&runs, |run| self.read(run))) {
+                run.iter().zip(read?).try_for_each(|((name, id), offers)| catalog.put(name, id, &offers))?;
             }
         }
         Ok(())
     }
+
+    fn read(&self, files: &[(&str, &str)]) -> Result<Vec<Vec<Offer>>> {
+        let ids = String::from_iter(files.iter().flat_map(|(_, id)| [id, "\n"]));
+        let write = |mut file: File| file.write_all(ids.as_bytes()).and_then(|()| file.rewind()).map(|()| file);
+        let input = tempfile::tempfile_in(&self.folder).and_then(write).cannot("write in", &self.folder)?;
+        let output = tool::run_reading(self.git().args(["cat-file", "--batch=%(objectsize)"]), input, PURPOSE)?;
+        let (mut rest, mut all) = (output.as_slice(), Vec::new());
+        for (name, _) in files {
+            let file;
+            (file, rest) = next_object(rest).ok_or_else(|| {
+                Error::failed(format!("git cannot give the file of {name}"))
+                    .hint(format_args!("remove {}", self.folder.display()))
+            })?;
+            all.push(offers::of(name, file)?);
+        }
+        Ok(all)
+    }
+}
+
+fn name_and_id(file: &str) -> (&str, &str) {
+    file.split_once(' ').unwrap_or_default()
 }
 
 /// An object is its size on a line, its bytes, and a newline.
