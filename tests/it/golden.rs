@@ -132,6 +132,30 @@ fn the_golden_locks_build_offline_and_serve_what_they_pin() {
     }
 }
 
+#[test]
+fn the_golden_libraries_are_not_stale_and_their_index_is_a_base() {
+    let world = World::new();
+    let folder = format!("{}/tests/golden/lock-2", env!("CARGO_MANIFEST_DIR"));
+    world.sh(r#"cp -r "$0"/* . && tar -xf project.tar.zst --no-same-owner"#).arg(folder).ok();
+    world.deliver("--locked --offline");
+    let server = world.serve("");
+    for (path, text) in [
+        ("apt/dists/sealift-library/InRelease", "/binary-amd64/Packages.gz"),
+        ("cargo/jd/bh/jdbh3", r#""vers":"1.1.0""#),
+        ("conda/conda-forge/linux-64/repodata.json", "jdbh3-1.1.0-h0_0.conda"),
+        ("npm/jdbh3", r#""latest":"1.2.0""#),
+        ("pypi/simple/jdbh3/", "jdbh3-1.0.0-py3-none-any.whl"),
+    ] {
+        let answer = server.get(&format!("/libraries/{path}"));
+        assert!(answer.status == 200 && answer.text().contains(text), "{path}: {}", answer.text());
+    }
+    assert_eq!(server.get("/libraries/apt/library/jdbh3/1.1.0/jdbh3_1.1.0_amd64.deb").status, 200);
+    world.sh(r#"sed -i '/^\[cargo\]/,+2d' sealift.toml; sed -i '/^{"[a-z-]*":"cargo/d' sealift.lock"#).ok();
+    world.sh("mkdir old; mv trust old; rm -r shelf/*").ok();
+    world.sealift("restore --keys old --store empty libraries.1.sealift-index").ok().says("can be the base of a delta");
+    world.sealift("build --keys old --store empty --out delta --since 1 --locked --offline --unsigned").ok();
+}
+
 fn golden_rules() -> World {
     let world = golden_locks();
     world.sh(r#"cp -r "$0"/* ."#).arg(format!("{}/tests/golden/lock-1-more", env!("CARGO_MANIFEST_DIR"))).ok();
