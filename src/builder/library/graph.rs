@@ -17,6 +17,9 @@ pub type BuildId = u32;
 /// Two builds with the same slot cannot be installed together.
 pub type SlotId = u32;
 
+/// A need, the number of one of its options, and the builds that this names.
+type Answer = (NeedId, u32, Box<[BuildId]>);
+
 /// How many needs are matched at once.
 const ROUND: usize = 1 << 17;
 
@@ -219,11 +222,7 @@ impl Graph {
         Ok(())
     }
 
-    fn answer<R: Rules>(
-        &self,
-        run: &[&[(PackageId, NeedId, u32, u32)]],
-        catalog: &Catalog,
-    ) -> Result<Vec<(NeedId, u32, Box<[BuildId]>)>> {
+    fn answer<R: Rules>(&self, run: &[&[(PackageId, NeedId, u32, u32)]], catalog: &Catalog) -> Result<Vec<Answer>> {
         let (mut answers, mut buffer) = (Vec::new(), Vec::new());
         for questions in run {
             let (ids, outline) =

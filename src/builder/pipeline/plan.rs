@@ -291,13 +291,13 @@ impl Plan {
     /// The size of the files whose size the lock states. What an ecosystem both pins and has in a library may be the
     /// same files, so only the larger of the two counts.
     pub(super) fn known_bytes(&self) -> u64 {
-        let of_job = |job: &Box<dyn Job>| {
+        let of_job = |job: &dyn Job| {
             let sizes = job.artifacts().into_iter().filter_map(|artifact| Some((artifact.checksum, artifact.size?)));
             let pinned = BTreeSet::from_iter(sizes).into_iter().fold(0, |sum, (_, size)| size.saturating_add(sum));
             let own = self.libraries.iter().filter(|library| library.ecosystem() == job.name());
             pinned.max(own.fold(0, |sum, library| library.summary().size.bytes.saturating_add(sum)))
         };
-        self.jobs.iter().map(of_job).fold(0, u64::saturating_add)
+        self.jobs.iter().map(|job| of_job(job.as_ref())).fold(0, u64::saturating_add)
     }
 
     pub fn check_budget(&self, project: &Project) -> Result<()> {

@@ -26,9 +26,11 @@ pub struct Sorter<'a> {
 pub struct Sorted<'a> {
     blobs: Blobs<'a>,
     runs: Vec<Box<dyn BufRead>>,
-    /// The next key of each run, with the run's number and the value.
-    heads: BinaryHeap<Reverse<(Vec<u8>, usize, Vec<u8>)>>,
+    heads: BinaryHeap<Reverse<Head>>,
 }
+
+/// The next key of a run, with the run's number and the value.
+type Head = (Vec<u8>, usize, Vec<u8>);
 
 impl<'a> Sorter<'a> {
     pub fn new(blobs: Blobs<'a>) -> Self {

@@ -105,7 +105,9 @@ struct Typed<L: Library> {
     lines: Lines,
 }
 
-struct Reader(fn(&Project) -> Result<Vec<Box<dyn Wanted>>>);
+type AllWanted = Vec<Box<dyn Wanted>>;
+
+struct Reader(fn(&Project) -> Result<AllWanted>);
 
 impl ForLibrary for Reader {
     fn of<L: Library>() -> Self {
