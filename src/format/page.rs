@@ -127,6 +127,7 @@ impl Paginator {
         Self { zero_bits, first: None, routes: 0, bytes: Vec::new() }
     }
 
+    #[cfg(feature = "builder")]
     pub fn is_between_pages(&self) -> bool {
         self.first.is_none()
     }
