@@ -16,6 +16,14 @@ publish() {
     rm "up/$1/commit"
     manifest "$1" "$1" '["*"]'
 }
+# tenth NAME COMMAND...: times a short run in rounds, each from nothing. It is called before and after the long run, since a
+# machine's speed drifts.
+tenth() {
+    for _ in $(rounds); do
+        timed "$1" "${@:2}" --store tenth-store
+        rm -rf tenth-store tenth-out tenth.lock
+    done
+}
 # manifest CHANNEL REGISTRY NAMES
 manifest() {
     printf 'channel = "%s"\n[cargo]\nupstream = "git://127.0.0.1/%s.git"\n[cargo.library]\nnames = %s\nversions = "all"\n' "$@" >"$1.toml"

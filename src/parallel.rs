@@ -27,6 +27,15 @@ pub fn read_runs<T: Sync, R: Send>(items: &[T], work: impl Fn(&[T]) -> Vec<R> + 
     read(&Vec::from_iter(items.chunks(RUN)), |run| work(run)).into_iter().flatten().collect()
 }
 
+/// Does two things at once. `ours` stays on this thread.
+#[cfg(feature = "builder")]
+pub fn join<A, B: Send>(ours: impl FnOnce() -> A, theirs: impl FnOnce() -> B + Send) -> (A, B) {
+    thread::scope(|scope| {
+        let other = scope.spawn(theirs);
+        (ours(), other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}
+
 pub fn map_on<T: Sync, R: Send>(threads: usize, items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
     let next = AtomicUsize::new(0);
     let worker = || {

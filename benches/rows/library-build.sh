@@ -1,14 +1,15 @@
 # shellcheck shell=bash disable=SC2154,SC2016 # benches/libraries.sh sets the variables, and a client's shell expands some.
-# One round, for its size.
+# The large size has one round.
 # shellcheck source=benches/registries.sh
 . "$checkout/benches/registries.sh"
-for size in 100000 1000000; do
-    rm -rf builder out
-    publish "whole-$size" packages=$((size / 10))
-    timed "build-$size" "${build[@]}" "whole-$size.toml" --out out
-    rm -rf "up/whole-$size/crates"
-done
-row 'Build 1,000,000 files' "$(figure "build-$size")" "100,000 $(figure build-100000)" "$(ratio "build-$size" build-100000)× the time"
+size=1000000
+publish tenth packages=$((size / 100))
+publish "whole-$size" packages=$((size / 10))
+tenth build-tenth sealift build --keys keys tenth.toml --out tenth-out
+timed "build-$size" "${build[@]}" "whole-$size.toml" --out out
+rm -rf "up/whole-$size/crates"
+tenth build-tenth sealift build --keys keys tenth.toml --out tenth-out
+row 'Build 1,000,000 files' "$(figure "build-$size")" "100,000 $(figure build-tenth)" "$(ratio "build-$size" build-tenth)× the time"
 
 publish "whole-$size" packages=$((size / 10)) updated=1000
 timed update "${build[@]}" "whole-$size.toml" --upgrade --since 1 --out delta

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::Pack;
 use crate::format::{BlobRef, PageRef, Release, ReleaseName, Sequence, page};
+use crate::os::file::read_capped;
 use crate::parallel;
 use crate::store::Store;
 
@@ -26,12 +27,13 @@ pub(super) fn remove_listed(store: &Store, pages: &[BlobRef], blobs: &mut HashSe
     if blobs.is_empty() {
         return;
     }
-    let find = |run: &&[BlobRef]| {
-        let listings = run.iter().filter_map(|page| store.try_read_blob(*page).ok()?);
-        listings
-            .flat_map(|bytes| Vec::from_iter(page::skim_blobs(&bytes).filter(|blob| blobs.contains(blob))))
-            .collect::<Vec<_>>()
+    let listed_on = |page: &BlobRef| {
+        let bytes = read_capped(&store.blob_path(page.sha256), page.size).ok()??;
+        let found = Vec::from_iter(page::skim_blobs(&bytes).filter(|blob| blobs.contains(blob)));
+        // Most pages list none, and then need no check.
+        (found.is_empty() || BlobRef::of(&bytes) == *page).then_some(found)
     };
+    let find = |run: &&[BlobRef]| Vec::from_iter(run.iter().filter_map(listed_on).flatten());
     for blob in parallel::map(&Vec::from_iter(pages.chunks(RUN)), find).into_iter().flatten() {
         blobs.remove(&blob);
     }

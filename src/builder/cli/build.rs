@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::diff;
+use super::diff::{self, Since};
 use super::pack::{Packing, Report};
 use super::shared::{KeysArg, ProjectArgs, make_snapshot, shown};
 use crate::builder::pipeline::open_project;
@@ -16,6 +16,7 @@ use crate::bundle::Sent;
 use crate::console::{self, Error, Expiry, IoContext, Result, Status, units};
 use crate::format::{Document, Release, ReleaseName, Sequence};
 use crate::os::{durable, interrupt};
+use crate::parallel;
 use crate::store::{Event, Store, Writer};
 use crate::trust::{Chain, Entry, Ledger, Namespace, Signed, State};
 
@@ -232,17 +233,19 @@ fn build(builder: &mut Builder<'_>, project: &Project, name: ReleaseName) -> Res
         |entry: &&Entry| entry.state == State::Kept || sent.partial_bases().any(|base| base == entry.release.snapshot);
     let earlier = ledger.entries().filter(is_listed).rfind(|entry| entry.release.sequence < release.sequence);
     let earlier = earlier.map(|entry| entry.release.clone());
+    let compare = || Since::new(store, &release, earlier.as_ref());
 
     // The number is used up only once the bundles are whole, and before any can be seen.
     let lacking = shortfall(role, &signed.signatures);
     if lacking == 0 {
         let verified = chain.verify_release(signed.clone())?;
-        let (pack, staged) = args.packing.stage(store, chain, &verified, sent)?;
+        let (staged, since) = parallel::join(|| args.packing.stage(store, chain, &verified, sent), compare);
+        let (pack, staged) = staged?;
         let all_or_none = interrupt::defer();
         record(writer, ledger, chain, &release, &signed, state)?;
         let files = staged.publish()?;
         drop(all_or_none);
-        diff::summarize(store, &release, earlier.as_ref(), !project.keep.is_zero());
+        diff::summarize(store, &release, since, !project.keep.is_zero());
         let report = args.packing.conclude(store, chain, &verified, &pack, Report::new(&release, sent, files))?;
         sent.add_pack(&pack);
         return Ok((report, Built::Packed));
@@ -254,7 +257,7 @@ fn build(builder: &mut Builder<'_>, project: &Project, name: ReleaseName) -> Res
     let path = out.join(format!("{name}.release.json"));
     durable::write(&path, &signed.bytes, durable::ORDINARY)?;
     drop(all_or_none);
-    diff::summarize(store, &release, earlier.as_ref(), !project.keep.is_zero());
+    diff::summarize(store, &release, compare(), !project.keep.is_zero());
     console::note(format_args!("{name} needs {} before it can be packed", units::count(lacking, "more signature")));
     console::note(format_args!("each co-signer runs `sealift sign {name} --release {} --keys DIR`", shown(&path)));
     console::note(format_args!(

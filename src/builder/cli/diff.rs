@@ -69,16 +69,25 @@ pub fn run(args: Args, store: &Store) -> Result<Status> {
     Ok(Status::Done)
 }
 
-/// Says what a new release holds, and how it differs from an earlier one that is still kept.
-pub fn summarize(store: &Store, release: &Release, earlier: Option<&Release>, keeps: bool) {
+/// How a new release differs from an earlier one that is still kept.
+pub struct Since(ReleaseName, Result<Diff>);
+
+impl Since {
+    pub fn new(store: &Store, release: &Release, earlier: Option<&Release>) -> Option<Self> {
+        let earlier = earlier.filter(|earlier| earlier.snapshot != release.snapshot)?;
+        Some(Self(earlier.name(), compare(store, earlier, release)))
+    }
+}
+
+/// Says what a new release holds, and what it changes.
+pub fn summarize(store: &Store, release: &Release, since: Option<Since>, keeps: bool) {
     let say = || -> Result<()> {
         for (ecosystem, total) in overview::totals(store, release.snapshot)? {
             let (packages, size) = (units::count(total.packages, "package"), units::bytes(total.bytes));
             console::note(format_args!("  {ecosystem:<11} {packages:>16} {size:>11}"));
         }
-        if let Some(earlier) = earlier.filter(|earlier| earlier.snapshot != release.snapshot) {
-            let (old, new) = (earlier.name(), release.name());
-            let diff = compare(store, earlier, release)?;
+        if let Some(Since(old, diff)) = since {
+            let (new, diff) = (release.name(), diff?);
             console::note(format_args!("since {old}: {}", diff.summary()));
             if let (Some(first), false) = (diff.uninstallable().first(), keeps) {
                 console::note(format_args!(

@@ -75,8 +75,18 @@ impl Catalog {
 
     /// `key` has all that the records depend on.
     pub fn open(key: &Json, fetcher: &Fetcher<'_>) -> Result<Self> {
-        let key = format!("{} {}", env!("CARGO_PKG_VERSION"), key.as_str());
-        Self::at(fetcher.catalog_path(Digest::of(key.as_bytes()))?)
+        Self::at(Self::path_for(key, fetcher)?)
+    }
+
+    /// The same, while something else is done. A large one takes a while to read.
+    pub fn open_beside<T>(key: &Json, fetcher: &Fetcher<'_>, work: impl FnOnce() -> Result<T>) -> Result<(Self, T)> {
+        let path = Self::path_for(key, fetcher)?;
+        let (done, catalog) = parallel::join(work, || Self::at(path));
+        Ok((catalog?, done?))
+    }
+
+    fn path_for(key: &Json, fetcher: &Fetcher<'_>) -> Result<PathBuf> {
+        fetcher.catalog_path(Digest::of(format!("{} {}", env!("CARGO_PKG_VERSION"), key.as_str()).as_bytes()))
     }
 
     pub(super) fn at(path: PathBuf) -> Result<Self> {
@@ -208,7 +218,9 @@ impl Catalog {
     pub fn bodies<'b>(&self, name: &str, buffer: &'b mut Vec<u8>) -> Result<Vec<&'b str>> {
         let Some(record) = self.records.get(name) else { return Ok(Vec::new()) };
         self.read(record, 1, buffer)?;
-        Ok(str::from_utf8(buffer).map_err(|_| self.damaged())?.split('\n').collect())
+        let (text, mut start) = (str::from_utf8(buffer).map_err(|_| self.damaged())?, 0);
+        let ends = memchr::memchr_iter(b'\n', buffer).chain([text.len()]);
+        Ok(ends.map(|end| &text[std::mem::replace(&mut start, end + 1)..end]).collect())
     }
 
     pub fn offers(&self, name: &str) -> Result<Vec<Offer>> {

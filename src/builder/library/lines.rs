@@ -62,6 +62,8 @@ pub struct Lines {
     pub start: u64,
     /// What the file is, for messages.
     pub shown: Arc<str>,
+    /// Each package's digest, if they were taken while the file was written.
+    pub digests: Option<Arc<File>>,
 }
 
 /// The lines of one package.
@@ -82,7 +84,7 @@ pub struct Groups<'a> {
 }
 
 /// A reader with a position of its own.
-struct At<'a>(&'a File, u64);
+pub(super) struct At<'a>(pub &'a File, pub u64);
 
 impl Read for At<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {

@@ -8,6 +8,7 @@
 
 mod catalog;
 mod choice;
+mod digests;
 mod entry;
 mod graph;
 mod lines;
@@ -23,6 +24,7 @@ mod writing;
 
 pub use self::catalog::Catalog;
 pub use self::choice::{Choice, Limits, Lost};
+pub use self::digests::Hashed;
 pub use self::entry::{Entry, File, Stored};
 pub use self::lines::{Group, LeftOut, Lines, is_library_line};
 pub use self::offer::{Build, Kind, Need, Offer, Size, Standing, Targets, all_targets};

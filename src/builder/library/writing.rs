@@ -10,6 +10,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::choice::{Choice, Doubt, Refusal};
+use super::digests::{self, Sender};
 use super::graph::{BuildId, PackageId};
 use super::lines::{Groups, start_of_builds};
 use super::offer::Size;
@@ -17,6 +18,7 @@ use super::{Build, Entry, Group, LeftOut, Lines, Rules, Standing, Targets};
 use crate::builder::fetch::Blobs;
 use crate::console::{Error, Result};
 use crate::format::{Time, encode_line};
+use crate::parallel;
 
 /// How many of the largest packages are named.
 const LARGEST: usize = 10;
@@ -52,7 +54,7 @@ struct Output<'a> {
     blobs: Blobs<'a>,
     id: &'a str,
     start: String,
-    builds: BufWriter<File>,
+    builds: Sender,
     left_out: BufWriter<File>,
     summary: Summary,
     /// The lines of the package at hand, with the version and the size of each.
@@ -107,19 +109,22 @@ impl Output<'_> {
             summary.largest.sort_by_key(|(_, bytes)| Reverse(*bytes));
             summary.largest.truncate(LARGEST);
         }
-        self.builds.write_all(&self.group.text).map_err(|cause| self.blobs.scratch_error(&cause))?;
-        self.group.text.clear();
-        Ok(())
+        let capacity = self.group.text.len();
+        let group =
+            std::mem::replace(&mut self.group, Group { name: String::new(), text: Vec::with_capacity(capacity) });
+        let is_taken = group.text.is_empty() || self.builds.send(group);
+        if is_taken { Ok(()) } else { Err(Error::failed("the library's lines could not be written")) }
     }
 }
 
 impl<R: Rules> Choice<'_, R> {
     pub fn write(self, id: &str, keeping: Option<Keeping<'_>>, blobs: Blobs<'_>) -> Result<(Lines, Summary)> {
-        let mut output = Output {
+        let (file, digests, (builds, runs)) = (blobs.scratch_file()?, blobs.scratch_file()?, Sender::new());
+        let output = Output {
             blobs,
             id,
             start: start_of_builds(id),
-            builds: BufWriter::with_capacity(256 << 10, blobs.scratch_file()?),
+            builds,
             left_out: BufWriter::new(blobs.scratch_file()?),
             summary: Summary::default(),
             group: Group::default(),
@@ -127,6 +132,21 @@ impl<R: Rules> Choice<'_, R> {
             size: Size::default(),
             has_several_files: false,
         };
+        let (added, written) =
+            parallel::join(|| self.add_all(keeping, output), || digests::write(runs, &file, &digests));
+        written.map_err(|cause| blobs.scratch_error(&cause))?;
+        let (left_out, summary) = added?;
+        let appended = left_out.into_inner().map_err(Into::into).and_then(|mut left_out| {
+            std::io::Seek::rewind(&mut left_out)?;
+            std::io::copy(&mut left_out, &mut &file)
+        });
+        appended.map_err(|cause| blobs.scratch_error(&cause))?;
+        let (shown, digests) = ("a scratch file in the store".into(), Some(digests.into()));
+        Ok((Lines { id: id.into(), file: file.into(), start: 0, shown, digests }, summary))
+    }
+
+    /// Gives the lines about what was left out.
+    fn add_all(&self, keeping: Option<Keeping<'_>>, mut output: Output<'_>) -> Result<(BufWriter<File>, Summary)> {
         let is_asked =
             |package: &PackageId| self.graph.builds_of(*package).any(|build| self.graph.node(build).asked() != 0);
         let others = self.named.len() as PackageId..self.graph.package_count();
@@ -152,14 +172,7 @@ impl<R: Rules> Choice<'_, R> {
             }
             output.end_package()?;
         }
-        let Output { mut builds, left_out, summary, .. } = output;
-        let appended = left_out.into_inner().map_err(Into::into).and_then(|mut left_out| {
-            std::io::Seek::rewind(&mut left_out)?;
-            std::io::copy(&mut left_out, &mut builds)?;
-            Ok::<_, std::io::Error>(builds.into_inner()?)
-        });
-        let file = appended.map_err(|cause| blobs.scratch_error(&cause))?;
-        Ok((Lines { id: id.into(), file: file.into(), start: 0, shown: "a scratch file in the store".into() }, summary))
+        Ok((output.left_out, output.summary))
     }
 
     fn add_chosen(

@@ -66,7 +66,7 @@ impl Stored {
     /// A library's own line, and those of its builds.
     pub fn take_library(&mut self, id: &str) -> Option<(Section, Lines)> {
         let (section, (file, start, shown)) = self.sections.remove(&library_key(id)).zip(self.rest.clone())?;
-        Some((section, Lines { id: id.into(), file, start, shown }))
+        Some((section, Lines { id: id.into(), file, start, shown, digests: None }))
     }
 }
 

@@ -118,8 +118,9 @@ impl List {
 
     /// `starts` names the shard that starts with this line.
     fn add(&mut self, line: &str, starts: Option<String>, table: &mut RouteTable<'_>) -> Result<()> {
-        let mut fields = line.split('\t');
-        let [ecosystem, name, _, bytes] = std::array::from_fn(|_| fields.next().unwrap_or_default());
+        let (mut tabs, mut start) = (line.bytes().enumerate().filter(|(_, byte)| *byte == b'\t'), 0);
+        let mut field = |(end, _)| &line[std::mem::replace(&mut start, end + 1)..end];
+        let [ecosystem, name, _, bytes] = std::array::from_fn(|_| tabs.next().map_or("", &mut field));
         if let Some(shard) = starts {
             self.end_shard(table)?;
             self.shard.0 = format!("packages/{ecosystem}/{shard}.txt");

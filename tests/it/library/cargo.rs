@@ -100,3 +100,19 @@ fn a_whole_registry_is_listed_by_its_index_in_git() {
     program(world, &format!("{} = '=1.3.0'", super::name(9)), "1");
     world.sandbox("cd app; cargo run -q").ok();
 }
+
+#[test]
+fn a_git_indexs_kept_listing_follows_removals_and_is_not_believed_when_damaged() {
+    let generated = Generated::new("cargo-git", Shape::default());
+    generated.manifest("", "names = ['*']\nversions = 'all'");
+    let (world, last) = (&generated.world, super::name(9));
+    world.sealift("lock").ok();
+    world.sh(format!("sed -i '/^{last} /d' builder/catalogs/*.git/listing")).ok();
+    world.sealift("lock --upgrade").ok();
+    assert_eq!(carried(world).len(), 30);
+    let commit = "commit refs/heads/main\ncommitter - <-> 1700000000 +0000\ndata 0\nfrom refs/heads/main^0";
+    world.write("removal", format!("{commit}\nD {}/{}/{last}\n", &last[..2], &last[2..4]));
+    world.sh("git -C index.git fast-import --quiet <removal").ok();
+    world.sealift("lock --upgrade").ok();
+    assert!(carried(world).len() == 27 && !world.read("sealift.lock").contains(&last));
+}

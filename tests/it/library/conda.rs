@@ -11,7 +11,7 @@ use crate::support::{Run, Upstream, World};
 fn every_version_of_a_tangled_library_installs() {
     let install =
         r#"rm -rf "$HOME/env"; micromamba create -q -y -p "$HOME/env" "$name==$version"; test -e "$HOME/env/$name""#;
-    all_install("conda", 40, |world, each| _ = world.sandbox(each(install)).ok());
+    all_install("conda", 100, |world, each| _ = world.sandbox(each(install)).ok());
 }
 
 #[test]

@@ -7,7 +7,7 @@ use super::Typed;
 use super::memo::{NewMemo, Package, Packages};
 use crate::builder::ecosystem::{Library, Pin};
 use crate::builder::fetch::{Base, Blobs, Fetcher};
-use crate::builder::library::{Entry, File, Group, Lines, Stored};
+use crate::builder::library::{Entry, File, Hashed, Lines, Stored};
 use crate::builder::pipeline::{Job, job};
 use crate::builder::routes::list::{self, List};
 use crate::builder::routes::{Author, RouteTable};
@@ -46,29 +46,6 @@ fn by_package<'a, 'p, L: Library>(
     Ok(by_package)
 }
 
-/// Another thread reads the next packages while these are hashed.
-fn each_with_digest(lines: &Lines, mut visit: impl FnMut(&Group, Digest) -> Result<()>) -> Result<()> {
-    const RUN: usize = 64;
-
-    let (sender, runs) = std::sync::mpsc::sync_channel(4);
-    std::thread::scope(|scope| {
-        scope.spawn(move || {
-            let read = || -> Result<()> {
-                let mut groups = lines.groups()?;
-                loop {
-                    let run = std::iter::from_fn(|| groups.next().map(|group| group.cloned()).transpose()).take(RUN);
-                    let run = run.collect::<Result<Vec<_>>>()?;
-                    if run.is_empty() || sender.send(Ok(run)).is_err() {
-                        return Ok(());
-                    }
-                }
-            };
-            read().or_else(|error| sender.send(Err(error))).ok()
-        });
-        runs.into_iter().try_for_each(|run| run?.iter().try_for_each(|group| visit(group, Digest::of(&group.text))))
-    })
-}
-
 pub fn survey<L: Library>(
     library: &Typed<L>,
     job: &dyn Job,
@@ -80,22 +57,19 @@ pub fn survey<L: Library>(
     let (pinned, file) = (by_package(library, job, &pins)?, blobs.scratch_file()?);
     let mut output = BufWriter::new(&file);
     let (mut packages, mut builds, mut changed_count) = (Vec::new(), 0, 0);
-    let mut visit = |group: &Group, digest: Digest| -> Result<()> {
-        packages.push((group.name.as_str().into(), digest));
-        builds += memchr::memchr_iter(b'\n', &group.text).count() as u64;
+    lines.each_hashed(|package @ Hashed { name, digest, .. }| {
+        packages.push((name.into(), digest));
+        builds += package.builds;
         let Some(earlier) = &mut earlier else { return Ok(()) };
-        while earlier.peek(&lines.id).is_some_and(|package| package.name() < group.name.as_bytes()) {
+        while earlier.peek(&lines.id).is_some_and(|package| package.name() < name.as_bytes()) {
             earlier.advance()?;
         }
-        if pinned.contains_key(&group.name)
-            || !earlier.peek(&lines.id).is_some_and(|package| package.has_digest(digest))
-        {
-            output.write_all(&group.text).map_err(|cause| blobs.scratch_error(&cause))?;
+        if pinned.contains_key(name) || !earlier.peek(&lines.id).is_some_and(|package| package.has_digest(digest)) {
+            package.copy_to(&mut output).map_err(|cause| blobs.scratch_error(&cause))?;
             changed_count += 1;
         }
         Ok(())
-    };
-    each_with_digest(lines, &mut visit)?;
+    })?;
     if builds != library.head.summary.builds {
         return Err(lines.damaged(format_args!("there are {builds}, and there were {}", library.head.summary.builds)));
     }
@@ -107,7 +81,11 @@ pub fn survey<L: Library>(
     while earlier.peek(&lines.id).is_some() {
         earlier.advance()?;
     }
-    Ok(Survey { changed: Lines { file: file.into(), start: 0, ..lines.clone() }, changed_count, packages })
+    Ok(Survey {
+        changed: Lines { file: file.into(), start: 0, digests: None, ..lines.clone() },
+        changed_count,
+        packages,
+    })
 }
 
 impl Output<'_> {

@@ -1,8 +1,9 @@
 //! A registry's index in git. It can be listed, and one fetch tells which crates have changed.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{Seek, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::offers;
@@ -13,9 +14,11 @@ use crate::builder::library::{Catalog, Offer};
 use crate::builder::toolkit::tool;
 use crate::console::{Error, IoContext, Result};
 use crate::format::Digest;
+use crate::os::durable;
 use crate::parallel;
 
 const PURPOSE: &str = "read a registry's index";
+const LISTING: &str = "listing";
 const NEWEST: &str = "refs/index";
 /// How many crates' files a thread has in memory at once.
 const RUN: usize = 256;
@@ -41,16 +44,39 @@ impl GitIndex {
             git.args(["--git-dir=.", "-c", "gc.autoDetach=false", "fetch", "--quiet", "--depth=1", "--no-tags", "--"]);
             tool::run(git.arg(fetcher.secrets().reveal_text(url)?).arg(format!("+HEAD:{NEWEST}")), PURPOSE)?;
         }
-        let listing = tool::run(index.git().args(["ls-tree", "-r", NEWEST]), PURPOSE)?;
-        for (about, path) in String::from_utf8_lossy(&listing).lines().filter_map(|line| line.split_once('\t')) {
-            let (name, id) =
-                (path.rsplit('/').next().unwrap_or_default(), about.rsplit(' ').next().unwrap_or_default());
-            if is_crate_name(name) && index_path(name) == path {
-                index.files.push([name, id].join(" ").into());
+        index.list()?;
+        Ok(index)
+    }
+
+    /// Walking every tree takes long, so the last listing is kept, and git is asked only for what has changed since.
+    fn list(&mut self) -> Result<()> {
+        let path = self.folder.join(LISTING);
+        let tree = |arguments: &[&str]| -> Result<String> {
+            Ok(String::from_utf8_lossy(&tool::run(self.git().args(arguments), PURPOSE)?).trim().into())
+        };
+        let newest = tree(&["rev-parse", &format!("{NEWEST}^{{tree}}")])?;
+        let since = |old: &str| tool::run(self.git().args(["diff-tree", "-r", "--no-renames", old, &newest]), PURPOSE);
+        let (mut files, changes) = match read_listing(&path).and_then(|(old, files)| Some((files, since(&old).ok()?))) {
+            Some(known) => known,
+            None => (Vec::new(), since(&tree(&["mktree"])?)?),
+        };
+        let (changes, mut gone, mut came) = (String::from_utf8_lossy(&changes), HashSet::new(), Vec::new());
+        for (about, path) in changes.lines().filter_map(|line| line.split_once('\t')) {
+            let name = path.rsplit('/').next().unwrap_or_default();
+            if let [_, _, _, id, status] = Vec::from_iter(about.split(' '))[..]
+                && is_crate_name(name)
+                && index_path(name) == path
+            {
+                gone.extend((status != "A").then_some(name));
+                came.extend((status != "D").then(|| [name, id].join(" ").into()));
             }
         }
-        index.files.sort_unstable();
-        Ok(index)
+        files.retain(|file| !gone.contains(name_and_id(file).0));
+        files.append(&mut came);
+        files.sort();
+        let text = format!("{newest}\n{}", files.join("\n"));
+        self.files = files;
+        durable::write(&path, format!("{} {text}", crc32fast::hash(text.as_bytes())).as_bytes(), durable::ORDINARY)
     }
 
     fn git(&self) -> Command {
@@ -102,6 +128,14 @@ impl GitIndex {
         }
         Ok(all)
     }
+}
+
+/// The id of a tree, and its files. One that is damaged counts as absent.
+fn read_listing(path: &Path) -> Option<(String, Vec<Box<str>>)> {
+    let whole = fs::read_to_string(path).ok()?;
+    let (_, text) = whole.split_once(' ').filter(|(sum, text)| sum.parse() == Ok(crc32fast::hash(text.as_bytes())))?;
+    let mut lines = text.lines();
+    Some((lines.next()?.into(), lines.map(Into::into).collect()))
 }
 
 fn name_and_id(file: &str) -> (&str, &str) {

@@ -124,7 +124,8 @@ impl Library for CargoLibrary {
             return Ok((Index::Sparse(url.clone(), fetcher), Catalog::open(&Json::case("cargo", url), fetcher)?, ()));
         }
         let url = registry.url().unwrap_or(tame_index::CRATES_IO_INDEX);
-        let (catalog, index) = (Catalog::open(&Json::case("cargo", url), fetcher)?, GitIndex::fetch(url, fetcher)?);
+        let (catalog, index) =
+            Catalog::open_beside(&Json::case("cargo", url), fetcher, || GitIndex::fetch(url, fetcher))?;
         self.upstreams.learn_config(&index.config()?, &Registry::default());
         Ok((Index::Git(index), catalog, ()))
     }
