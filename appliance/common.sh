@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# What `package` and `image` share: errors and options.
+# What the scripts here share: errors and options.
 PATH=$PATH:/usr/sbin:/sbin
 
 # fail STATUS MESSAGE HINT

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154 # benches/measure.sh sets the variables.
-# What the rows `library-*` share. Each works on a tmpfs, and has its upstream in up/, at $upstream.
+# What the rows `library-*` and `scan` share. Each works on a tmpfs, and has its upstream in up/, at $upstream.
 
 mkdir memory
 mount -t tmpfs -o size=90%,nr_inodes=0 tmpfs memory

@@ -10,6 +10,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use ring::rand::SystemRandom;
 use ring::signature::{ECDSA_P256_SHA256_ASN1_SIGNING as P256, EcdsaKeyPair, KeyPair};
 use rustls::ServerConfig;
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer};
 use rustls::server::{ClientHello, NoServerSessionStorage, ResolvesServerCert};
@@ -52,6 +53,20 @@ impl ResolvesServerCert for Issuer {
     }
 }
 
+#[allow(deprecated, reason = "ring lacks post-quantum key exchange, and the depot's traffic stays behind the gap")]
+pub fn provider() -> CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
+pub fn server_config(certificates: Arc<dyn ResolvesServerCert>) -> Result<ServerConfig, rustls::Error> {
+    let builder = ServerConfig::builder_with_provider(provider().into()).with_safe_default_protocol_versions()?;
+    let mut config = builder.with_no_client_auth().with_cert_resolver(certificates);
+    // A store of sessions would be state that one client fills and another can probe.
+    config.session_storage = Arc::new(NoServerSessionStorage {});
+    config.send_tls13_tickets = 0;
+    Ok(config)
+}
+
 fn cannot_make(cause: impl Display) -> Error {
     Error::failed(format!("cannot make the stand-in's keys: {cause}"))
 }
@@ -92,18 +107,10 @@ impl Authority {
         let (authority, certificate) =
             parse(text).ok_or_else(|| Error::bad_input("is not an authority that `serve` made"))?;
         let (server, encoded) = new_key()?;
-        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, and no secret passes here")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let handshakes = provider.key_provider.load_private_key(encoded.into()).map_err(cannot_make)?;
+        let handshakes = provider().key_provider.load_private_key(encoded.into()).map_err(cannot_make)?;
         let keys = Arc::new(Keys { authority, server, handshakes });
-        let mut config = ServerConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()
-            .map_err(cannot_make)?
-            .with_no_client_auth()
-            .with_cert_resolver(Arc::new(Issuer { keys: keys.clone(), tunnel_host: None, certified: Arc::default() }));
-        // A store of sessions would be state that one client fills and another can probe.
-        config.session_storage = Arc::new(NoServerSessionStorage {});
-        config.send_tls13_tickets = 0;
+        let issuer = Issuer { keys: keys.clone(), tunnel_host: None, certified: Arc::default() };
+        let config = server_config(Arc::new(issuer)).map_err(cannot_make)?;
         Ok(Self { certificate, keys, config })
     }
 

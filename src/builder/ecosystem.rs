@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::advisories::{Database, Finding};
 use super::fetch::{Fetcher, Ways};
 use super::library::{Catalog, Entry, File, Lines, Rules, Settings, Source, Stored};
 use super::model::fingerprint::{Fingerprint, Json};
-use super::model::{Artifact, Fetched, Found, Handover, Install, Missing, Profile, Purl};
+use super::model::{Artifact, Fetched, Found, Handover, Install, Missing, Profile, Purl, Subject};
 use super::project::{InputFile, Project, Secrets};
 use super::routes::RouteTable;
 use super::toolkit::recording::{Recorder, Web};
@@ -129,6 +130,16 @@ pub trait Ecosystem: Fingerprint + Rehearse + Recording + Sized + 'static {
         Ok(Vec::new())
     }
 
+    /// The package whose advisories concern an artifact. `None` for one that has none of its code.
+    fn subject(artifact: &Artifact, _facts: &Self::Facts) -> Option<Subject> {
+        Some(artifact.purl.clone().into())
+    }
+
+    /// Where an artifact that has no URL comes from, for the bill of materials.
+    fn origin(_shared: &Self::Shared, _artifact: &Artifact, _facts: &Self::Facts) -> Option<String> {
+        None
+    }
+
     /// The rules of `deny` that made resolving leave something out. Its pins are stale once one of them is gone.
     fn limiting_rules(_shared: &Self::Shared) -> impl Iterator<Item = &Purl> {
         std::iter::empty()
@@ -146,6 +157,11 @@ pub trait Ecosystem: Fingerprint + Rehearse + Recording + Sized + 'static {
 
     /// **Render** routes and a piece of the set-up scripts, from the lock and the blobs alone. No network, clock or randomness.
     fn render(shared: &Self::Shared, artifacts: &[Fetched<'_, Self::Facts>], table: &mut RouteTable<'_>) -> Result<()>;
+
+    /// Answers its clients' own audit. It is called only if advisories cover it, and with all its findings.
+    fn render_audit(_findings: &[&Finding], _table: &mut RouteTable<'_>) -> Result<()> {
+        Ok(())
+    }
 
     /// Takes the place of `render` in a snapshot that has nothing of it. It can still add to `system.sh`, so that its
     /// clients' misses reach the log.
@@ -204,6 +220,10 @@ pub trait Library: Rules + Fingerprint + Sized + 'static {
         file: &File,
         fetcher: &Fetcher<'_>,
     ) -> Result<Ways>;
+
+    fn subject(_shared: &Self::Shared, name: &str, entry: &Entry<Self::Facts>) -> Result<Subject> {
+        Self::purl(name, &entry.version).map(Subject::from)
+    }
 
     /// Tells the ecosystem what its own rendering must know of the library. That is not written to the lock.
     fn announce(_shared: &Self::Shared, _of: &mut <Self::Of as Ecosystem>::Shared) {}
@@ -312,6 +332,7 @@ pub struct Resolver<'a> {
     pub project: &'a Project,
     pub fetcher: &'a Fetcher<'a>,
     pub repository_key: &'a RepositoryKey,
+    pub advisories: Option<&'a Database>,
     /// What cannot be carried goes here, and resolving goes on, so that one run lists it all.
     pub missing: &'a mut Vec<Missing>,
 }

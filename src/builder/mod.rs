@@ -6,6 +6,7 @@
 //!
 //! Each module uses only those before it in the table of `docs/architecture.md`.
 
+mod advisories;
 mod cli;
 mod ecosystem;
 mod ecosystems;

@@ -5,7 +5,7 @@ use std::io::Read;
 use super::archive::{Archive, Header};
 use super::{Indexes, malformed};
 use crate::console::{self, Error, Result};
-use crate::format::{Label, Member, Part, limits};
+use crate::format::{Digest, Document, Label, Member, Part, limits};
 use crate::trust::{Chain, Signature, Signed, VerifiedRelease};
 
 /// The first step of reading a bundle. Only its unsigned label has been read, so nothing in it is verified.
@@ -37,7 +37,13 @@ impl<R: Read> Opened<R> {
     }
 
     /// Verifies the bundle's roots against the trusted chain, which they may extend.
-    pub fn verify_roots(mut self, trusted: &Chain) -> Result<AfterRoots<R>> {
+    #[cfg(any(feature = "builder", test, fuzzing))]
+    pub fn verify_roots(self, trusted: &Chain) -> Result<AfterRoots<R>> {
+        self.verify_roots_by_site(|_| trusted)
+    }
+
+    /// The same, against the chain that is trusted for the site that the bundle claims to be of.
+    pub fn verify_roots_by_site<'a>(mut self, trusted: impl FnOnce(Digest) -> &'a Chain) -> Result<AfterRoots<R>> {
         let mut roots = Vec::new();
         for version in 1..=self.label.roots {
             let header = expect(&mut self.archive, Member::Root { version })?;
@@ -57,6 +63,7 @@ impl<R: Read> Opened<R> {
         {
             return Err(out_of_place(header));
         }
+        let trusted = trusted(Digest::of(roots.first().map_or(&[], |root| &root.bytes)));
         let chain = trusted.updated(roots)?;
         console::verbose(format_args!(
             "roots: the bundle's end at {}, and agree with the trusted ones, which end at {}",

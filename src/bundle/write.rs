@@ -11,7 +11,7 @@ use zstd::zstd_safe::CParameter;
 use super::{BLOCK, Pack, PlannedPart};
 use crate::console::{IoContext, Progress, Result};
 use crate::format::{
-    BlobRef, Digest, Encoding, Hasher, Member, Payload, PieceChecksum, limits, piece_count, piece_length,
+    BlobRef, Digest, Document, Encoding, Hasher, Member, Payload, PieceChecksum, limits, piece_count, piece_length,
 };
 use crate::parallel;
 use crate::store::Store;
@@ -74,7 +74,7 @@ impl<'a> Packer<'a> {
     /// Every blob is checked against its digest on the way, so a damaged store makes no bundle.
     pub fn write(&mut self, part: &PlannedPart, file: &File, path: &Path) -> Result<()> {
         let mut output = Output { file: BufWriter::with_capacity(CHUNK_BYTES, file), path };
-        output.member(Member::Label, &part.label.with_checksum()?)?;
+        output.member(Member::Label, &part.label.to_checksummed()?)?;
         self.pack.head.members.iter().try_for_each(|(member, bytes)| output.member(*member, bytes))?;
         self.blobs(&mut output, Payload::Snapshot, part.contents.snapshot.as_slice())?;
         self.blobs(&mut output, Payload::Page, &part.contents.pages)?;

@@ -30,6 +30,10 @@ impl Metrics {
         self.0.extend(samples.into_iter().map(|(labels, value)| format!("sealift_{name}{labels} {value}\n")));
     }
 
+    pub fn into_text(self) -> String {
+        self.0
+    }
+
     pub fn print(&self) -> Result<()> {
         print_raw(self.0.as_bytes())
     }

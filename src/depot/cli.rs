@@ -7,10 +7,10 @@ use clap::{Parser, Subcommand};
 
 use super::examples::EXAMPLES;
 use super::logs::{misses, opener, report};
-use super::{audit, import, init, man, operate, receive, serve, setup, status, ticket, verify};
+use super::{audit, import, init, man, operate, recall, receive, serve, setup, status, teams, ticket, verify};
 use crate::console::{self, Result, Status, help};
 use crate::os::interrupt;
-use crate::review::sbom;
+use crate::review::{sbom, scan};
 use crate::store::{Store, check, collect};
 
 /// Imports signed bundles, and serves them from local disk with no upstream
@@ -45,6 +45,8 @@ struct Cli {
 enum Command {
     /// Make a store that trusts a root chain
     Init(init::Args),
+    /// Show and change which team signs which channels
+    Trust(teams::Args),
     /// Check bundles and show what they would do, changing nothing
     Verify(verify::Args),
     /// Verify bundles, store them, and activate what is complete
@@ -65,12 +67,24 @@ enum Command {
     Setup(setup::Args),
     /// Print a release's packages as a CycloneDX 1.6 bill of materials
     Sbom(sbom::Args),
+    /// List a release's known vulnerabilities, and what no advisories cover
+    Scan(scan::Args),
+    /// List the releases that hold a package or a file
+    Which(recall::Args),
+    /// Stop serving a package or a file, in every release
+    Block(recall::BlockArgs),
+    /// Serve a blocked package or file again
+    Unblock(recall::Args),
+    /// Let a channel's releases arrive without becoming active
+    Hold(operate::ChannelArgs),
+    /// End a hold, and activate the newest release that it kept back
+    Unhold(operate::ChannelArgs),
     /// Serve a kept release as its channel's current one
     Activate(operate::ActivateArgs),
     /// Stop keeping a release, so that `gc` can remove its files
     Forget(operate::ForgetArgs),
     /// Take a channel out of service, and stop keeping all its releases
-    Retire(operate::RetireArgs),
+    Retire(operate::ChannelArgs),
     /// Remove what no kept or waiting release needs
     Gc(collect::Options),
     /// Check every blob, and name what is damaged
@@ -98,6 +112,13 @@ fn run(Cli { command, store: dir, verbose }: Cli) -> Result<Status> {
         Command::Misses(args) => misses::run(args),
         Command::Setup(args) => setup::run(args, &store()?),
         Command::Sbom(args) => sbom::run(args, &store()?),
+        Command::Scan(args) => scan::run(args, &store()?),
+        Command::Trust(args) => teams::run(args, &store()?),
+        Command::Which(args) => recall::which(args, &store()?),
+        Command::Block(args) => recall::block(args, &store()?),
+        Command::Unblock(args) => recall::unblock(args, &store()?),
+        Command::Hold(args) => operate::hold(args, &store()?),
+        Command::Unhold(args) => operate::unhold(args, &store()?),
         Command::Activate(args) => operate::activate(args, &store()?),
         Command::Forget(args) => operate::forget(args, &store()?),
         Command::Retire(args) => operate::retire(args, &store()?),

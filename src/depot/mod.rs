@@ -9,16 +9,17 @@ mod examples;
 mod import;
 mod init;
 mod key_file;
-mod link_status;
 mod logs;
 mod man;
 mod operate;
 mod preview;
+mod recall;
 mod receive;
 mod serve;
 mod setup;
 mod state;
 mod status;
+mod teams;
 mod ticket;
 mod verify;
 

@@ -1,4 +1,4 @@
-//! `activate`, `forget`, `retire` and `gc`: the operator's control over which releases a channel keeps and serves.
+//! `activate`, `hold`, `forget`, `retire` and `gc`: the operator's control over which releases a channel keeps and serves.
 
 use std::time::SystemTime;
 
@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::state::Depot;
 use crate::console::{self, Error, Result, Status, units};
-use crate::format::{Channel, Reference, ReleaseName};
+use crate::format::{Channel, Reference, Release, ReleaseName};
 use crate::store::{Event, Store, Writer, collect};
 use crate::trust::{Exceptions, Ledger, State};
 
@@ -37,7 +37,7 @@ pub struct ForgetArgs {
 }
 
 #[derive(clap::Args)]
-pub struct RetireArgs {
+pub struct ChannelArgs {
     /// The channel
     #[arg(value_name = "CHANNEL")]
     channel: Channel,
@@ -56,11 +56,7 @@ fn open_channel(store: &Store, channel: &Channel, exceptions: Exceptions) -> Res
     Ok((depot.into_writer(), ledger))
 }
 
-pub fn activate(args: ActivateArgs, store: &Store) -> Result<Status> {
-    let (writer, mut ledger) = open_channel(store, &args.reference.channel, Exceptions::default())?;
-    let newest = || ledger.in_state(State::Kept).next_back().map(|entry| entry.release.sequence);
-    let release =
-        store.kept_release(&Reference { sequence: args.reference.sequence.or_else(newest), ..args.reference })?.release;
+fn make_active(ledger: &mut Ledger, release: &Release, store: &Store) -> Result<Event> {
     let name = release.name();
     if !store.is_whole(release.snapshot)? {
         return Err(
@@ -68,8 +64,18 @@ pub fn activate(args: ActivateArgs, store: &Store) -> Result<Status> {
         );
     }
     ledger.activate(release.sequence);
+    Ok(Event::Activate { release: name, snapshot: release.snapshot.sha256, by_operator: true })
+}
+
+pub fn activate(args: ActivateArgs, store: &Store) -> Result<Status> {
+    let (writer, mut ledger) = open_channel(store, &args.reference.channel, Exceptions::default())?;
+    let newest = || ledger.in_state(State::Kept).next_back().map(|entry| entry.release.sequence);
+    let release =
+        store.kept_release(&Reference { sequence: args.reference.sequence.or_else(newest), ..args.reference })?.release;
+    let name = release.name();
+    let event = make_active(&mut ledger, &release, store)?;
     writer.save_shrinking_ledger(&ledger)?;
-    writer.journal(&Event::Activate { release: name.clone(), snapshot: release.snapshot.sha256, by_operator: true });
+    writer.journal(&event);
     if let Some(expiry) = release.expired(SystemTime::now().into()) {
         console::warn(format_args!("{name} expired at {expiry}"));
     }
@@ -78,9 +84,48 @@ pub fn activate(args: ActivateArgs, store: &Store) -> Result<Status> {
     } else {
         console::print(format_args!("{name} is active"))
     }?;
-    if let Some(guard) = ledger.guard().filter(|guard| *guard > release.sequence) {
+    if let Some(guard) = ledger.guard().filter(|guard| *guard > release.sequence && !ledger.on_hold) {
         console::note(format_args!("it stays active until a release above {guard} arrives"));
     }
+    Ok(Status::Done)
+}
+
+pub fn hold(ChannelArgs { channel, json }: ChannelArgs, store: &Store) -> Result<Status> {
+    let (writer, mut ledger) = open_channel(store, &channel, Exceptions::default())?;
+    if ledger.next_sequence() == 1 {
+        console::warn(format_args!("no release of {channel} has come yet; check its name"));
+    }
+    ledger.on_hold = true;
+    writer.save_shrinking_ledger(&ledger)?;
+    writer.journal(&Event::Hold { channel: channel.clone() });
+    if json {
+        console::print_json(&json!({ "on_hold": channel }))
+    } else {
+        console::print(format_args!("{channel} is on hold"))
+    }?;
+    console::note("its new releases are served only under their numbers, until `activate` or `unhold`");
+    Ok(Status::Done)
+}
+
+pub fn unhold(ChannelArgs { channel, json }: ChannelArgs, store: &Store) -> Result<Status> {
+    let (writer, mut ledger) = open_channel(store, &channel, Exceptions::default())?;
+    if !ledger.on_hold {
+        return Err(Error::bad_input(format!("{channel} is not on hold")).hint("`status` names the channels that are"));
+    }
+    let mut events = vec![Event::Unhold { channel: channel.clone() }];
+    if let Some(release) = ledger.held_back(SystemTime::now().into()).cloned() {
+        events.push(make_active(&mut ledger, &release, store)?);
+    }
+    ledger.on_hold = false;
+    writer.save_shrinking_ledger(&ledger)?;
+    writer.journal_all(&events);
+    let active = ledger.active().map(|entry| entry.release.name());
+    if json {
+        console::print_json(&json!({ "off_hold": channel, "active": active }))
+    } else {
+        let active = active.map_or("no release".into(), |name| name.to_string());
+        console::print(format_args!("{channel} is no longer on hold, and {active} is active"))
+    }?;
     Ok(Status::Done)
 }
 
@@ -108,7 +153,7 @@ pub fn forget(ForgetArgs { name, force, json }: ForgetArgs, store: &Store) -> Re
     Ok(Status::Done)
 }
 
-pub fn retire(RetireArgs { channel, json }: RetireArgs, store: &Store) -> Result<Status> {
+pub fn retire(ChannelArgs { channel, json }: ChannelArgs, store: &Store) -> Result<Status> {
     if !store.channel_keys()?.contains(&Ledger::key(&channel)) {
         return Err(Error::bad_input(format!("{channel} is not a channel in {}", store.dir().display()))
             .hint("`status` lists the channels"));

@@ -14,7 +14,7 @@ use crate::console::{self, Result, Status, units};
 use crate::format::{Digest, Part, ReleaseName, Time};
 use crate::os::durable;
 use crate::store::Store;
-use crate::trust::{State, TrustError};
+use crate::trust::{State, Team, TrustError};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -68,6 +68,10 @@ struct ReleaseReport {
     created: Time,
     expires: Option<Time>,
     signers: Vec<String>,
+    site: Digest,
+    /// The channels of the team that has that site. `None` for the depot's own.
+    team: Option<String>,
+    on_hold: bool,
     part: Part,
     /// `new`, `known` or `forgotten`; or `donor` if the release is refused, but its bundle has files that another
     /// release lacks.
@@ -79,11 +83,10 @@ struct ReleaseReport {
 
 /// Runs one bundle through the depot, and notes in `report` what that changed.
 fn check(depot: &mut Depot<DryRun<'_>>, store: &Store, path: &Path, report: &mut FileReport) -> Result<()> {
-    let root_before = depot.chain().version();
     let received = depot.read_bundle(path);
     // A new root counts even if the rest of its bundle is refused.
-    if depot.chain().version() > root_before {
-        report.new_root = Some(depot.chain().version());
+    if let Some(chain) = depot.new_root.take() {
+        report.new_root = Some(chain.version());
         report.drops = std::mem::take(&mut depot.dropped);
         report.drops.sort();
     }
@@ -95,6 +98,9 @@ fn check(depot: &mut Depot<DryRun<'_>>, store: &Store, path: &Path, report: &mut
         created: release.created,
         expires: release.expires,
         signers: verified.signer_fingerprints(),
+        site: release.site,
+        team: depot.chains().team_of(&release.channel).map(Team::patterns),
+        on_hold: depot.ledgers().get(&release.channel).is_some_and(|ledger| ledger.on_hold),
         part: label.part,
         standing: match verdict {
             Verdict::New => "new",
@@ -133,7 +139,11 @@ impl FileReport {
             found.expires.map(|time| format!(", expires {time}")).unwrap_or_default()
         ))?;
         line(format!("signed by {}", found.signers.join(", ")))?;
-        line(format!("active    {}", found.active.as_ref().map_or("nothing yet".into(), ToString::to_string)))?;
+        if let Some(channels) = &found.team {
+            line(format!("of        the team that has {channels}, whose site is {}", found.site))?;
+        }
+        let active = found.active.as_ref().map_or("nothing yet".into(), ToString::to_string);
+        line(format!("active    {active}{}", if found.on_hold { ", and the channel is on hold" } else { "" }))?;
         line(format!(
             "adds      {}, which need {}",
             units::count(found.new_blobs, "file"),

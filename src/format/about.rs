@@ -27,6 +27,12 @@ pub(super) fn fits(about: &About) -> bool {
     about.is_empty() || serde_json::to_value(about).is_ok_and(|json| read(json).is_ok())
 }
 
+/// The fields of a struct.
+#[cfg(feature = "builder")]
+pub fn about_of(value: &impl Serialize) -> Result<About, super::FormatError> {
+    serde_json::to_value(value).and_then(read).map_err(|cause| super::FormatError::Invalid(cause.to_string()))
+}
+
 /// Applies the limits while it reads, so that a small compressed page cannot grow into a large tree.
 pub(super) fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<About, D::Error> {
     // The outer object counts as one value.

@@ -87,13 +87,18 @@ pub trait Document: Serialize + DeserializeOwned {
     /// versions are read too, so a new one may only add optional fields.
     const FORMAT: u64;
 
+    /// A document that older programs can use says so with a lower one.
+    fn format(&self) -> u64 {
+        Self::FORMAT
+    }
+
     /// The rules that the field types alone do not enforce.
     fn check(&self) -> Result<(), FormatError>;
 
     /// Fails where [`Document::decode`] would, so nothing unreadable is ever written.
     fn encode(&self) -> Result<Vec<u8>, FormatError> {
         self.check()?;
-        let mut bytes = opening::<Self>(Self::FORMAT);
+        let mut bytes = opening::<Self>(self.format());
         bytes.extend_from_slice(&encode_line(self)[1..]);
         within_limit::<Self>(&bytes)?;
         Ok(bytes)
@@ -115,6 +120,22 @@ pub trait Document: Serialize + DeserializeOwned {
         document.check()?;
         Ok(document)
     }
+
+    /// The document, and then a line with its digest, for one that nothing signs.
+    fn to_checksummed(&self) -> Result<Vec<u8>, FormatError> {
+        let line = self.encode()?;
+        Ok([&line[..], checksum_line(&line).as_bytes()].concat())
+    }
+
+    fn from_checksummed(bytes: &[u8]) -> Result<Self, FormatError> {
+        let (line, checksum) = bytes.split_at(bytes.iter().position(|b| *b == b'\n').map_or(0, |newline| newline + 1));
+        ensure!(checksum == checksum_line(line).as_bytes(), "the {} does not match its checksum", Self::KIND);
+        Self::decode(line)
+    }
+}
+
+fn checksum_line(line: &[u8]) -> String {
+    format!("{}\n", super::Digest::of(line))
 }
 
 fn opening<D: Document>(format: u64) -> Vec<u8> {

@@ -62,22 +62,3 @@ impl Document for Label {
         Ok(())
     }
 }
-
-impl Label {
-    /// The label's line, then a line with its SHA-256.
-    #[cfg(feature = "builder")]
-    pub fn with_checksum(&self) -> Result<Vec<u8>, FormatError> {
-        let line = self.encode()?;
-        Ok([&line, checksum_line(&line).as_bytes()].concat())
-    }
-
-    pub fn from_checksummed(bytes: &[u8]) -> Result<Self, FormatError> {
-        let (line, checksum) = bytes.split_at(bytes.iter().position(|b| *b == b'\n').map_or(0, |newline| newline + 1));
-        ensure!(checksum == checksum_line(line).as_bytes(), "the label does not match its checksum");
-        Self::decode(line)
-    }
-}
-
-fn checksum_line(line: &[u8]) -> String {
-    format!("{}\n", Digest::of(line))
-}

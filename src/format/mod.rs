@@ -14,6 +14,7 @@ mod member;
 mod name;
 mod naming;
 pub mod page;
+mod pattern;
 pub mod query;
 mod release;
 pub mod reserved;
@@ -25,9 +26,9 @@ mod time;
 #[cfg(test)]
 mod tests;
 
-#[cfg(feature = "builder")]
-pub use about::About;
 pub use about::Datum;
+#[cfg(feature = "builder")]
+pub use about::{About, about_of};
 pub use canonical::{Document, FormatError, encode_line};
 pub(crate) use canonical::{ensure, text_type};
 pub use digest::{BlobRef, Digest, Hasher, hex, unhex};
@@ -37,6 +38,7 @@ pub use label::{Label, Part};
 pub use member::{Encoding, Member, Payload, PieceChecksum, piece_count, piece_length};
 pub use name::{Channel, Reference, ReleaseName, RoutePath, Sequence, is_insertable};
 pub use naming::{Addition, NameRule, Naming};
+pub use pattern::ChannelPattern;
 pub use release::Release;
 pub use root::{Role, Root};
 #[cfg(feature = "builder")]

@@ -11,3 +11,7 @@ pub const VARIABLES: &str = ".sealift/variables";
 pub const PROXY_VARIABLES: &str = ".sealift/proxy-variables";
 pub const PROXY_MARK: &str = "@PROXY@";
 pub const DIRECT_MARK: &str = "@DIRECT@";
+/// Before a path, it gives the one answer to any POST there.
+pub const POSTS: &str = ".sealift/post/";
+/// A header of a document with insertions: the offset at which the depot says which release it is of.
+pub const RELEASE_AT: &str = "x-sealift-release-at";

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde::Serialize;
 
+use super::findings::{self, Statement};
 use super::package::{Name, also_holds, identity, license};
 use super::pages::{self, Source, UnsharedRoutes};
 use crate::console::Result;
@@ -23,6 +24,7 @@ pub struct Diff {
     pub(super) other_paths: u64,
     /// Pages that were not available. What they list is left out.
     pub(super) unread_pages: u64,
+    pub(super) findings: findings::Changes,
 }
 
 #[derive(Serialize)]
@@ -112,6 +114,12 @@ impl Diff {
             candidates.drop_equal();
         }
         diff.classify(candidates, &held);
+        let gone = diff
+            .removed
+            .iter()
+            .chain(diff.changed.iter().filter(|one| one.from.purl != one.to.purl).map(|one| &one.from));
+        let gone: HashSet<_> = gone.map(|package| package.purl.as_str()).collect();
+        diff.findings.finish(|purl| gone.contains(purl));
         Ok(diff)
     }
 
@@ -138,12 +146,14 @@ impl Diff {
             };
             let routes = at_path.iter().filter_map(|side| Some((*side, next[*side].as_ref()?)));
             let routes = routes.filter(|(side, route)| !sides[1 - side].may_be_on_absent_page(route));
-            let mut is_other = false;
+            let (mut is_other, mut statements) = (false, [None, None]);
             for (side, route) in routes {
+                statements[side] = Statement::of(route)?;
                 candidates.add(side, route);
                 held[side].extend(also_holds(route).map(Into::into));
-                is_other |= route.package.is_none();
+                is_other |= route.package.is_none() && statements[side].is_none();
             }
+            self.findings.compare(statements);
             self.other_paths += u64::from(is_other && next[OLD] != next[NEW]);
             for side in at_path {
                 next[*side] = sides[*side].next()?;

@@ -51,9 +51,28 @@ pub fn license(route: &Route) -> Option<&str> {
 /// The key of a route's `about` that has the purls of further packages in the same file.
 pub const HOLDS: &str = "holds";
 
+fn texts<'a>(route: &'a Route, key: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+    let items = if let Some(Datum::List(items)) = route.about.get(key) { &items[..] } else { &[] };
+    items.iter().filter_map(|item| if let Datum::Text(text) = item { Some(text.as_str()) } else { None })
+}
+
 pub fn also_holds(route: &Route) -> impl Iterator<Item = &str> {
-    let purls = if let Some(Datum::List(purls)) = route.about.get(HOLDS) { &purls[..] } else { &[] };
-    purls.iter().filter_map(|purl| if let Datum::Text(purl) = purl { Some(purl.as_str()) } else { None })
+    texts(route, HOLDS)
+}
+
+/// Its licence as an SPDX expression, where the builder could tell one.
+pub fn spdx(route: &Route) -> Option<&str> {
+    text(route, "spdx")
+}
+
+/// Where the file came from: a URL, a path in the project, or a registry.
+pub fn origin(route: &Route) -> Option<&str> {
+    text(route, "from")
+}
+
+/// The project's files, or the library, that asked for it.
+pub fn askers(route: &Route) -> impl Iterator<Item = &str> {
+    texts(route, "by")
 }
 
 pub fn released(route: &Route) -> Option<&str> {

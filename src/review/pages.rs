@@ -1,4 +1,4 @@
-//! Reads one snapshot's side of a comparison, a page at a time.
+//! Reads a snapshot's routes, or its side of a comparison, a page at a time.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -8,6 +8,7 @@ use serde::Deserialize;
 use crate::console::Result;
 use crate::format::{BlobRef, Route, Snapshot, page};
 use crate::parallel;
+use crate::store::Store;
 
 /// Gives the verified bytes of a page, or `None` if it is not at hand.
 pub type Source<'a> = &'a (dyn Fn(BlobRef) -> Result<Option<Vec<u8>>> + Sync);
@@ -22,6 +23,28 @@ pub struct UnsharedRoutes<'a> {
     unread: std::vec::IntoIter<usize>,
     routes: std::vec::IntoIter<Route>,
     pub absent: HashSet<BlobRef>,
+}
+
+/// Visits the routes whose paths start so, in order.
+pub fn each_route(
+    store: &Store,
+    snapshot: &Snapshot,
+    start: &str,
+    mut visit: impl FnMut(&Route) -> Result<()>,
+) -> Result<()> {
+    let first = snapshot.pages.partition_point(|listed| listed.first.as_str() <= start).saturating_sub(1);
+    for (index, listed) in snapshot.pages.iter().enumerate().skip(first) {
+        if index > first && !listed.first.as_str().starts_with(start) {
+            break;
+        }
+        for route in page::routes(&store.read_blob(listed.blob)?, snapshot, index) {
+            let route = route?;
+            if route.path.as_str().starts_with(start) {
+                visit(&route)?;
+            }
+        }
+    }
+    Ok(())
 }
 
 /// The numbers of a snapshot's pages: those that the other has too, and the rest.

@@ -1,6 +1,7 @@
 //! A [`Diff`] as people read it: one line, a table, or Markdown.
 
 use super::diff::{Change, Diff, Package};
+use super::findings::{Changes, Finding};
 use crate::console::{self, Result, Table, units};
 
 const HEADINGS: [&str; 6] = ["CHANGE", "ECOSYSTEM", "PACKAGE", "VERSION", "SIZE", "LICENCE"];
@@ -23,6 +24,29 @@ fn changed_row(Change { from, to }: &Change) -> [String; 6] {
         *cell = format!("{} -> {}", or_none(&before), or_none(cell));
     }
     cells
+}
+
+fn after<T: Default>(first: T, rest: [T; 7]) -> [T; 8] {
+    let mut all = [first].into_iter().chain(rest);
+    std::array::from_fn(|_| all.next().unwrap_or_default())
+}
+
+fn print_rows<const N: usize>(
+    headings: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+    count: usize,
+    most: usize,
+) -> Result<()> {
+    if count == 0 {
+        return Ok(());
+    }
+    let mut table = Table::new(headings);
+    rows.take(most).for_each(|cells| table.row(cells));
+    table.print()?;
+    match count.saturating_sub(most) {
+        0 => Ok(()),
+        more => console::print(format_args!("and {more} more, which `--json` lists")),
+    }
 }
 
 impl Diff {
@@ -50,8 +74,16 @@ impl Diff {
             0 => String::new(),
             count => format!("; {count} no longer installable"),
         };
+        let Changes { added, removed, no_longer_covered } = &self.findings;
+        let mut findings = String::new();
+        if !added.is_empty() || !removed.is_empty() {
+            findings = format!("; {} added, {} removed", units::count(added.len(), "finding"), removed.len());
+        }
+        if !no_longer_covered.is_empty() {
+            findings += &format!("; no longer checked against advisories: {}", no_longer_covered.join(", "));
+        }
         format!(
-            "{} added{}, {} removed{}, {} changed; {} changed{gone}{unread}",
+            "{} added{}, {} removed{}, {} changed; {} changed{gone}{findings}{unread}",
             units::count(self.added.len(), "package"),
             size(&self.added),
             self.removed.len(),
@@ -61,26 +93,38 @@ impl Diff {
         )
     }
 
-    /// Prints at most this many packages.
+    fn finding_rows(&self) -> impl Iterator<Item = [String; 8]> {
+        let sides = [("added", &self.findings.added), ("removed", &self.findings.removed)];
+        sides.into_iter().flat_map(|(change, all)| all.iter().map(move |finding| after(change.into(), finding.row())))
+    }
+
+    /// Prints at most this many packages, and as many findings.
     pub fn print_table(&self, most: usize) -> Result<()> {
-        if self.packages() == 0 {
-            return Ok(());
-        }
-        let mut table = Table::new(HEADINGS);
-        for cells in self.rows().take(most) {
-            table.row(cells);
-        }
-        table.print()?;
-        match self.packages().saturating_sub(most) {
-            0 => Ok(()),
-            more => console::print(format_args!("and {more} more, which `--json` lists")),
-        }
+        print_rows(HEADINGS, self.rows(), self.packages(), most)?;
+        let findings = self.findings.added.len() + self.findings.removed.len();
+        print_rows(after("FINDING", Finding::HEADINGS), self.finding_rows(), findings, most)
     }
 
     /// The packages that an earlier lock file may name in vain.
     #[cfg(feature = "builder")]
     pub fn uninstallable(&self) -> &[String] {
         &self.uninstallable
+    }
+
+    #[cfg(feature = "builder")]
+    pub fn print_markdown_findings(&self) -> Result<()> {
+        if self.finding_rows().next().is_some() {
+            console::print_raw(
+                b"\n| Finding | Severity | Ecosystem | Package | Version | Advisory | Fixed | Summary |\n",
+            )?;
+            console::print("|---|---|---|---|---|---|---|---|")?;
+        }
+        self.finding_rows().try_for_each(|[change, severity, rest @ ..]| {
+            console::print(format_args!(
+                "| {change} | {severity} | {} |",
+                rest.map(|cell| code_cell(&cell)).join(" | ")
+            ))
+        })
     }
 
     #[cfg(feature = "builder")]

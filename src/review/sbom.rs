@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde_json::{Value, json};
 
-use super::package::{Name, license, released};
+use super::package::{Name, askers, license, origin, released, spdx};
+use super::pages::each_route;
 use crate::console::{self, Result, Status};
-use crate::format::{BlobRef, Digest, Document, Reference, Release, Route, Snapshot, hex, page};
+use crate::format::{BlobRef, Digest, Document, Reference, Release, Route, Snapshot, hex};
 use crate::store::Store;
 
 /// The schema's limit.
@@ -23,14 +24,27 @@ pub struct Args {
 /// What the routes of one purl say.
 #[derive(Default)]
 struct Component {
-    /// Each with the first path that serves it.
-    files: BTreeMap<BlobRef, String>,
+    /// Each with the first path that serves it, and where it came from.
+    files: BTreeMap<BlobRef, (String, BTreeSet<String>)>,
     licenses: BTreeSet<String>,
+    spdx: BTreeSet<String>,
+    /// Whether some file declares a licence that is none of those.
+    has_other_license: bool,
+    askers: BTreeSet<String>,
     released: Option<String>,
 }
 
-fn hashes(blob: BlobRef) -> Value {
-    json!([{ "alg": "SHA-256", "content": blob.sha256 }])
+/// Gives the properties that go with it.
+fn describe_file(component: &mut Value, blob: BlobRef, origins: &BTreeSet<String>) -> Vec<Value> {
+    component["hashes"] = json!([{ "alg": "SHA-256", "content": blob.sha256 }]);
+    // A URL with a variable's placeholder is no valid one.
+    let is_url =
+        |text: &&String| text.starts_with("http") && text.contains("://") && !text.contains(['{', '[', '|', '^', ' ']);
+    let urls = Vec::from_iter(origins.iter().filter(is_url).map(|url| json!({ "type": "distribution", "url": url })));
+    if !urls.is_empty() {
+        component["externalReferences"] = urls.into();
+    }
+    origins.iter().map(|origin| property("from", origin)).collect()
 }
 
 fn property(name: &str, value: impl ToString) -> Value {
@@ -39,7 +53,12 @@ fn property(name: &str, value: impl ToString) -> Value {
 
 impl Component {
     fn add(&mut self, route: &Route) {
-        self.files.entry(route.content.blob).or_insert_with(|| route.path.to_string());
+        let (_, origins) =
+            self.files.entry(route.content.blob).or_insert_with(|| (route.path.to_string(), BTreeSet::new()));
+        origins.extend(origin(route).map(String::from));
+        self.askers.extend(askers(route).map(String::from));
+        self.spdx.extend(spdx(route).map(String::from));
+        self.has_other_license |= license(route).is_some() && spdx(route).is_none();
         self.licenses.extend(license(route).map(String::from));
         if self.released.is_none() {
             self.released = released(route).map(Into::into);
@@ -55,19 +74,30 @@ impl Component {
         if (1..=VERSION_CHARS).contains(&version.chars().count()) {
             component["version"] = version.into();
         }
-        if !self.licenses.is_empty() {
-            // As a name, since nothing says that a declared licence is valid SPDX.
+        let is_told = !self.spdx.is_empty() && !self.has_other_license;
+        if is_told {
+            let part = |one: &String| if self.spdx.len() > 1 { format!("({one})") } else { one.clone() };
+            let expression = Vec::from_iter(self.spdx.iter().map(part)).join(" AND ");
+            component["licenses"] = json!([{ "expression": expression, "acknowledgement": "declared" }]);
+        } else if !self.licenses.is_empty() {
             let declared = |name| json!({ "license": { "name": name, "acknowledgement": "declared" } });
             component["licenses"] = self.licenses.iter().map(declared).collect();
         }
         let mut properties =
             vec![property("size", self.files.keys().fold(0, |sum, blob| blob.size.saturating_add(sum)))];
         properties.extend(self.released.as_ref().map(|time| property("released", time)));
-        if let (1, Some((blob, path))) = (self.files.len(), self.files.first_key_value()) {
-            component["hashes"] = hashes(*blob);
+        properties.extend(self.askers.iter().map(|asker| property("asked-by", asker)));
+        let is_reworded = |name: &&String| is_told && !self.spdx.contains(*name);
+        properties.extend(self.licenses.iter().filter(is_reworded).map(|name| property("declared-license", name)));
+        if let (1, Some((blob, (path, origins)))) = (self.files.len(), self.files.first_key_value()) {
             properties.push(property("path", path));
+            properties.extend(describe_file(&mut component, *blob, origins));
         } else {
-            let file = |(blob, path): (&BlobRef, _)| json!({ "type": "file", "name": path, "hashes": hashes(*blob) });
+            let file = |(blob, (path, origins)): (&BlobRef, &(String, _))| {
+                let mut file = json!({ "type": "file", "name": path });
+                file["properties"] = describe_file(&mut file, *blob, origins).into();
+                file
+            };
             component["components"] = self.files.iter().map(file).collect();
         }
         component["properties"] = properties.into();
@@ -113,15 +143,7 @@ fn head(release: &Release) -> Result<String> {
 }
 
 fn each_file(store: &Store, snapshot: &Snapshot, mut visit: impl FnMut(&str, &Route) -> Result<()>) -> Result<()> {
-    for (index, listed) in snapshot.pages.iter().enumerate() {
-        for route in page::routes(&store.read_blob(listed.blob)?, snapshot, index) {
-            let route = route?;
-            if let Some(purl) = &route.package {
-                visit(purl, &route)?;
-            }
-        }
-    }
-    Ok(())
+    each_route(store, snapshot, "", |route| route.package.as_ref().map_or(Ok(()), |purl| visit(purl, route)))
 }
 
 pub fn run(args: Args, store: &Store) -> Result<Status> {

@@ -13,7 +13,7 @@ use super::{CHANNELS, COPIES, DamagedChannel, LEDGERS, Marker, Store, Writer, li
 use crate::console::{Error, Result};
 use crate::format::{Channel, Digest, Document, Reference};
 use crate::os::file::{read_capped, remove};
-use crate::trust::{Chain, Entry, Ledger, State};
+use crate::trust::{Chains, Entry, Ledger, State};
 
 /// Two lines: the ledger's digest, and the digest of the first line.
 pub(super) const POINTER_BYTES: usize = 130;
@@ -108,22 +108,22 @@ impl Store {
         Ok(channels)
     }
 
-    /// The chain that ledgers are revalidated against. A builder has none, since it holds releases that are not signed
+    /// The chains that ledgers are revalidated against. A builder has none, since it holds releases that are not signed
     /// yet.
-    fn validating_chain(&self) -> Result<Option<Chain>> {
+    fn validating_chains(&self) -> Result<Option<Chains>> {
         match self.marker {
             Marker::Builder => Ok(None),
-            Marker::Depot { .. } => self.trusted_chain().map(Some),
+            Marker::Depot { .. } => self.trusted_chains().map(Some),
         }
     }
 
     /// Every channel, without the releases that the stored chain rejects.
     pub fn channels(&self) -> Result<Channels> {
         let mut channels = self.stored_channels()?;
-        if let Some(chain) = self.validating_chain()? {
+        if let Some(chains) = self.validating_chains()? {
             let copies = channels.damaged.iter_mut().filter_map(|damaged| damaged.copy.as_mut());
             for ledger in channels.sound.iter_mut().chain(copies) {
-                ledger.revalidate(&chain)?;
+                chains.revalidate(ledger)?;
             }
         }
         Ok(channels)
@@ -134,8 +134,8 @@ impl Store {
         let key = Ledger::key(channel);
         let stored = self.stored_ledger(key).map_err(|cause| self.damaged_channel(key, cause).error)?;
         let mut ledger = stored.map_or_else(|| Ledger::new(channel.clone()), |(_, ledger)| ledger);
-        if let Some(chain) = self.validating_chain()? {
-            ledger.revalidate(&chain)?;
+        if let Some(chains) = self.validating_chains()? {
+            chains.revalidate(&mut ledger)?;
         }
         Ok(ledger)
     }
@@ -166,8 +166,10 @@ impl Store {
     }
 
     /// The same, or a builder's release of which it has every page and perhaps not every file.
-    #[cfg(feature = "builder")]
     pub fn listed_release(&self, reference: &Reference) -> Result<Entry> {
+        if self.marker != Marker::Builder {
+            return self.kept_release(reference);
+        }
         let ledger = self.ledger(&reference.channel)?;
         let has_pages = |entry: &&Entry| {
             self.snapshot(entry.release.snapshot)

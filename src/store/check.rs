@@ -188,9 +188,9 @@ impl Checker<'_> {
 
     fn check_signatures(&mut self, entries: &[&Entry]) -> Result<()> {
         // The builder has no chain of its own, and may hold releases that are not signed yet.
-        let Ok(chain) = self.store.trusted_chain() else { return Ok(()) };
+        let Ok(chains) = self.store.trusted_chains() else { return Ok(()) };
         for entry in entries {
-            if let Err(cause) = chain.verify_release(entry.signed()?) {
+            if let Err(cause) = chains.of_channel(&entry.release.channel).verify_release(entry.signed()?) {
                 self.report.problems.push(format!("{}: {cause}", entry.release.name()));
             }
         }

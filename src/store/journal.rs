@@ -1,15 +1,20 @@
-//! `journal.jsonl`: a line for every import, refusal and operator action. Nothing reads it back.
+//! `journal.jsonl`: a line for every import, refusal and operator action. Only `status --check` reads it, and
+//! only its end.
 
+use std::collections::BTreeSet;
 use std::fs::File;
-use std::io::Write;
+use std::io::{Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::FileExt;
 use std::time::SystemTime;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::Writer;
+use super::{Store, Writer};
 use crate::console::{self, IoContext, Result};
-use crate::format::{Channel, Digest, ReleaseName, Time, encode_line};
+use crate::format::{Channel, ChannelPattern, Digest, ReleaseName, Time, encode_line};
+use crate::os::file::absent_is_fine;
+
+const FILE: &str = "journal.jsonl";
 
 #[derive(Debug, Serialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
@@ -22,12 +27,16 @@ pub enum Event {
         now: Time,
     },
     Root {
+        site: Digest,
         version: u32,
         sha256: Digest,
     },
     Import {
         file: String,
         release: Option<ReleaseName>,
+        /// Whose keys signed that release, and which.
+        site: Option<Digest>,
+        signers: Vec<String>,
         blobs: u64,
         bytes: u64,
     },
@@ -54,6 +63,24 @@ pub enum Event {
     },
     Retire {
         channel: Channel,
+    },
+    Hold {
+        channel: Channel,
+    },
+    Unhold {
+        channel: Channel,
+    },
+    Block {
+        target: String,
+        reason: String,
+    },
+    Unblock {
+        target: String,
+    },
+    /// The channels that a team now has. With none, it is no longer trusted.
+    Team {
+        site: Digest,
+        channels: BTreeSet<ChannelPattern>,
     },
     /// A damaged channel got a ledger again: its copy, or an empty one.
     Mend {
@@ -88,6 +115,42 @@ impl Writer {
 
     /// The same for many, with one sync.
     pub fn journal_all(&self, events: &[Event]) {
+        self.journal_or_warn(events);
+    }
+}
+
+impl Store {
+    /// The file and the reason, if the last bundle that came was refused.
+    pub fn last_refusal(&self) -> Result<Option<(String, String)>> {
+        const END_BYTES: u64 = 1 << 20;
+
+        #[derive(Deserialize)]
+        #[serde(tag = "event", rename_all = "kebab-case")]
+        enum Arrival {
+            Import,
+            Refusal { file: String, reason: String },
+        }
+
+        let (path, mut end) = (self.dir.join(FILE), Vec::new());
+        let read = File::open(&path).and_then(|mut file| {
+            file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(END_BYTES)))?;
+            file.read_to_end(&mut end)
+        });
+        absent_is_fine(read).cannot("read", &path)?;
+        Ok(match end.rsplit(|byte| *byte == b'\n').find_map(|line| serde_json::from_slice(line).ok()) {
+            Some(Arrival::Refusal { file, reason }) => Some((file, reason)),
+            Some(Arrival::Import) | None => None,
+        })
+    }
+
+    /// Open for appending, with a lock that nobody holds for long.
+    pub(super) fn locked_journal(&self) -> Result<File> {
+        let path = self.dir.join(FILE);
+        let file = File::options().create(true).read(true).append(true).open(&path).cannot("open", &path)?;
+        file.lock().cannot("lock", &path).map(|()| file)
+    }
+
+    pub(super) fn journal_or_warn(&self, events: &[Event]) {
         let Some(first) = events.first() else { return };
         if let Err(error) = self.try_journal(events) {
             let more = if events.len() > 1 { format!(" and {} more", events.len() - 1) } else { String::new() };
@@ -106,10 +169,10 @@ impl Writer {
             event: &'a Event,
         }
 
-        let path = self.dir.join("journal.jsonl");
+        let path = self.dir.join(FILE);
         let (time, uid) = (SystemTime::now().into(), rustix::process::getuid().as_raw());
         let mut lines: Vec<_> = events.iter().flat_map(|event| encode_line(&Line { time, uid, event })).collect();
-        let mut file = File::options().create(true).read(true).append(true).open(&path).cannot("open", &path)?;
+        let mut file = self.locked_journal()?;
         // A crash may have left the last line unfinished, so start on a new one.
         let mut last = [b'\n'];
         let length = file.metadata().cannot("read", &path)?.len();

@@ -15,6 +15,7 @@ mod channels;
 pub mod check;
 pub mod checksums;
 pub mod collect;
+mod controls;
 mod copies;
 mod gaps;
 mod journal;
@@ -38,6 +39,7 @@ pub use batch::{Batch, DISK_BLOCK};
 #[cfg(feature = "builder")]
 pub use blobs::disk_order;
 pub use channels::Channels;
+pub use controls::{Block, Controls};
 pub use copies::DamagedChannel;
 pub use gaps::{Gap, GapFinder};
 pub use journal::Event;
@@ -69,9 +71,12 @@ const FOLDERS: [&str; 6] = [BLOBS, CHANNELS, LEDGERS, PIECES, STAGING, TRUST];
 #[serde(tag = "side", rename_all = "lowercase", deny_unknown_fields)]
 enum Marker {
     Builder,
-    /// A depot trusts one site.
     Depot {
+        /// The site that signs every channel that is no team's.
         site: Digest,
+        /// Whether it has the file of that name.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        controls: bool,
     },
 }
 
@@ -92,8 +97,12 @@ impl Document for Marker {
     const KIND: &'static str = "store";
     /// The version of the store's layout. Raise it when an older program could no longer use the store safely. Ledgers
     /// and roots have versions of their own.
-    const FORMAT: u64 = 1;
+    const FORMAT: u64 = 2;
     const MAX_BYTES: u64 = 4096;
+
+    fn format(&self) -> u64 {
+        if matches!(self, Self::Depot { controls: true, .. }) { 2 } else { 1 }
+    }
 
     fn check(&self) -> Result<(), FormatError> {
         Ok(())
@@ -110,7 +119,8 @@ pub struct Store {
     marker: Marker,
 }
 
-/// A [`Store`] together with its exclusive lock. Every method that changes a store is on this type.
+/// A [`Store`] together with its exclusive lock. Every method that changes a store is on this type, except
+/// [`Store::change_blocks`].
 ///
 /// The lock is the kernel's and ends with the process, so a crash never leaves it held.
 pub struct Writer {
@@ -121,12 +131,15 @@ pub struct Writer {
 impl Store {
     /// Makes a depot's store, or opens it if it already trusts this site.
     pub fn create_depot(dir: &Path, chain: &Chain) -> Result<Self> {
-        let store = Self::create(dir, Marker::Depot { site: chain.site() }, |writer| writer.save_chain(chain))?;
+        let store = Self::create(dir, Marker::Depot { site: chain.site(), controls: false }, |writer| {
+            writer.save_chain(chain)
+        })?;
         let trusted = store.expect_depot()?;
         console::verbose(format_args!("store {}, which trusts the site {trusted}", dir.display()));
         if trusted != chain.site() {
             return Err(Error::refused(format!("{} already trusts other keys, of the site {trusted}", dir.display()))
-                .hint("a store's trust is never replaced: choose another folder with `--store`"));
+                .hint("a store's trust is never replaced: choose another folder with `--store`")
+                .hint("to let these keys sign some of its channels, use `trust add`"));
         }
         Ok(store)
     }
@@ -152,9 +165,10 @@ impl Store {
         Ok(store)
     }
 
-    fn expect_depot(&self) -> Result<Digest> {
+    /// The site that `init` stored.
+    pub fn expect_depot(&self) -> Result<Digest> {
         match self.marker {
-            Marker::Depot { site } => Ok(site),
+            Marker::Depot { site, .. } => Ok(site),
             Marker::Builder => Err(Error::bad_input(format!("{} is a builder's store", self.dir.display()))
                 .hint("give the depot a store of its own with `--store`")),
         }

@@ -79,14 +79,9 @@ impl Store {
         self.dir.join(format!("{TRUST}/{site}"))
     }
 
-    /// The chain that a depot trusts.
-    pub fn trusted_chain(&self) -> Result<Chain> {
-        self.chain(self.expect_depot()?)
-    }
-
     /// The highest root version that has a folder, without verifying it. It is a quick way to see that a root has come.
-    pub fn newest_stored_root(&self) -> Result<u32> {
-        let names = super::list(&self.chain_dir(self.expect_depot()?))?;
+    pub fn newest_stored_root(&self, site: Digest) -> Result<u32> {
+        let names = super::list(&self.chain_dir(site))?;
         Ok(names.iter().filter_map(|name| name.parse().ok()).max().unwrap_or(0))
     }
 

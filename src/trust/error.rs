@@ -25,6 +25,8 @@ pub enum TrustError {
     RevokedKeyListed { version: u32, key: PublicKey },
     #[error("signed with untrusted keys: their site is {found}, but the trusted site is {trusted}")]
     OtherSite { found: Digest, trusted: Digest },
+    #[error("signed by the site {found}, but only the site {owner} may sign the channel {channel} here")]
+    OtherTeam { channel: Channel, found: Digest, owner: Digest },
     #[error("root {version} differs from the root {version} that is already trusted")]
     ForkedRoot { version: u32 },
     #[error("{release} is older than release {guard}, which was already activated here, so it would be a rollback")]
@@ -59,7 +61,10 @@ impl From<TrustError> for Error {
                 "only `sealift trust` should write roots; restore the trust folder from a backup".into()
             }
             TrustError::OtherSite { .. } => {
-                "`sealift trust show` on the connected side names its site; other keys need a store of their own".into()
+                "`sealift trust show` on the connected side names its site; `sealift-depot trust add` lets another team's keys sign some channels".into()
+            }
+            TrustError::OtherTeam { .. } => {
+                "`sealift-depot trust show` says whose each channel is; build it under a name that is your team's".into()
             }
             TrustError::ForkedRoot { .. } => {
                 "two different roots were signed with one version: unless a root key was stolen, use the keys folder whose root came first".into()

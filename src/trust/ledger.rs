@@ -17,6 +17,12 @@ use crate::format::{Channel, Digest, Document, FormatError, Part, Release, Relea
 #[serde(deny_unknown_fields)]
 pub struct Ledger {
     channel: Channel,
+    /// The site of the team whose releases these are. Without one, they are of the store's own site.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    team: Option<Digest>,
+    /// Only the operator activates a release.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub on_hold: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     active: Option<Sequence>,
     /// The operator took the channel out of service.
@@ -54,6 +60,8 @@ impl Ledger {
     pub fn new(channel: Channel) -> Self {
         Self {
             channel,
+            team: None,
+            on_hold: false,
             active: None,
             withdrawn: false,
             retired: None,
@@ -226,7 +234,25 @@ impl Ledger {
             return false;
         }
         entry.state = State::Kept;
-        if entry.may_advance(guard) { self.activate(sequence) } else { false }
+        if entry.may_advance(guard) && !self.on_hold { self.activate(sequence) } else { false }
+    }
+
+    /// The release that would be active by now, but for the hold.
+    pub fn held_back(&self, now: Time) -> Option<&Release> {
+        let guard = self.guard();
+        let is_due = |entry: &&Entry| self.on_hold && entry.may_advance(guard) && entry.release.expired(now).is_none();
+        self.in_state(State::Kept).rfind(is_due).map(|entry| &entry.release)
+    }
+
+    /// A channel that changes hands starts anew, so that no sequence of its earlier owner's can lock the new one out.
+    /// Gives the releases that this drops.
+    pub(super) fn give_to(&mut self, team: Option<Digest>) -> Vec<ReleaseName> {
+        if self.team == team {
+            return Vec::new();
+        }
+        let dropped = self.held().map(|entry| entry.release.name()).collect();
+        *self = Self { team, on_hold: self.on_hold, ..Self::new(self.channel.clone()) };
+        dropped
     }
 
     /// Makes a kept release active. Returns false, and changes nothing, if it is not kept. This never lowers the guard.
@@ -291,7 +317,7 @@ impl Ledger {
     }
 
     /// Drops the releases that a chain no longer accepts, as if they had never come, and gives their names. If the
-    /// active release is among them, the highest kept one that is not late becomes active.
+    /// active release is among them, the highest kept one that is not late, or held back, becomes active.
     pub fn revalidate(&mut self, chain: &Chain) -> Result<Vec<ReleaseName>, TrustError> {
         self.check_roots(chain)?;
         let mut dropped = self.forgotten.drop_rejected(chain);
@@ -301,7 +327,8 @@ impl Ledger {
         dropped.sort_unstable();
         if self.active.is_some() && self.active().is_none() {
             self.active = None;
-            let fallback = self.in_state(State::Kept).rfind(|entry| !entry.late).map(|entry| entry.release.sequence);
+            let may_replace = |entry: &&Entry| !entry.late && (entry.activated || !self.on_hold);
+            let fallback = self.in_state(State::Kept).rfind(may_replace).map(|entry| entry.release.sequence);
             if let Some(sequence) = fallback {
                 self.activate(sequence);
             }
@@ -318,7 +345,7 @@ impl Ledger {
 impl Document for Ledger {
     const KIND: &'static str = "ledger";
     const MAX_BYTES: u64 = 1 << 30;
-    /// Format 2 adds `withdrawn`, `retired`, `forgotten` and an entry's `late`.
+    /// Format 2 adds `team`, `on_hold`, `withdrawn`, `retired`, `forgotten` and an entry's `late`.
     const FORMAT: u64 = 2;
 
     fn check(&self) -> Result<(), FormatError> {

@@ -4,6 +4,7 @@
 //! [`VerifiedRelease`] can only be made by checking them.
 
 mod chain;
+mod chains;
 mod entry;
 mod error;
 mod forgotten;
@@ -13,6 +14,7 @@ mod signature;
 mod tests;
 
 pub use chain::{Chain, VerifiedRelease};
+pub use chains::{Chains, Team};
 pub use entry::{Entry, SeenPack, State};
 pub use error::TrustError;
 pub use ledger::{Exceptions, Ledger};

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use crate::support::{Bundle, Run, World};
 
-fn top() -> &'static Path {
+pub fn top() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
 /// A page's blocks that are marked `sh`.
-fn commands(page: &str) -> String {
+pub fn commands(page: &str) -> String {
     let text = fs::read_to_string(top().join(page)).unwrap();
     let script: String = text.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap()).collect();
     assert!(!script.is_empty(), "{page}");

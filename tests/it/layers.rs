@@ -24,12 +24,13 @@ const TOP: [(&str, &[&str]); 14] = [
 ];
 
 /// The builder's modules. Each may use those before it.
-const BUILDER: [&str; 15] = [
+const BUILDER: [&str; 16] = [
     "model",
     "project",
     "fetch",
     "toolkit",
     "routes",
+    "advisories",
     "library",
     "ecosystem",
     "ecosystems",

@@ -1,6 +1,7 @@
 //! The one integration-test binary. It drives the built programs, with real clients and servers.
 #![cfg(feature = "builder")]
 
+mod advisories;
 mod appliance;
 mod apt;
 mod audit;
@@ -47,6 +48,7 @@ mod refusals;
 mod rehearse;
 mod review;
 mod serve;
+mod site;
 mod stand_in;
 mod support;
 mod untrusted;

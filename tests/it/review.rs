@@ -144,7 +144,7 @@ fn a_package_is_judged_by_all_its_pages_and_an_absent_page_removes_nothing() {
     world.depot("verify next.sealift").ok().says("leaves out 1 page");
 }
 
-fn validate(world: &World, sbom: &str) -> Outcome {
+pub fn validate(world: &World, sbom: &str) -> Outcome {
     world.write("sbom.json", sbom);
     let check = "from cyclonedx.schema import SchemaVersion as V; from cyclonedx.validation.json import JsonStrictValidator as S\n\
                  error = S(V.V1_6).validate_str(open('sbom.json').read()); exit(str(error) if error else 0)";

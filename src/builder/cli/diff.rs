@@ -6,6 +6,7 @@ use crate::builder::pipeline::overview;
 use crate::console::{self, Result, Status, units};
 use crate::format::{Digest, Reference, Release, ReleaseName};
 use crate::review::Diff;
+use crate::review::scan::Scan;
 use crate::store::Store;
 
 #[derive(clap::Args)]
@@ -59,6 +60,7 @@ pub fn run(args: Args, store: &Store) -> Result<Status> {
         }
         console::print_raw(format!("\n{}.\n\n", diff.summary()).as_bytes())?;
         diff.print_markdown_table()?;
+        diff.print_markdown_findings()?;
     } else {
         diff.print_table(usize::MAX)?;
         diff.uninstallable()
@@ -85,6 +87,10 @@ pub fn summarize(store: &Store, release: &Release, since: Option<Since>, keeps: 
         for (ecosystem, total) in overview::totals(store, release.snapshot)? {
             let (packages, size) = (units::count(total.packages, "package"), units::bytes(total.bytes));
             console::note(format_args!("  {ecosystem:<11} {packages:>16} {size:>11}"));
+        }
+        let scan = Scan::read(store, &store.snapshot(release.snapshot)?)?;
+        if !scan.sources.is_empty() {
+            console::note(format_args!("advisories: {}; `sealift scan {}` has more", scan.summary(), release.name()));
         }
         if let Some(Since(old, diff)) = since {
             let (new, diff) = (release.name(), diff?);

@@ -32,6 +32,7 @@ pub const EXAMPLES: &Examples = &[
     ("See what the newest release changes", "sealift diff agents.6 agents"),
     ("Write that up for a change ticket", "sealift diff agents.6 agents.7 --markdown >changes.md"),
     ("List the newest release's packages for a scanner", "sealift sbom agents >agents.cdx.json"),
+    ("See its known vulnerabilities", "sealift scan agents"),
     ("Rebuild another builder's release, and sign it if it matches", "sealift sign agents.7 --release agents.7.release.json --keys keys"),
     ("Add the signature that a co-signer handed back", "sealift sign agents.7 --signature second.sig"),
     ("Write a delta for a depot that still has release 4", "sealift pack agents.7 --since 4 --out /media/usb"),

@@ -29,7 +29,7 @@ use super::rehearse::stage;
 use super::sandbox::inside;
 use crate::console::{self, Result, Status, help};
 use crate::os::interrupt;
-use crate::review::sbom;
+use crate::review::{sbom, scan};
 use crate::store::{check, collect};
 
 /// Turns tasks and lock files into signed bundles that cross an air gap one way
@@ -88,6 +88,8 @@ enum Command {
     Diff(diff::Args),
     /// Print a release's packages as a CycloneDX 1.6 bill of materials
     Sbom(sbom::Args),
+    /// List a release's known vulnerabilities, and what no advisories cover
+    Scan(scan::Args),
     /// Add signatures to a release, or co-sign another builder's
     Sign(sign::Args),
     /// Pack a release again: whole, as a delta, or in parts
@@ -123,6 +125,7 @@ fn run(Cli { command, store, verbose }: Cli) -> Result<Status> {
         Command::Build(args) => build::run(args, &store.open()?),
         Command::Diff(args) => diff::run(args, &store.open()?),
         Command::Sbom(args) => sbom::run(args, &store.open()?),
+        Command::Scan(args) => scan::run(args, &store.open()?),
         Command::Sign(args) => sign::run(args, &store.open()?),
         Command::Pack(args) => pack::run(args, &store.open()?),
         Command::Send(args) => send::run(args),

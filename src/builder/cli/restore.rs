@@ -65,7 +65,8 @@ fn take(writer: &Writer, chain: &mut Chain, opened: Opened<impl Read>, path: &Pa
     entry.add_signatures(verified.signed().signatures.iter().cloned());
     writer.save_ledger(&ledger)?;
     let (file, name) = (path.to_string_lossy().into(), Some(release.name()));
-    writer.journal(&Event::Import { file, release: name, blobs: taken.blobs, bytes: taken.bytes });
+    let (site, signers) = (Some(release.site), verified.signer_fingerprints());
+    writer.journal(&Event::Import { file, release: name, site, signers, blobs: taken.blobs, bytes: taken.bytes });
     Ok(Some(release.clone()))
 }
 

@@ -54,8 +54,12 @@ pub struct ProjectArgs {
     #[arg(long)]
     upgrade: bool,
 
+    /// Pin only the advisories anew
+    #[arg(long)]
+    upgrade_advisories: bool,
+
     /// Fail if the lock is absent or stale
-    #[arg(long, conflicts_with = "upgrade")]
+    #[arg(long, conflicts_with_all = ["upgrade", "upgrade_advisories"])]
     locked: bool,
 
     #[command(flatten)]
@@ -67,6 +71,7 @@ impl ProjectArgs {
         match (self.locked, self.upgrade) {
             (true, _) => Pinning::Locked,
             (_, true) => Pinning::Upgrade,
+            _ if self.upgrade_advisories => Pinning::UpgradeAdvisories,
             _ => Pinning::Keep,
         }
     }

@@ -1,14 +1,14 @@
 //! Reading what has been fetched.
 
-use std::fs::File;
+use std::fs::{self, File};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Notes, sha1_cache};
+use super::{MEMOS, Notes, sha1_cache};
 use crate::builder::model::{MultiHasher, Sums};
 use crate::console::{Error, IoContext, Result};
-use crate::format::{BlobRef, Digest};
+use crate::format::{BlobRef, Digest, encode_line};
 use crate::store::Store;
 
 /// A reader of the store's blobs. It is all that an ecosystem sees of the store.
@@ -40,6 +40,28 @@ impl<'a> Blobs<'a> {
             Some(notes) => notes.get_or_read(kind, blob, read),
             None => read(),
         }
+    }
+
+    /// What `read` gets out of a blob, which is read for it once and not at every build.
+    pub fn remembered<T: Serialize + DeserializeOwned>(
+        self,
+        kind: &str,
+        blob: BlobRef,
+        read: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let key = format!("{} {kind} {}", env!("CARGO_PKG_VERSION"), blob.sha256);
+        let folder = self.store.dir().join(MEMOS);
+        let path = folder.join(Digest::of(key.as_bytes()).to_string());
+        if let Some(known) = fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()) {
+            return Ok(known);
+        }
+        let value = read()?;
+        // What was read out of a damaged blob must not outlast it. One that is cut short does not parse, and is read again.
+        if !self.store.is_intact(blob) {
+            return Err(self.store.damaged_blob(blob));
+        }
+        drop(fs::create_dir_all(&folder).and_then(|()| fs::write(&path, encode_line(&value))));
+        Ok(value)
     }
 
     fn noting_absence<T>(self, blob: BlobRef, outcome: Result<T>) -> Result<T> {

@@ -8,7 +8,9 @@ use super::graph::{BuildId, Graph, PackageId};
 use super::needs::NeedId;
 use super::search::{Goal, Outcome, Search, Unknown};
 use super::{Build, Catalog, Kind, Rules, Settings, Source, Standing, Targets, all_targets};
-use crate::builder::model::Policy;
+use crate::builder::advisories::Database;
+use crate::builder::model::{Policy, Purl};
+use crate::builder::project::Screening;
 use crate::console::{Progress, Result, units};
 use crate::format::Time;
 use crate::parallel;
@@ -20,8 +22,11 @@ const OUTLINES: usize = 512;
 /// How often older versions take the place of newer ones that cannot be installed.
 const PASSES: usize = 3;
 
-/// By package, version and variant: why a build's file could not be had.
-pub type Lost = BTreeMap<String, BTreeMap<(String, String), String>>;
+/// By package, version and variant: what has been found against a build since it was first chosen.
+pub type Lost = BTreeMap<String, BTreeMap<(String, String), Refusal>>;
+
+/// The kind of a refusal for malware, or for a vulnerability.
+pub const ADVISORY: &str = "with an advisory";
 
 /// What keeps builds out.
 #[derive(Clone, Copy)]
@@ -31,6 +36,7 @@ pub struct Limits<'a> {
     /// The type of its package URLs.
     pub kind: &'a str,
     pub lost: &'a Lost,
+    pub advisories: Option<(&'a Database, &'a Screening)>,
 }
 
 /// A kind of reason for leaving a build out, and the reason in full.
@@ -41,6 +47,7 @@ impl Limits<'_> {
     pub fn refusals(&self, name: &str, public_name: &str) -> impl Fn(&Build<&str>) -> Option<Refusal> {
         let rules: Vec<_> = self.policy.deny.iter().filter(|rule| rule.denies(self.kind, public_name, "")).collect();
         let (is_excluded, lost) = (self.settings.exclude.contains(public_name), self.lost.get(name));
+        let advisories = self.advisories.filter(|(database, _)| database.names(self.kind, public_name));
         move |build| {
             if let Some(rule) = rules.iter().find(|rule| rule.denies(self.kind, public_name, build.version)) {
                 return Some(("denied", format!("the policy denies {rule}")));
@@ -50,11 +57,17 @@ impl Limits<'_> {
             {
                 return Some(("too new", format!("it was released at {time}, which is not before {end}")));
             }
+            if let Some((database, screening)) = advisories
+                && let Ok(purl) = Purl::keeping_case(self.kind, public_name, build.version, &[])
+                && let Some(refusal) = database.refusal(&purl.into(), screening)
+            {
+                return Some((ADVISORY, refusal.to_string()));
+            }
             if self.settings.max_file_size.is_some_and(|limit| build.size.largest > limit) {
                 return Some(("too large", format!("it has a file of {}", units::bytes(build.size.largest))));
             }
             if let Some(why) = lost.and_then(|lost| lost.get(&(build.version.into(), build.variant.into()))) {
-                return Some(("lost", why.clone()));
+                return Some(why.clone());
             }
             let excluded = is_excluded.then(|| ("excluded", "`exclude` names it".into()));
             excluded.or_else(|| build.flaw.map(|flaw| ("unusable", flaw.into())))

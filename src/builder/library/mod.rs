@@ -23,7 +23,7 @@ mod tests;
 mod writing;
 
 pub use self::catalog::Catalog;
-pub use self::choice::{Choice, Limits, Lost};
+pub use self::choice::{ADVISORY, Choice, Limits, Lost};
 pub use self::digests::Hashed;
 pub use self::entry::{Entry, File, Stored};
 pub use self::lines::{Group, LeftOut, Lines, is_library_line};

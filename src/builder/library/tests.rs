@@ -145,8 +145,8 @@ proptest! {
             place: Place { file: "test".into(), line: None },
         };
         settings.names.exact.extend(["0".into(), "1".into()]);
-        let (dir, policy) = (tempfile::tempdir().unwrap(), Policy { deny: Vec::new(), released_before: None });
-        let limits = Limits { settings: &settings, policy: &policy, kind: "generic", lost: &Lost::new() };
+        let (dir, policy) = (tempfile::tempdir().unwrap(), Policy::default());
+        let limits = Limits { settings: &settings, policy: &policy, kind: "generic", lost: &Lost::new(), advisories: None };
         let catalog = Catalog::at(dir.path().join("catalog")).unwrap();
         let mut graph = Choice::<Digits>::make("test", &mut upstream.clone(), catalog, limits).unwrap().graph;
         let ids = Vec::from_iter((0..PACKAGES).map(|package| graph.package_id(&package.to_string()).unwrap()));

@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use super::choice::{Choice, Doubt, Refusal};
+use super::choice::{ADVISORY, Choice, Doubt, Refusal};
 use super::digests::{self, Sender};
 use super::graph::{BuildId, PackageId};
 use super::lines::{Groups, start_of_builds};
@@ -247,7 +247,8 @@ impl<R: Rules> Choice<'_, R> {
             let (version, variant, size) = (&*entry.version, &*entry.variant, Size::of(&entry.files));
             let build = Build { version, variant, released: entry.released.map(Time::unix), size, ..Build::default() };
             let dropped = entry.dropped.unwrap_or(keeping.now);
-            let is_barred = refusal(&build).is_some_and(|(kind, _)| ["denied", "too new", "lost"].contains(&kind));
+            let is_barred =
+                refusal(&build).is_some_and(|(kind, _)| ["denied", "too new", "lost", ADVISORY].contains(&kind));
             if is_barred || keeping.now.since(dropped) >= keeping.period {
                 continue;
             }

@@ -11,6 +11,7 @@ mod platform;
 mod policy;
 mod profile;
 mod purl;
+mod subject;
 mod suggest;
 pub mod time;
 mod url;
@@ -24,7 +25,8 @@ pub use missing::{Missing, UNDATED};
 pub use platform::{Arch, Os, Platform};
 #[cfg(test)]
 pub use policy::Verdict;
-pub use policy::{Order, Policy, PurlType, Rule, VersionOrder, Versions};
+pub use policy::{Order, Osv, Policy, PurlType, Rule, VersionOrder, Versions};
 pub use profile::{Client, HostTraces, Profile, ProjectTraces, StandIn};
 pub use purl::Purl;
+pub use subject::{SourcePackage, Subject};
 pub use suggest::suggest;

@@ -27,6 +27,11 @@ impl PublicUrl {
         Ok(Self(public))
     }
 
+    /// Such as `A or B`, for upstreams that are tried in turn. `None` if there is none.
+    pub fn any_of<'a>(urls: impl IntoIterator<Item = &'a Self>) -> Option<String> {
+        urls.into_iter().map(ToString::to_string).reduce(|all, url| format!("{all} or {url}"))
+    }
+
     pub fn as_url(&self) -> &Url {
         &self.0
     }

@@ -20,7 +20,7 @@ pub struct InputDigests {
 /// The digest of the JSON text `[WANTS,PLATFORMS,POLICY]`.
 fn digest(wants: &str, deny: Vec<&Purl>, project: &Project) -> Digest {
     let platforms = project.platforms.fingerprint();
-    let policy = Json::object().and("deny", deny).and("released-before", project.policy.released_before).end();
+    let policy = Json::object().and("deny", deny).and("released-before", project.policy.cut_off()).end();
     Digest::of(format!("[{wants},{},{}]", platforms.as_str(), policy.as_str()).as_bytes())
 }
 

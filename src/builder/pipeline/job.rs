@@ -9,14 +9,18 @@ use serde::Serialize;
 
 use super::fingerprint::InputDigests;
 use super::lock::{self, Section};
+use crate::builder::advisories::{Database, Finding};
 use crate::builder::ecosystem::{Ecosystem, Kept, Pinned, Resolver, nowhere};
 use crate::builder::fetch::{Fetcher, Ways};
 use crate::builder::model::fingerprint::Json;
-use crate::builder::model::{Artifact, Fetched, Found, Handover, Missing, Policy, Purl};
+use crate::builder::model::{Artifact, Fetched, Found, Handover, Missing, Policy, Purl, Subject};
 use crate::builder::project::{InputFile, Project, Secrets};
 use crate::builder::routes::RouteTable;
 use crate::console::{Error, Result, redact};
 use crate::format::{BlobRef, Time};
+
+/// The lock does not say which, since either will do for the same bytes.
+const NO_ORIGIN: &str = "the default upstream, or a folder of the project";
 
 /// `None` if the project wants nothing of the ecosystem.
 pub fn read<E: Ecosystem>(
@@ -65,11 +69,13 @@ pub trait Job {
     fn hand_on(&self, found: &mut Found);
     fn section(&self) -> Result<Section>;
     fn artifacts(&self) -> Vec<&Artifact>;
+    fn subjects(&self) -> Vec<(&Artifact, Subject)>;
     fn warnings(&self) -> &[String];
     fn caches(&self, index: usize) -> Vec<PathBuf>;
     fn locate(&self, index: usize, fetcher: &Fetcher<'_>) -> Result<Ways>;
     /// `blobs` has one for each artifact, in order.
     fn render(&self, blobs: &[BlobRef], table: &mut RouteTable<'_>) -> Result<()>;
+    fn render_audit(&self, database: &Database, findings: &[Finding], table: &mut RouteTable<'_>) -> Result<()>;
 }
 
 /// Makes one pin of neighbours that are the same file with the same facts.
@@ -213,6 +219,14 @@ impl<E: Ecosystem> Job for Typed<E> {
         self.pinned.artifacts.iter().map(|(artifact, _)| artifact).collect()
     }
 
+    fn subjects(&self) -> Vec<(&Artifact, Subject)> {
+        self.pinned
+            .artifacts
+            .iter()
+            .filter_map(|(artifact, facts)| Some((artifact, E::subject(artifact, facts)?)))
+            .collect()
+    }
+
     fn warnings(&self) -> &[String] {
         &self.pinned.warnings
     }
@@ -234,7 +248,18 @@ impl<E: Ecosystem> Job for Typed<E> {
     }
 
     fn render(&self, blobs: &[BlobRef], table: &mut RouteTable<'_>) -> Result<()> {
-        E::render(&self.pinned.shared, &fetched(&self.pinned, blobs), table)
+        let (shared, files) = (&self.pinned.shared, fetched(&self.pinned, blobs));
+        let origin = |file: &Fetched<'_, E::Facts>| {
+            (file.blob, E::origin(shared, file.artifact, file.facts).unwrap_or_else(|| NO_ORIGIN.into()))
+        };
+        table.came_from.extend(files.iter().filter(|file| file.artifact.url.is_none()).map(origin));
+        E::render(shared, &files, table)
+    }
+
+    fn render_audit(&self, database: &Database, findings: &[Finding], table: &mut RouteTable<'_>) -> Result<()> {
+        let kind = E::PROFILE.purl.name;
+        let own = Vec::from_iter(findings.iter().filter(|finding| finding.ecosystem == kind));
+        if database.covers(kind) { E::render_audit(&own, table) } else { Ok(()) }
     }
 }
 

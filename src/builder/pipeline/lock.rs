@@ -46,6 +46,10 @@ pub struct Section {
 }
 
 impl Section {
+    pub fn has_own_line_of(&self, other: &Self) -> bool {
+        self.own.1 == other.own.1
+    }
+
     pub fn lines(&mut self) -> impl Iterator<Item = &mut String> {
         std::iter::once(&mut self.own).chain(&mut self.artifacts).map(|(_, line)| line)
     }
@@ -80,12 +84,13 @@ fn line(value: &impl Serialize) -> Result<(usize, String)> {
         .map_err(|cause| Error::failed(format!("cannot write a pin: {cause}")))
 }
 
-pub fn encode_library(id: &str, input: Digest, shared: &impl Serialize, warnings: &[String]) -> Result<Section> {
-    let own = line(&EcosystemLine { ecosystem: library_key(id), input, shared, warnings })?;
+/// A section that is one line, as a library's is.
+pub fn encode_own(name: &str, input: Digest, shared: &impl Serialize, warnings: &[String]) -> Result<Section> {
+    let own = line(&EcosystemLine { ecosystem: name, input, shared, warnings })?;
     Ok(Section { input, own, artifacts: Vec::new() })
 }
 
-pub fn decode_library<Shared: DeserializeOwned>(section: &Section) -> Result<(Shared, Vec<String>)> {
+pub fn decode_own<Shared: DeserializeOwned>(section: &Section) -> Result<(Shared, Vec<String>)> {
     parse::<EcosystemLine<serde::de::IgnoredAny, _, _>>(&section.own).map(|own| (own.shared, own.warnings))
 }
 

@@ -9,6 +9,7 @@ mod lock;
 pub mod locked_blobs;
 pub mod overview;
 mod plan;
+mod screen;
 mod snapshot;
 
 use std::collections::BTreeSet;
@@ -20,6 +21,7 @@ pub use self::library::Chosen;
 pub use self::library::memo::Memo;
 pub use self::plan::{Pinning, Plan};
 pub use self::snapshot::{RENDERED, Tools};
+use super::advisories::Sources;
 use super::ecosystems;
 use super::model::{Found, Platform};
 use super::project::{HashCache, Manifest, Project};
@@ -57,5 +59,6 @@ pub fn open_for_recording(manifest: Option<&Path>, platform: Platform, store: &S
 pub fn check(folder: &Path, text: String) -> Result<BTreeSet<String>> {
     let project =
         Project::of(Manifest::of_text(folder, text), &sections(), &ecosystems::profiles(), HashCache::in_memory())?;
+    Sources::read(&project)?;
     plan::read(&project, &Found::default()).and_then(|_| library::read(&project)).map(|_| project.warnings())
 }

@@ -6,13 +6,15 @@ use std::time::SystemTime;
 
 use super::library::{self, Chosen, Wanted};
 use super::lock::{self, Lock, Stored};
+use super::screen::{self, Screened};
 use super::{AnyEcosystem, Job, budget, locked_blobs};
+use crate::builder::advisories::{Database, Sources};
 use crate::builder::ecosystem::Resolver;
 use crate::builder::ecosystems;
 use crate::builder::fetch::Fetcher;
 use crate::builder::model::{Found, Handover, Missing};
 use crate::builder::project::record::Record;
-use crate::builder::project::{Project, lock_header, own_files};
+use crate::builder::project::{ADVISORIES, Project, lock_header, own_files};
 use crate::builder::toolkit::repository_key::RepositoryKey;
 use crate::console::{self, Error, Result, units};
 use crate::format::Time;
@@ -25,6 +27,8 @@ pub enum Pinning {
     Locked,
     /// Keep those whose input has not changed.
     Keep,
+    /// The same, but for the advisories.
+    UpgradeAdvisories,
     Upgrade,
 }
 
@@ -38,6 +42,8 @@ pub struct Plan {
     pub missing: Vec<Missing>,
     /// Whether the lock on disk says otherwise.
     pub is_new: bool,
+    pub(super) advisories: Option<Database>,
+    pub(super) screened: Screened,
     pub(super) is_locked: bool,
     about_lock: Vec<String>,
     pub(super) lock: Lock,
@@ -126,6 +132,8 @@ impl Plan {
         pinning: Pinning,
         keys: Option<&Path>,
     ) -> Result<Self> {
+        let keeps_advisories = matches!(pinning, Pinning::Locked | Pinning::Keep);
+        let pinning = if pinning == Pinning::UpgradeAdvisories { Pinning::Keep } else { pinning };
         let mut missing = Vec::new();
         let mut found = Found::default();
         let mut waiting = read(project, &found)?;
@@ -133,7 +141,7 @@ impl Plan {
         if project.secrets.with_hidden(|hidden| hidden.has_addresses) {
             waiting = read(project, &found)?;
         }
-        let wanted_libraries = library::read(project)?;
+        let (wanted_libraries, sources) = (library::read(project)?, Sources::read(project)?);
         let mut about_lock = project.secrets.warnings();
         let lock_path = project.manifest.lock_path();
         let stored = read_lock(&lock_path, pinning)?;
@@ -145,6 +153,20 @@ impl Plan {
         let mut lock = Lock::new();
         let key = RepositoryKey::find(writer, keys);
         let repository_key = &key;
+        let (earlier, mut database) = (stored.sections.remove(ADVISORIES), None);
+        let may_pin = |sources: &Sources| {
+            pinning != Pinning::Locked || earlier.as_ref().is_some_and(|it| it.input == sources.input())
+        };
+        let mut is_fresh = sources.is_none() && earlier.is_none();
+        if let Some(sources) = sources.filter(may_pin) {
+            let (opened, section) =
+                screen::open(&sources, earlier.as_ref().filter(|_| keeps_advisories), project, fetcher)?;
+            is_fresh = earlier.is_some_and(|earlier| earlier.has_own_line_of(&section));
+            lock.insert(ADVISORIES.into(), section);
+            database = Some(opened);
+        }
+        stale.extend((!is_fresh).then(|| ADVISORIES.to_owned()));
+        let advisories = database.as_ref();
         let mut jobs = Vec::new();
         for ecosystem in AnyEcosystem::in_order_of_resolving() {
             let mut section = stored.sections.remove(ecosystem.name);
@@ -190,7 +212,7 @@ impl Plan {
                 if pinning != Pinning::Locked {
                     tracing::debug!("resolving {}, since the lock has no fresh pins for it", job.name());
                     job.resolve(
-                        &mut Resolver { project, fetcher, repository_key, missing: &mut missing },
+                        &mut Resolver { project, fetcher, repository_key, advisories, missing: &mut missing },
                         earlier.as_ref(),
                     )?;
                 }
@@ -211,7 +233,7 @@ impl Plan {
         let mut libraries = Vec::new();
         for wanted in wanted_libraries {
             let (name, earlier) = (lock::library_key(wanted.id()), stored.take_library(wanted.id()));
-            let library = match (earlier, pinning) {
+            let mut library = match (earlier, pinning) {
                 (Some((section, lines)), Pinning::Keep | Pinning::Locked) if section.input == wanted.input() => {
                     wanted.load(&section, lines)?
                 }
@@ -225,11 +247,25 @@ impl Plan {
                         .filter(|_| pinning == Pinning::Keep && !(keeps && earlier.is_some()))
                     {
                         Some((section, lines)) => wanted.load(&section, lines)?,
-                        None => wanted
-                            .choose(&Resolver { project, fetcher, repository_key, missing: &mut missing }, earlier)?,
+                        None => wanted.choose(
+                            &Resolver { project, fetcher, repository_key, advisories, missing: &mut missing },
+                            earlier,
+                        )?,
                     }
                 }
             };
+            if let Some(database) = advisories.filter(|_| pinning == Pinning::Keep)
+                && screen::refuses_part_of(library.as_ref(), database, &project.screening)?
+            {
+                library.choose_again(&Resolver {
+                    project,
+                    fetcher,
+                    repository_key,
+                    advisories,
+                    missing: &mut missing,
+                })?;
+                stale.push(format!("the {name}"));
+            }
             lock.insert(name, library.section()?);
             libraries.push(library);
         }
@@ -272,15 +308,45 @@ impl Plan {
             missing.extend(job.refusals(project));
         }
         let is_locked = pinning == Pinning::Locked;
-        Ok(Self { jobs, libraries, missing, is_new, is_locked, about_lock, lock, lock_path, repository_key: key })
+        let (advisories, screened, repository_key) = (database, Screened::default(), key);
+        let mut plan = Self {
+            jobs,
+            libraries,
+            missing,
+            is_new,
+            advisories,
+            screened,
+            is_locked,
+            about_lock,
+            lock,
+            lock_path,
+            repository_key,
+        };
+        plan.screen(project)?;
+        Ok(plan)
+    }
+
+    fn screen(&mut self, project: &Project) -> Result<()> {
+        if let Some(database) = &self.advisories {
+            self.screened = Screened::of(&self.jobs, &self.libraries, database, project)?;
+            self.missing.append(&mut self.screened.refusals);
+        }
+        Ok(())
     }
 
     pub(super) fn choose_again(&mut self, library: usize, project: &Project, fetcher: &Fetcher<'_>) -> Result<()> {
         let (library, repository_key) = (&mut self.libraries[library], &self.repository_key);
-        library.choose_again(&Resolver { project, fetcher, repository_key, missing: &mut self.missing })?;
+        library.choose_again(&Resolver {
+            project,
+            fetcher,
+            repository_key,
+            advisories: self.advisories.as_ref(),
+            missing: &mut self.missing,
+        })?;
         self.lock.insert(lock::library_key(&library.lines().id), library.section()?);
         self.is_new = true;
-        Ok(())
+        self.screen(project)?;
+        Missing::none_of(&self.missing)
     }
 
     pub fn files(&self) -> u64 {
@@ -306,7 +372,9 @@ impl Plan {
 
     pub fn warnings(&self, project: &Project) -> Vec<String> {
         let mut warnings: Vec<_> = self.jobs.iter().flat_map(|job| job.warnings()).cloned().collect();
-        warnings.extend(self.about_lock.iter().cloned().chain(project.policy.warnings()));
+        warnings.extend(
+            self.about_lock.iter().cloned().chain(project.policy.warnings()).chain(project.screening.warnings()),
+        );
         warnings.extend(self.libraries.iter().flat_map(|library| library.warnings()).cloned());
         warnings.extend(project.warnings());
         if project.budget.is_some() {
@@ -350,6 +418,7 @@ impl Plan {
         fetcher.forget(|_| true);
         let artifacts = self.jobs.iter().flat_map(|job| job.artifacts());
         let blobs = artifacts.filter_map(|artifact| project.hash_cache.sha256_of(&artifact.checksum));
+        let blobs = blobs.chain(self.advisories.iter().flat_map(|all| &all.pins).map(|pin| pin.blob.sha256));
         let libraries = self.libraries.iter().map(|library| library.lines().id.clone());
         locked_blobs::note(writer, &project.channel, &self.lock_path, blobs.collect(), libraries.collect())
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::library::memo::{Memo, NewMemo, Trailer};
 use super::library::{Allowance, Chosen, Output, Survey};
-use super::{AnyEcosystem, Job, Plan, budget, lock, overview};
+use super::{AnyEcosystem, Job, Plan, budget, lock, overview, screen};
 use crate::builder::ecosystems;
 use crate::builder::fetch::{Base, Fetcher, Notes, Wanted};
 use crate::builder::model::{Artifact, Missing, Profile};
@@ -103,6 +103,7 @@ impl Plan {
         let Rendered { snapshot, warnings } =
             if self.libraries.is_empty() { self.recall_or_render(tools) } else { self.render(tools) }?;
         warnings.iter().for_each(console::warn);
+        screen::check_licenses(tools.writer, snapshot, &tools.project.screening)?;
         if tools.project.budget.is_some() {
             let totals = overview::totals(tools.writer, snapshot)?;
             budget::check(totals.values().fold(0, |sum, total| total.bytes.saturating_add(sum)), tools.project)?;
@@ -267,6 +268,9 @@ impl Plan {
             (list, memo) = (output.list, Some(output.memo));
         }
 
+        if let Some(database) = &self.advisories {
+            self.screened.render(&self.jobs, database, fetcher, &mut table)?;
+        }
         let mut absent = all.iter().filter(|ecosystem| self.jobs.iter().all(|job| job.name() != ecosystem.name));
         absent.try_for_each(|ecosystem| (ecosystem.render_absent)(&mut table))?;
         let clients = profiles.iter().map(|profile| &profile.client).filter(|client| served.contains(client.prefix));

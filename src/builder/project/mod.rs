@@ -11,6 +11,7 @@ pub mod own_files;
 mod parts;
 mod policy;
 pub mod record;
+mod screening;
 mod secrets;
 pub mod text;
 pub mod values;
@@ -27,14 +28,27 @@ pub use self::bounds::Bounds;
 pub use self::hash_cache::HashCache;
 pub use self::input::{InputFile, Lines};
 pub use self::manifest::Manifest;
+pub use self::screening::Screening;
 pub use self::secrets::{Asker, Dialect, Filled, Secrets, is_loopback, netrc_path};
 use super::model::{Platform, Policy, Profile, PublicUrl};
 use crate::console::Result;
 use crate::format::Channel;
 use crate::store::Store;
 
-const KEYS: [&str; 9] =
-    ["channel", "locks", "platforms", "from", "public-variables", "package-list", "policy", "budget", "keep"];
+/// The manifest's key, and the name of its line in the lock.
+pub const ADVISORIES: &str = "advisories";
+const KEYS: [&str; 10] = [
+    "channel",
+    "locks",
+    "platforms",
+    "from",
+    "public-variables",
+    "package-list",
+    "policy",
+    ADVISORIES,
+    "budget",
+    "keep",
+];
 
 /// A manifest whose shared keys have been read.
 ///
@@ -49,6 +63,7 @@ pub struct Project {
     pub platforms: BTreeSet<Platform>,
     pub from: Vec<PathBuf>,
     pub policy: Policy,
+    pub screening: Screening,
     /// The most bytes that the snapshot's packages may have.
     pub budget: Option<u64>,
     /// How long what an update would drop stays. It is zero if nothing does.
@@ -112,13 +127,15 @@ impl Project {
             return Err(lock_header::foreign(&own_lock.path));
         }
         let (records, locks): (Vec<_>, _) = locks.into_iter().partition(record::is_one);
+        let (policy, screening) = policy::read(&manifest, profiles)?;
         Ok(Self {
             channel,
             records: record::Records::read(&records, sections)?,
             locks,
             platforms,
             from: paths("from")?.iter().map(|path| manifest.dir().join(path)).collect(),
-            policy: policy::read(&manifest, profiles)?,
+            policy,
+            screening,
             budget: manifest.get("budget")?.and_then(|values::Size(bytes)| bytes),
             keep: manifest.get("keep")?.and_then(|values::Period(period)| period).unwrap_or_default(),
             lists_packages: manifest.get("package-list")?.unwrap_or(true),

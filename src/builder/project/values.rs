@@ -10,17 +10,20 @@ use crate::console::units;
 use crate::format::Time;
 
 /// TOML has dates and numbers of its own, which people use as well as strings.
-fn text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+pub fn text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
     Ok(match toml::Value::deserialize(deserializer)? {
         toml::Value::String(text) => text,
         other => other.to_string(),
     })
 }
 
+pub fn time_in(text: &str) -> Option<Time> {
+    time::from_rfc3339(text.trim()).or_else(|| Time::parse_typed(text.trim()).ok())
+}
+
 pub fn date_or_time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Time>, D::Error> {
     let text = text(deserializer)?;
-    let time = time::from_rfc3339(text.trim()).or_else(|| Time::parse_typed(text.trim()).ok());
-    time.map(Some).ok_or_else(|| {
+    time_in(&text).map(Some).ok_or_else(|| {
         D::Error::custom(format!("`{text}` is not a date like 2026-06-01 or a time like 2026-06-01T12:00:00Z"))
     })
 }

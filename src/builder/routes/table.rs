@@ -1,6 +1,6 @@
 //! Gathers what the ecosystems render, and makes one snapshot of it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
 
@@ -10,6 +10,7 @@ use super::setup::{Setting, Setup};
 use super::{BINARY, JSON, TEXT, Template};
 use crate::builder::fetch::{Blobs, PIN};
 use crate::builder::model::{Fetched, Profile, PublicUrl, Purl};
+use crate::builder::toolkit::license;
 use crate::console::{IoContext, Result};
 use crate::format::{
     About, BlobRef, Content, Datum, Document, Hasher, Headers, Insertion, MissRule, NameRule, Origin, PageRef, Route,
@@ -19,6 +20,7 @@ use crate::os::durable;
 use crate::review::HOLDS;
 use crate::store::{Batch, Writer};
 
+const FROM: &str = "from";
 const PORTS: &str = ".sealift/ports";
 
 /// A snapshot in the making.
@@ -31,6 +33,8 @@ pub struct RouteTable<'a> {
     pub blobs: Blobs<'a>,
     /// Whether a document may list all packages. An index that a client cannot do without always may.
     pub lists_packages: bool,
+    /// For the pinned files that have no URL.
+    pub came_from: HashMap<BlobRef, String>,
     writer: &'a Writer,
     profiles: &'a [&'a Profile],
     batch: Batch<'a>,
@@ -61,6 +65,7 @@ impl<'a> RouteTable<'a> {
         Self {
             blobs,
             lists_packages,
+            came_from: HashMap::new(),
             writer,
             profiles,
             batch: writer.batch(),
@@ -167,9 +172,19 @@ impl<'a> RouteTable<'a> {
         file: &Fetched<'_, Facts>,
         license: Option<&str>,
     ) -> Result<&mut Route> {
+        const MOST_ASKERS: usize = 100;
+
+        let url = file.artifact.url.as_ref().map(ToString::to_string);
+        let origin = url.or_else(|| self.came_from.get(&file.blob).cloned());
+        let mut askers = Vec::from_iter(file.artifact.by.iter().take(MOST_ASKERS).cloned().map(Datum::Text));
+        if askers.is_empty() && self.author != Author::Pins {
+            askers.push(Datum::Text("a library".into()));
+        }
         let route =
             self.route(path, Content { media_type: media_type.parse()?, blob: file.blob, insert: Vec::new() })?;
         route.package = Some(file.artifact.purl.to_string());
+        route.about.extend(origin.map(|origin| (FROM.into(), Datum::Text(origin))));
+        route.about.extend((!askers.is_empty()).then(|| ("by".into(), Datum::List(askers))));
         if let Some(time) = file.artifact.released {
             route.about.insert("released".into(), Datum::Text(time.to_string()));
         }
@@ -178,8 +193,14 @@ impl<'a> RouteTable<'a> {
         }
         if let Some(license) = license {
             route.about.insert("license".into(), Datum::Text(license.into()));
+            route.about.extend(license::spdx(license).map(|expression| ("spdx".into(), Datum::Text(expression))));
         }
         Ok(route)
+    }
+
+    /// Says where the file of the last route came from, unless that is known.
+    pub fn came_from(&mut self, origin: &str) {
+        self.open.last_mut().map(|route| route.about.entry(FROM.into()).or_insert_with(|| Datum::Text(origin.into())));
     }
 
     /// Says that the file of the last route has these packages in it, so that `diff` does not take them for gone.

@@ -13,6 +13,11 @@ impl Template {
         self
     }
 
+    /// Where the next bytes will go.
+    pub fn end(&self) -> usize {
+        self.bytes.len()
+    }
+
     /// The document as a depot at `base` would send it.
     pub fn filled(mut self, base: &str) -> Vec<u8> {
         for (at, prefix) in self.insertions.iter().rev() {

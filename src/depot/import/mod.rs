@@ -10,6 +10,7 @@ use std::time::SystemTime;
 use serde::Serialize;
 
 pub use needs::Needs;
+pub use watch::Waiting;
 
 use crate::bundle::inputs;
 use crate::bundle::intake::Taken;
@@ -90,14 +91,15 @@ fn import_file(depot: &mut Depot<Writer>, path: &std::path::Path) -> FileReport 
     };
     match depot.read_bundle(path) {
         Ok(received) => {
-            let (release, taken) = match received {
+            let (verified, taken) = match received {
                 None => (None, Taken::default()),
                 Some(Received { verdict: Verdict::Salvaged(why), taken, .. }) => {
                     console::note(format_args!("{why}; only files that other releases lack are taken from it"));
                     (None, taken)
                 }
-                Some(Received { verified, taken, .. }) => (Some(verified.release().name()), taken),
+                Some(Received { verified, taken, .. }) => (Some(verified), taken),
             };
+            let release = verified.as_ref().map(|verified| verified.release().name());
             let what = release.as_ref().map_or_else(|| "no release".into(), ToString::to_string);
             let news = match (taken.blobs, taken.pieces) {
                 (0, 0) => "no new files".into(),
@@ -113,6 +115,8 @@ fn import_file(depot: &mut Depot<Writer>, path: &std::path::Path) -> FileReport 
             depot.writer().journal(&Event::Import {
                 file,
                 release: release.clone(),
+                site: verified.as_ref().map(|verified| verified.release().site),
+                signers: verified.iter().flat_map(|verified| verified.signer_fingerprints()).collect(),
                 blobs: taken.blobs,
                 bytes: taken.bytes,
             });
@@ -179,6 +183,9 @@ impl Report {
                     (State::Kept, Some(active)) if active == name => {
                         console::note(format_args!("{name} was already active"));
                     }
+                    (State::Kept, _) if ledger.on_hold => console::note(format_args!(
+                        "{name} is kept, and its channel is on hold; `sealift-depot activate {name}` serves it"
+                    )),
                     (State::Kept, Some(active)) => {
                         console::note(format_args!("{name} is kept, and {active} is active"))
                     }

@@ -1,13 +1,16 @@
 //! `import --watch`: imports what arrives in a spool, clears it, and sets refused files aside.
 
 use std::collections::HashMap;
-use std::fs;
+use std::fs::{self, File, TryLockError};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use crate::bundle::{EXTENSION, inputs};
 use crate::console::{self, Error, IoContext, Result, Status};
 use crate::depot::confine::{self, Policy};
+use crate::format::Time;
+use crate::os::file::absent_is_fine;
 use crate::os::{durable, interrupt};
 use crate::store::Store;
 use crate::trust::Exceptions;
@@ -29,6 +32,38 @@ struct SeenFile {
     not_before: Instant,
 }
 
+/// What a spool shows of its importer.
+pub struct Waiting {
+    /// `None` if none has ever watched it.
+    pub is_importer_running: Option<bool>,
+    /// For each bundle, how long it has been there.
+    pub bundles: Vec<Duration>,
+    /// The files that say why some were refused.
+    pub reasons: Vec<PathBuf>,
+}
+
+impl Waiting {
+    pub fn in_spool(spool: &Path) -> Result<Self> {
+        let refused = spool.join(REFUSED);
+        let is_importer_running = match absent_is_fine(File::open(&refused)).cannot("read", &refused)? {
+            None => None,
+            Some(folder) => match folder.try_lock() {
+                Ok(()) => Some(false),
+                Err(TryLockError::WouldBlock) => Some(true),
+                Err(TryLockError::Error(cause)) => return Err(Error::io("lock", &refused, &cause)),
+            },
+        };
+        // A copy can keep a file's own time, and ctime is that of its arrival.
+        let age = |path: &PathBuf| {
+            let arrived = Time::from_unix(fs::metadata(path).ok()?.ctime().try_into().ok()?);
+            Some(Time::from(SystemTime::now()).since(arrived))
+        };
+        let bundles = inputs::in_folder(spool)?.iter().filter_map(age).collect();
+        let reasons = if is_importer_running.is_some() { reasons(&refused)? } else { Vec::new() };
+        Ok(Self { is_importer_running, bundles, reasons })
+    }
+}
+
 pub fn run(
     store: &Store,
     spool: &Path,
@@ -38,6 +73,9 @@ pub fn run(
 ) -> Result<Status> {
     let refused = spool.join(REFUSED);
     fs::create_dir_all(&refused).cannot_use("create", &refused)?;
+    // `status` tells by this that an importer is alive. It is shared, since a standby may watch too.
+    let _alive =
+        File::open(&refused).and_then(|folder| folder.lock_shared().map(|()| folder)).cannot("lock", &refused)?;
     confinement.confine(Policy::Import { store: store.dir(), inputs: &[], spool: Some(spool) })?;
     interrupt::watch()?;
     if let Err(error) = super::import(store, &[], None, exceptions) {
@@ -111,13 +149,18 @@ fn set_aside(path: &Path, error: &Error, refused: &Path) -> Result<()> {
     prune(refused)
 }
 
-/// Keeps the newest reasons, and of their files those that fit.
-fn prune(refused: &Path) -> Result<()> {
+/// Newest first.
+fn reasons(refused: &Path) -> Result<Vec<PathBuf>> {
     let entries = fs::read_dir(refused).cannot("list", refused)?.flatten().map(|entry| entry.path());
     let mut reasons: Vec<_> = entries.filter(|path| path.extension().is_some_and(|end| end == "reason")).collect();
     reasons.sort_by_cached_key(|path| std::cmp::Reverse(fs::metadata(path).and_then(|file| file.modified()).ok()));
+    Ok(reasons)
+}
+
+/// Keeps the newest reasons, and of their files those that fit.
+fn prune(refused: &Path) -> Result<()> {
     let mut room = durable::free_bytes(refused)? / REFUSED_SHARE;
-    for (age, reason) in reasons.iter().enumerate() {
+    for (age, reason) in reasons(refused)?.iter().enumerate() {
         let file = reason.with_extension(EXTENSION);
         if let Ok(metadata) = fs::metadata(&file) {
             if age < REFUSED_KEPT && metadata.len() <= room {

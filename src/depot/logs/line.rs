@@ -32,6 +32,9 @@ pub struct Line {
     /// The length of the body that the depot began to send.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bytes: Option<u64>,
+    /// The digest of the file that was downloaded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sha256: Option<Digest>,
     #[serde(flatten)]
     pub wanted: Wanted,
 }
@@ -51,6 +54,8 @@ pub enum Outcome {
     Lookup,
     /// The client's ticket was absent, wrong or expired.
     Refused,
+    /// The operator has blocked it.
+    Blocked,
     /// The depot could not read what it should have sent.
     Fault,
     /// From here on the client's lines are left out. With no client, everyone's are.

@@ -2,6 +2,7 @@
 //!
 //! Agents choose much of this text. It is cut short, reduced to printable ASCII, never served and never fetched from.
 
+mod downloaders;
 mod line;
 pub mod misses;
 pub mod opener;

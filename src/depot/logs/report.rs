@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::line::{self, Line, Outcome, Wanted};
 use crate::console::{self, Error, Result, Status, Table, units};
+use crate::depot::recall::Target;
 use crate::format::{Channel, Digest};
 use crate::review::{Name, identity};
 
@@ -19,6 +20,10 @@ pub struct Args {
     /// The run name of a ticket, or the address of a client that had none [default: each of them]
     #[arg(long, value_name = "NAME")]
     run: Option<String>,
+
+    /// List only the runs that downloaded this package or file
+    #[arg(long, value_name = "PURL|sha256:DIGEST", conflicts_with = "run")]
+    package: Option<Target>,
 
     /// Report as JSON
     #[arg(long)]
@@ -33,6 +38,7 @@ enum Kind {
     /// The client wanted another port or protocol, or did not trust the certificate.
     UnusedName,
     Refused,
+    Blocked,
     Fault,
 }
 
@@ -43,6 +49,7 @@ impl Kind {
             Self::UnusedIndex => "unused-index",
             Self::UnusedName => "unused-name",
             Self::Refused => "refused",
+            Self::Blocked => "blocked",
             Self::Fault => "fault",
         }
     }
@@ -121,6 +128,7 @@ impl Tally {
             Outcome::Index => Kind::UnusedIndex,
             Outcome::Lookup => Kind::UnusedName,
             Outcome::Refused => Kind::Refused,
+            Outcome::Blocked => Kind::Blocked,
             Outcome::Fault => Kind::Fault,
             Outcome::Download => {
                 let package = identity(wanted.package.as_deref().unwrap_or_default());
@@ -185,6 +193,9 @@ impl Report {
 }
 
 pub fn run(args: Args) -> Result<Status> {
+    if let Some(target) = &args.package {
+        return super::downloaders::run(&args.files, target, args.json);
+    }
     let mut tallies: BTreeMap<String, Tally> = BTreeMap::new();
     let (mut is_full, mut damaged) = (false, 0);
     for path in &args.files {

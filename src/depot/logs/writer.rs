@@ -174,6 +174,7 @@ impl Log {
             outcome: Outcome::Cut,
             status: None,
             bytes: None,
+            sha256: None,
             wanted: Wanted::default(),
         }))
     }

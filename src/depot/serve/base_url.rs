@@ -14,9 +14,9 @@ impl BaseUrl {
     }
 
     /// From a request's `Host`, which the client chose.
-    pub fn from_host(host: &str) -> Option<Self> {
+    pub fn from_host(host: &str, is_https: bool) -> Option<Self> {
         let is_host = (1..=255).contains(&host.len()) && is_insertable(host) && !host.contains('/');
-        is_host.then(|| Self(format!("http://{host}")))
+        is_host.then(|| Self(format!("{}://{host}", if is_https { "https" } else { "http" })))
     }
 
     /// With its port, if it has one.

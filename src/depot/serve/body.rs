@@ -11,6 +11,7 @@ use bytes::Bytes;
 use hyper::body::{Frame, SizeHint};
 use tokio::task::JoinHandle;
 
+use super::connection::Slot;
 use super::faults;
 use super::large::LargeBlob;
 use crate::console::{Error, Result};
@@ -36,6 +37,8 @@ pub struct Body {
     ahead: Bytes,
     /// A read that had to go to the disk, on a thread that may wait for it.
     reading: Option<JoinHandle<Result<Bytes>>>,
+    /// Its request counts against a limit for as long as it is being sent.
+    pub slot: Option<Box<Slot>>,
 }
 
 impl From<String> for Body {

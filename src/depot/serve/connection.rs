@@ -15,11 +15,13 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::sync::watch;
 use tokio::time::Sleep;
 
+use super::counters;
 use super::faults::{Limit, Refusals};
 use super::lobby::Lobby;
 use super::protocol::Session;
+use super::proxies::Proxies;
 use super::view::View;
-use crate::console::{self, units};
+use crate::console::{self, Metrics, units};
 use crate::depot::ticket::RunName;
 
 pub const BUSY: &[u8] =
@@ -36,7 +38,7 @@ pub struct Limits {
     #[arg(long, value_name = "N", default_value_t = 16_384, value_parser = clap::value_parser!(u64).range(1..))]
     max_connections: u64,
 
-    /// Open connections from one ticket's run, one address, or one user of a Unix socket. Raise it behind a proxy
+    /// Open connections from one ticket's run, one address, or one user of a Unix socket. Behind a trusted proxy, open requests
     #[arg(long, value_name = "N", default_value_t = 512, value_parser = clap::value_parser!(u64).range(1..))]
     max_client_connections: u64,
 
@@ -81,6 +83,9 @@ impl fmt::Display for Holder {
 #[derive(Clone, Copy)]
 pub struct Peer {
     pub client: Client,
+    /// Whether it has reached the depot's own name over TLS, here or at a trusted proxy.
+    pub is_https: bool,
+    /// Whether it speaks TLS to the stand-in.
     pub is_tls: bool,
     pub is_tunnelled: bool,
 }
@@ -89,6 +94,7 @@ pub struct Peer {
 /// stop.
 pub struct ConnectionLimiter {
     limits: Limits,
+    pub proxies: Proxies,
     counts: Mutex<Counts>,
     refusals: Arc<Refusals>,
     lobby: Arc<Lobby>,
@@ -113,15 +119,16 @@ impl Counts {
     }
 }
 
-/// Keeps one connection counted until it is dropped.
+/// Keeps one connection, or one request through a proxy, counted until it is dropped.
 pub struct Slot {
     limiter: Arc<ConnectionLimiter>,
     holder: Option<Holder>,
+    is_connection: bool,
 }
 
 impl ConnectionLimiter {
     /// Raises the limit on descriptors as far as it goes, and fits the limit on connections to it.
-    pub fn new(mut limits: Limits) -> Self {
+    pub fn new(mut limits: Limits, proxies: Proxies) -> Self {
         let descriptors = crate::os::file::raise_open_limit();
         // A connection holds its socket and the file that it is being sent.
         let room = (descriptors.unwrap_or(u64::MAX).saturating_sub(SPARE_DESCRIPTORS) / 2).max(1);
@@ -140,7 +147,14 @@ impl ConnectionLimiter {
             limits.max_connections, limits.max_client_connections, limits.timeout
         ));
         let lobby = Lobby::new(limits.max_connections.div_ceil(4) as usize);
-        Self { limits, lobby, counts: Mutex::default(), refusals: Arc::default(), stopping: watch::Sender::new(()) }
+        Self {
+            limits,
+            proxies,
+            lobby,
+            counts: Mutex::default(),
+            refusals: Arc::default(),
+            stopping: watch::Sender::new(()),
+        }
     }
 
     fn counts(&self) -> MutexGuard<'_, Counts> {
@@ -151,7 +165,18 @@ impl ConnectionLimiter {
         self.counts().all
     }
 
-    /// A connection that must show a ticket is nobody's until it has.
+    pub fn measure(&self, metrics: &mut Metrics) {
+        metrics.one("serve_open_connections", "Connections that are open.", self.open());
+        metrics.one("serve_max_connections", "The limit on those.", self.limits.max_connections);
+    }
+
+    /// A proxy's connection serves many clients in turn, so each of its requests is counted instead.
+    pub fn request_slot(self: &Arc<Self>, client: Client) -> Option<Slot> {
+        let mut slot = Slot { limiter: self.clone(), holder: None, is_connection: false };
+        slot.give_to(Holder::Client(client)).then_some(slot)
+    }
+
+    /// A connection that must show a ticket is nobody's until it has, and a trusted proxy's stays so.
     fn slot(self: &Arc<Self>, client: Client, needs_ticket: bool) -> Option<Slot> {
         let mut counts = self.counts();
         if counts.all >= self.limits.max_connections {
@@ -160,8 +185,8 @@ impl ConnectionLimiter {
         }
         counts.all += 1;
         drop(counts);
-        let mut slot = Slot { limiter: self.clone(), holder: None };
-        (needs_ticket || slot.give_to(Holder::Client(client))).then_some(slot)
+        let mut slot = Slot { limiter: self.clone(), holder: None, is_connection: true };
+        (needs_ticket || self.proxies.has(client) || slot.give_to(Holder::Client(client))).then_some(slot)
     }
 
     /// Serves a connection on a task of its own, or turns it away.
@@ -169,6 +194,7 @@ impl ConnectionLimiter {
     where
         S: AsyncRead + AsyncWrite + AsFd + Unpin + Send + 'static,
     {
+        counters::CONNECTIONS.add(1);
         let Some(mut slot) = self.slot(client, view.needs_ticket()) else {
             // The connection closes whether or not this is written.
             let _ = rustix::io::write(&stream, BUSY);
@@ -178,7 +204,7 @@ impl ConnectionLimiter {
         let (view, stopping, timeout) = (view.clone(), self.stopping.subscribe(), self.limits.timeout);
         tokio::spawn(async move {
             // The slot is dropped before `stopping`, so the count is already right when `drain` wakes.
-            let session = Session { view, client, timeout, stopping: stopping.clone() };
+            let session = Session { view, limiter: slot.limiter.clone(), client, timeout, stopping: stopping.clone() };
             session.serve(WriteTimeout { stream, timeout, blocked: None }, &mut slot, place).await;
             drop((slot, stopping));
         });
@@ -213,7 +239,7 @@ impl Slot {
 impl Drop for Slot {
     fn drop(&mut self) {
         let mut counts = self.limiter.counts();
-        counts.all -= 1;
+        counts.all -= u64::from(self.is_connection);
         if let Some(holder) = &self.holder {
             counts.release(holder);
         }

@@ -4,10 +4,13 @@ use hyper::header::{HeaderName, HeaderValue};
 
 use crate::console::{Error, Result};
 use crate::format::{Content, Digest, Headers, Route, RoutePath};
+use crate::review::also_holds;
 
 pub struct Entry {
     pub path: RoutePath,
     pub package: Option<String>,
+    /// The further packages that its file holds.
+    holds: Vec<String>,
     pub headers: Vec<(HeaderName, HeaderValue)>,
     pub default: Representation,
     pub variants: Vec<Representation>,
@@ -50,6 +53,7 @@ impl Representation {
 impl Entry {
     pub fn new(route: Route) -> Result<Self> {
         Ok(Self {
+            holds: also_holds(&route).map(Into::into).collect(),
             path: route.path,
             package: route.package,
             headers: headers(&route.headers).collect(),
@@ -58,11 +62,23 @@ impl Entry {
         })
     }
 
+    pub fn packages(&self) -> impl Iterator<Item = &str> {
+        self.package.iter().chain(&self.holds).map(String::as_str)
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = Digest> {
+        self.variants.iter().chain([&self.default]).map(|one| one.content.blob.sha256)
+    }
+
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.iter().find(|(own, _)| own == name)?.1.to_str().ok()
+    }
+
     /// About how much memory it takes.
     pub fn bytes(&self) -> u64 {
         let headers = self.headers.iter().map(|(name, value)| 160 + name.as_str().len() + value.len());
         let contents = self.variants.iter().chain([&self.default]).map(Representation::bytes);
-        let names = [self.path.as_str().len(), self.package.as_ref().map_or(0, String::len)];
+        let names = self.packages().chain([self.path.as_str()]).map(str::len);
         headers.chain(contents).chain(names).sum::<usize>() as u64
     }
 }

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use super::connection::Holder;
+use super::counters;
 use crate::console::{self, Error, Throttle, units};
 
 const REFUSALS_EVERY: Duration = Duration::from_secs(10);
@@ -12,6 +13,7 @@ const REFUSALS_EVERY: Duration = Duration::from_secs(10);
 pub fn log(error: &Error) {
     static FAULTS: Throttle = Throttle::new(Duration::from_secs(1));
 
+    counters::FAULTS.add(1);
     if FAULTS.allows() {
         console::report(error);
     }
@@ -38,6 +40,7 @@ struct Unlogged {
 impl Refusals {
     pub fn add(self: &Arc<Self>, client: Holder, limit: Limit) {
         let mut unlogged = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        counters::OVER_LIMIT.add(1);
         unlogged.count += 1;
         unlogged.latest = Some((client, limit));
         if !unlogged.has_logger {

@@ -1,7 +1,7 @@
 //! Listening sockets: TCP, Unix, and those that systemd hands over.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
-use std::os::fd::{FromRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::fs::FileTypeExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
@@ -13,10 +13,13 @@ use std::{env, fs, io};
 use rustix::fs::Mode;
 use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::process::umask;
+use tokio_rustls::TlsAcceptor;
 
+use super::admin::Admin;
 use super::connection::{Client, ConnectionLimiter};
-use super::faults;
+use super::protocol::Stream;
 use super::view::View;
+use super::{Args, faults};
 use crate::console::{self, Error, IoContext, Result};
 use crate::format::Reference;
 
@@ -29,10 +32,12 @@ const FIRST_INHERITED: RawFd = 3;
 pub struct Listen {
     address: Address,
     only: Option<Reference>,
+    /// Whether it was written with `http://`, and so never speaks TLS.
+    is_plain: bool,
 }
 
 #[derive(Clone)]
-enum Address {
+pub enum Address {
     Tcp(SocketAddr),
     Unix(PathBuf),
 }
@@ -45,23 +50,46 @@ impl FromStr for Listen {
             Some((address, only)) => (address, Some(only.parse::<Reference>().map_err(|cause| cause.to_string())?)),
             None => (text, None),
         };
-        let port = |prefix| address.strip_prefix(prefix)?.parse().ok();
-        // The depot has no resolver, so it knows one name only.
-        let tcp = address.parse().ok().or_else(|| Some(SocketAddr::from((Ipv4Addr::LOCALHOST, port("localhost:")?))));
-        let tcp = tcp.or_else(|| Some(SocketAddr::from((Ipv4Addr::UNSPECIFIED, port(":")?))));
-        let unix = address.strip_prefix("unix:").filter(|path| !path.is_empty()).map(|path| Address::Unix(path.into()));
-        let address = tcp
-            .map(Address::Tcp)
-            .or(unix)
-            .ok_or("write it like 0.0.0.0:8080, [::1]:8080 or unix:/run/depot.sock; names are not resolved")?;
-        Ok(Self { address, only })
+        let plain = address.strip_prefix("http://");
+        Ok(Self { address: plain.unwrap_or(address).parse()?, only, is_plain: plain.is_some() })
     }
+}
+
+impl FromStr for Address {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let port = |prefix| text.strip_prefix(prefix)?.parse().ok();
+        // The depot has no resolver, so it knows one name only.
+        let tcp = text.parse().ok().or_else(|| Some(SocketAddr::from((Ipv4Addr::LOCALHOST, port("localhost:")?))));
+        let tcp = tcp.or_else(|| Some(SocketAddr::from((Ipv4Addr::UNSPECIFIED, port(":")?))));
+        let unix = text.strip_prefix("unix:").filter(|path| !path.is_empty()).map(|path| Self::Unix(path.into()));
+        let address = tcp.map(Self::Tcp).or(unix);
+        address.ok_or("write it like 0.0.0.0:8080, [::1]:8080 or unix:/run/depot.sock; names are not resolved")
+    }
+}
+
+impl Address {
+    fn bind(&self, mode: Option<Mode>) -> Result<Bound> {
+        let listener = match self {
+            Self::Tcp(address) => bind_tcp(*address)?,
+            Self::Unix(path) => bind_unix(path, mode)?,
+        };
+        console::verbose(format_args!("listener {} is bound", listener.name()));
+        Ok(listener)
+    }
+}
+
+pub struct Sockets {
+    pub sandboxes: Vec<Socket>,
+    pub admin: Vec<Bound>,
 }
 
 pub struct Socket {
     pub listener: Bound,
     pub name: String,
     pub only: Option<Reference>,
+    pub tls: Option<TlsAcceptor>,
 }
 
 pub enum Bound {
@@ -79,29 +107,29 @@ pub fn parse_mode(text: &str) -> Result<Mode, &'static str> {
     bits.map(Mode::from_bits_truncate).ok_or("write it like 660 or 666")
 }
 
-pub fn open(asked: &[Listen], only: Option<&Reference>, mode: Option<Mode>) -> Result<Vec<Socket>> {
-    let mut bound: Vec<_> = inherited()?.into_iter().map(|listener| (listener, None)).collect();
-    for (listener, _) in &bound {
+pub(super) fn open(args: &Args) -> Result<Sockets> {
+    let (mut bound, mut admin) = (Vec::new(), Vec::new());
+    let names = env::var("LISTEN_FDNAMES").unwrap_or_default();
+    for (listener, name) in inherited()?.into_iter().zip(names.split(':').chain(std::iter::repeat(""))) {
         console::verbose(format_args!("listener {} was passed by socket activation", listener.name()));
+        if name == "admin" { admin.push(listener) } else { bound.push((listener, None, name == "http")) }
     }
-    for Listen { address, only } in asked {
-        let listener = match address {
-            Address::Tcp(address) => bind_tcp(*address)?,
-            Address::Unix(path) => bind_unix(path, mode)?,
-        };
-        console::verbose(format_args!("listener {} is bound", listener.name()));
-        bound.push((listener, only.clone()));
+    let tls = args.tls.open()?;
+    for Listen { address, only, is_plain } in &args.listen {
+        bound.push((address.bind(args.socket_mode)?, only.clone(), *is_plain));
     }
     if bound.is_empty() {
         return Err(Error::bad_input("there is nothing to listen on")
             .hint("add `--listen 0.0.0.0:8080`, or the sandbox port's own address"));
     }
-    let socket = |(listener, own): (Bound, Option<Reference>)| Socket {
-        name: listener.name(),
-        listener,
-        only: own.or_else(|| only.cloned()),
+    // `--socket-mode` lets sandboxes in, so it is not for this one.
+    admin.extend(args.admin_listen.as_ref().map(|address| address.bind(None)).transpose()?);
+    let socket = |(listener, own, is_plain): (Bound, Option<Reference>, bool)| {
+        let tls = tls.clone().filter(|_| !is_plain && matches!(listener, Bound::Tcp(_)));
+        let name = if tls.is_some() { listener.name().replacen("http:", "https:", 1) } else { listener.name() };
+        Socket { name, listener, only: own.or_else(|| args.only.clone()), tls }
     };
-    Ok(bound.into_iter().map(socket).collect())
+    Ok(Sockets { sandboxes: bound.into_iter().map(socket).collect(), admin })
 }
 
 fn bind_tcp(address: SocketAddr) -> Result<Bound> {
@@ -172,7 +200,7 @@ impl Bound {
         }
     }
 
-    fn name(&self) -> String {
+    pub fn name(&self) -> String {
         let name = match self {
             Self::Tcp(listener) => listener.local_addr().ok().map(|address| format!("http://{address}")),
             Self::Unix(listener) => listener
@@ -200,26 +228,41 @@ impl Bound {
     }
 }
 
+/// Who takes a listener's connections.
+pub enum Taker {
+    Sandboxes { index: usize, view: Arc<View>, limiter: Arc<ConnectionLimiter> },
+    Admin(Arc<Admin>),
+}
+
+impl Taker {
+    fn take(&self, stream: impl Stream + AsFd, client: impl FnOnce(usize) -> Client) {
+        match self {
+            Self::Sandboxes { index, view, limiter } => limiter.admit(stream, client(*index), view),
+            Self::Admin(admin) => admin.admit(stream),
+        }
+    }
+}
+
 impl Listener {
-    async fn accept(&self, index: usize, view: &Arc<View>, limiter: &Arc<ConnectionLimiter>) -> io::Result<()> {
+    async fn accept(&self, taker: &Taker) -> io::Result<()> {
         match self {
             Self::Tcp(listener) => {
                 let (stream, peer) = listener.accept().await?;
-                limiter.admit(stream, Client::Host(peer.ip().to_canonical()), view);
+                taker.take(stream, |_| Client::Host(peer.ip().to_canonical()));
             }
             Self::Unix(listener) => {
                 let (stream, _) = listener.accept().await?;
                 let user = stream.peer_cred().ok().map(|peer| peer.uid());
-                limiter.admit(stream, Client::Local { listener: index, user }, view);
+                taker.take(stream, |listener| Client::Local { listener, user });
             }
         }
         Ok(())
     }
 
-    pub async fn accept_forever(self, index: usize, view: Arc<View>, limiter: Arc<ConnectionLimiter>) {
+    pub async fn accept_forever(self, taker: Taker) {
         loop {
             // The process may be out of descriptors or memory for a while, so an error only pauses the loop.
-            if let Err(cause) = self.accept(index, &view, &limiter).await
+            if let Err(cause) = self.accept(&taker).await
                 && cause.kind() != io::ErrorKind::ConnectionAborted
             {
                 faults::log(&Error::failed(format!("cannot accept a connection: {cause}")));

@@ -7,12 +7,14 @@
 //!
 //! It takes no lock and writes nothing but its logs, and no request changes what another is answered.
 
+mod admin;
 mod base_url;
 mod body;
 mod buffers;
 mod cache;
 mod catalog;
 mod connection;
+mod counters;
 mod entry;
 mod faults;
 mod file_stamp;
@@ -24,8 +26,10 @@ mod negotiate;
 mod own_responses;
 mod page_index;
 mod protocol;
+mod proxies;
 mod respond;
 pub mod stand_in;
+mod tls;
 mod trace;
 mod view;
 
@@ -39,8 +43,10 @@ use tokio::signal::unix::{SignalKind, signal};
 
 pub use base_url::BaseUrl;
 
+use self::admin::Admin;
 use self::connection::{ConnectionLimiter, Limits};
-use self::listen::{Listen, Socket};
+use self::listen::{Address, Listen, Socket, Sockets, Taker};
+use self::proxies::Proxies;
 use self::respond::ServerState;
 use self::stand_in::{Authority, Origins};
 use self::view::View;
@@ -56,6 +62,10 @@ pub struct Args {
     /// IP:PORT or unix:PATH, with =REF to serve only that release there. Not needed under socket activation
     #[arg(long, value_name = "ADDR[=REF]")]
     listen: Vec<Listen>,
+
+    /// Answer /healthz and /metrics here, where no sandbox may reach
+    #[arg(long, value_name = "ADDR")]
+    admin_listen: Option<Address>,
 
     /// Serve only this channel's active release, or this one release
     #[arg(long, value_name = "REF")]
@@ -86,7 +96,13 @@ pub struct Args {
     threads: Option<NonZeroUsize>,
 
     #[command(flatten)]
+    proxies: Proxies,
+
+    #[command(flatten)]
     confinement: confine::Options,
+
+    #[command(flatten)]
+    tls: tls::Options,
 
     #[command(flatten)]
     logs: logs::Options,
@@ -124,11 +140,11 @@ fn print_hosts_files(sockets: &[Socket], store: &Store, public_url: Option<&Base
 }
 
 pub fn run(args: Args, store: Store) -> Result<Status> {
-    let sockets = listen::open(&args.listen, args.only.as_ref(), args.socket_mode)?;
-    let authority = if args.stand_in { Some(open_authority(&args, &sockets)?) } else { None };
+    let sockets = listen::open(&args)?;
+    let authority = if args.stand_in { Some(open_authority(&args, &sockets.sandboxes)?) } else { None };
     let ticket_key = args.ticket_key.as_deref().map(TicketKey::open).transpose()?;
     let logs = Logs::open(&args.logs, &args.confinement)?;
-    let limiter = Arc::new(ConnectionLimiter::new(args.limits));
+    let limiter = Arc::new(ConnectionLimiter::new(args.limits, args.proxies));
     let threads = args.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from);
 
     console::verbose(format_args!("answering on {}", units::count(threads, "thread")));
@@ -142,13 +158,13 @@ pub fn run(args: Args, store: Store) -> Result<Status> {
     let policy = Policy::Serve { store: store.dir(), log_opener: logs.opener_socket() };
     let runtime = args.confinement.confine_around(policy, || builder.build().map_err(cannot_start))?;
 
-    for only in sockets.iter().filter_map(|socket| socket.only.as_ref()) {
+    for only in sockets.sandboxes.iter().filter_map(|socket| socket.only.as_ref()) {
         if let Err(error) = store.kept_release(only) {
             console::warn(format_args!("{error}; it is served once it is imported"));
         }
     }
     if args.stand_in {
-        print_hosts_files(&sockets, &store, args.public_url.as_ref())?;
+        print_hosts_files(&sockets.sandboxes, &store, args.public_url.as_ref())?;
     }
     let shared = Arc::new(ServerState::new(store, args.public_url, authority, ticket_key, logs));
     let watched = shared.clone();
@@ -158,20 +174,26 @@ pub fn run(args: Args, store: Store) -> Result<Status> {
     outcome.map(|()| Status::Done)
 }
 
-async fn serve(sockets: Vec<Socket>, shared: Arc<ServerState>, limiter: Arc<ConnectionLimiter>) -> Result<()> {
+async fn serve(sockets: Sockets, shared: Arc<ServerState>, limiter: Arc<ConnectionLimiter>) -> Result<()> {
     let mut terminate = signal(SignalKind::terminate()).map_err(cannot_start)?;
     let mut interrupt = signal(SignalKind::interrupt()).map_err(cannot_start)?;
     let mut hang_up = signal(SignalKind::hangup()).map_err(cannot_start)?;
     let mut accepting = tokio::task::JoinSet::new();
-    for (index, Socket { listener, name, only }) in sockets.into_iter().enumerate() {
-        let view = Arc::new(View::new(shared.clone(), only, listener.address()));
+    for listener in sockets.admin {
+        console::note(format_args!("health and metrics are at {}", listener.name()));
+        let taker = Taker::Admin(Admin::new(shared.clone(), limiter.clone()));
+        accepting.spawn(listener.register().map_err(cannot_start)?.accept_forever(taker));
+    }
+    for (index, Socket { listener, name, only, tls }) in sockets.sandboxes.into_iter().enumerate() {
+        let view = Arc::new(View::new(shared.clone(), only, listener.address(), tls));
         let whom = match &view.only {
             Some(only) => format!(" for {only} alone"),
             None if view.needs_ticket() => " for ticket holders".into(),
             None => String::new(),
         };
         console::note(format_args!("listening on {name}{whom}"));
-        accepting.spawn(listener.register().map_err(cannot_start)?.accept_forever(index, view, limiter.clone()));
+        let taker = Taker::Sandboxes { index, view, limiter: limiter.clone() };
+        accepting.spawn(listener.register().map_err(cannot_start)?.accept_forever(taker));
     }
     loop {
         tokio::select! {

@@ -1,12 +1,13 @@
-//! The protocols of one connection: a ticket, HTTP, and under stand-in also TLS and one proxy tunnel.
+//! The protocols of one connection: the site's TLS, a ticket, HTTP, and under stand-in also TLS and one proxy tunnel.
 
 use std::convert::Infallible;
 use std::io::{self, ErrorKind};
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
-use hyper::body::Incoming;
+use hyper::body::{Body as _, Incoming};
+use hyper::http::request::Parts;
 use hyper::http::uri::Authority as Destination;
 use hyper::server::conn::http1;
 use hyper::upgrade::OnUpgrade;
@@ -15,16 +16,24 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::sync::watch;
 use tokio::time::timeout;
+use tokio_rustls::TlsAcceptor;
 
-use super::connection::{BUSY, Client, Holder, Peer, Slot};
+use super::connection::{BUSY, Client, ConnectionLimiter, Holder, Peer, Slot};
 use super::lobby::{Place, unless_evicted};
+use super::respond::Response;
 use super::stand_in::{Authority, OriginalHost};
 use super::view::{Pass, View};
+use super::{counters, own_responses};
 use crate::depot::ticket;
 use crate::format::limits;
 
 /// The first byte of a TLS connection (RFC 8446, section 5.1). No HTTP method starts with it.
 const TLS_HANDSHAKE: u8 = 22;
+
+const NEEDS_TLS: &[u8] =
+    b"HTTP/1.1 400 Bad Request (this port speaks TLS, so use https://)\r\ncontent-length: 0\r\n\r\n";
+/// The most that is read of a POST's body. Nothing looks at it.
+const POST_BYTES: usize = 16 << 20;
 
 pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send + 'static {}
 impl<S: AsyncRead + AsyncWrite + Unpin + Send + 'static> Stream for S {}
@@ -32,6 +41,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin + Send + 'static> Stream for S {}
 /// One client's connection, from accept to close.
 pub struct Session {
     pub view: Arc<View>,
+    pub limiter: Arc<ConnectionLimiter>,
     pub client: Client,
     pub timeout: Duration,
     pub stopping: watch::Receiver<()>,
@@ -43,6 +53,35 @@ type Tunnel = (Destination, OnUpgrade);
 impl Session {
     /// Serves the connection until it ends. A client's errors are not logged, since it could then fill the log.
     pub async fn serve(self, stream: impl Stream, slot: &mut Slot, place: Option<Place>) {
+        match self.view.tls.clone() {
+            Some(tls) => drop(Box::pin(self.after_handshake(stream, tls, slot, place)).await),
+            None => self.in_clear(stream, slot, place).await,
+        }
+    }
+
+    async fn after_handshake(
+        self,
+        stream: impl Stream,
+        tls: TlsAcceptor,
+        slot: &mut Slot,
+        mut place: Option<Place>,
+    ) -> Option<()> {
+        let mut stream = BufReader::with_capacity(1, Box::new(stream) as Box<dyn Stream>);
+        let handshake = async {
+            if stream.fill_buf().await?.first() == Some(&TLS_HANDSHAKE) {
+                return tls.accept(stream).await;
+            }
+            // Closing with the request unread would reset the connection, and lose the answer.
+            stream.write_all(NEEDS_TLS).await.and(stream.shutdown().await)?;
+            tokio::io::copy(&mut stream, &mut tokio::io::sink()).await?;
+            Err(ErrorKind::InvalidData.into())
+        };
+        let stream = unless_evicted(&mut place, self.with_timeout(handshake)).await?.ok()?;
+        self.in_clear(stream, slot, place).await;
+        Some(())
+    }
+
+    async fn in_clear(self, stream: impl Stream, slot: &mut Slot, place: Option<Place>) {
         if self.view.shared.ticket_key.is_some() {
             Box::pin(self.after_ticket(stream, slot, place)).await;
         } else {
@@ -76,7 +115,7 @@ impl Session {
 
     async fn requests(&self, stream: impl Stream) {
         match &self.view.shared.authority {
-            None => drop(self.http(stream, Peer { client: self.client, is_tls: false, is_tunnelled: false }).await),
+            None => drop(self.http(stream, self.peer(false, false)).await),
             // Boxed, so that an ordinary connection does not set aside room for TLS.
             Some(authority) => drop(Box::pin(self.stand_in(stream, authority)).await),
         }
@@ -102,7 +141,7 @@ impl Session {
         let mut stream = BufReader::with_capacity(1, stream);
         let is_tls =
             *self.with_timeout(stream.fill_buf()).await?.first().ok_or(ErrorKind::UnexpectedEof)? == TLS_HANDSHAKE;
-        let peer = Peer { client: self.client, is_tls, is_tunnelled: tunnel_host.is_some() };
+        let peer = self.peer(is_tls, tunnel_host.is_some());
         if !is_tls {
             return Ok(self.http(stream, peer).await);
         }
@@ -128,11 +167,38 @@ impl Session {
         }
     }
 
+    fn peer(&self, is_tls: bool, is_tunnelled: bool) -> Peer {
+        Peer { client: self.client, is_https: self.view.tls.is_some(), is_tls, is_tunnelled }
+    }
+
+    async fn respond(&self, request: &Parts, peer: Peer) -> Response {
+        if !self.limiter.proxies.has(peer.client) || self.view.run().is_some() {
+            return self.view.respond(request, peer).await;
+        }
+        // A proxy writes no header inside a tunnel or the stand-in's TLS, so any there is the sandbox's.
+        let peer = if peer.is_tls || peer.is_tunnelled { peer } else { self.limiter.proxies.behind(peer, request) };
+        let Some(slot) = self.limiter.request_slot(peer.client) else { return own_responses::busy() };
+        let mut response = self.view.respond(request, peer).await;
+        response.body_mut().slot = Some(slot.into());
+        response
+    }
+
+    /// A client that is still sending when the connection closes never sees its answer.
+    async fn pass_over(&self, mut body: Incoming) -> io::Result<()> {
+        let mut read = 0;
+        while read <= POST_BYTES
+            && let Some(Ok(frame)) = std::future::poll_fn(|context| Pin::new(&mut body).poll_frame(context)).await
+        {
+            read += frame.data_ref().map_or(0, |data| data.len());
+        }
+        Ok(())
+    }
+
     async fn http(&self, stream: impl Stream, peer: Peer) -> Option<Tunnel> {
         let (tunnel, mut stopping) = (Mutex::new(None), self.stopping.clone());
         let may_tunnel = self.view.shared.authority.is_some() && !peer.is_tunnelled;
         let answer = hyper::service::service_fn(|request: Request<Incoming>| async {
-            let (mut request, _) = request.into_parts();
+            let (mut request, body) = request.into_parts();
             let upgrade = request.extensions.remove::<OnUpgrade>();
             if may_tunnel
                 && request.method == Method::CONNECT
@@ -142,7 +208,12 @@ impl Session {
                 *tunnel.lock().unwrap_or_else(PoisonError::into_inner) = Some((destination.clone(), upgrade));
                 return Ok::<_, Infallible>(self.view.open_tunnel());
             }
-            Ok(self.view.respond(&request, peer).await)
+            let response = self.respond(&request, peer).await;
+            if request.method == Method::POST && response.status().is_success() {
+                drop(Box::pin(self.with_timeout(self.pass_over(body))).await);
+            }
+            counters::count(&response);
+            Ok(response)
         });
         let mut connection = pin!(
             http1::Builder::new()

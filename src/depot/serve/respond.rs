@@ -15,7 +15,7 @@ use super::stand_in::{self, Authority, OriginalHost};
 use crate::console::Result;
 use crate::depot::logs::Logs;
 use crate::depot::ticket::TicketKey;
-use crate::format::{Content, Digest, Hasher, Insertion, reserved};
+use crate::format::{Content, Digest, Hasher, Insertion, Sequence, reserved};
 use crate::store::Store;
 
 pub type Response = hyper::Response<Body>;
@@ -36,7 +36,11 @@ pub struct RoutedRequest<'a> {
     pub request: &'a Parts,
     /// The REF, as the client spelled it.
     pub release: &'a str,
+    /// Its number, if the path named the release.
+    pub sequence: Option<Sequence>,
     pub host: Option<&'a OriginalHost>,
+    /// Whether the client has asked for the depot's own name over TLS.
+    pub is_https: bool,
     /// `--public-url`, unless the client reaches the depot under another address.
     pub public_url: Option<&'a BaseUrl>,
 }
@@ -74,9 +78,10 @@ impl ServerState {
     /// The depot's address, for the client that asks.
     pub fn base(&self, routed: &RoutedRequest<'_>) -> Option<BaseUrl> {
         let in_target = routed.request.uri.authority().map(|authority| authority.as_str());
+        let named = || in_target.or_else(|| values(routed.request, header::HOST).next());
         routed.public_url.cloned().or_else(|| match routed.host {
-            Some(host) => host.url().parse().ok(),
-            None => BaseUrl::from_host(in_target.or_else(|| values(routed.request, header::HOST).next())?),
+            Some(host) if !routed.is_https => host.url().parse().ok(),
+            _ => BaseUrl::from_host(named()?, routed.is_https),
         })
     }
 
@@ -98,7 +103,16 @@ impl ServerState {
         let authority = self.authority.as_ref().filter(|_| is_script);
         let preamble =
             authority.map(|authority| (0, stand_in::preamble(authority, table.origins(), &base, &[]).into()));
-        Some(preamble.into_iter().chain(content.insert.iter().map(url)).collect())
+        let mut all = Vec::from_iter(preamble.into_iter().chain(content.insert.iter().map(url)));
+        // A snapshot does not know which releases it will be in.
+        let at =
+            entry.header(reserved::RELEASE_AT).and_then(|at| at.parse().ok()).filter(|at| *at <= content.blob.size);
+        if let Some((at, sequence)) = at.zip(routed.sequence) {
+            let channel = routed.release.split('.').next().unwrap_or_default();
+            all.push((at, format!("This is release {channel}.{sequence}.").into()));
+            all.sort_by_key(|(at, _)| *at);
+        }
+        Some(all)
     }
 
     pub async fn send(&self, routed: &RoutedRequest<'_>, table: &LoadedSnapshot, entry: &Entry) -> Result<Response> {
@@ -152,7 +166,7 @@ impl ServerState {
         *response.status_mut() = status;
         // The blob is opened for HEAD too, so that HEAD fails where GET would.
         let source = self.lookup.source(blob, span.start).await?;
-        if request.method == Method::GET {
+        if request.method != Method::HEAD {
             *response.body_mut() = Body::new(&source, blob.size, urls, span);
         }
         Ok(response)

@@ -37,6 +37,7 @@ fn outcome_of(subject: &Subject, method: &Method, status: StatusCode) -> Outcome
     let is_sent = *method == Method::GET && (status.is_success() || status == StatusCode::NOT_MODIFIED);
     match subject {
         _ if status.is_server_error() => Outcome::Fault,
+        Subject::Route { .. } if status == StatusCode::FORBIDDEN => Outcome::Blocked,
         _ if status == StatusCode::FORBIDDEN => Outcome::Refused,
         Subject::Route { entry, .. } if is_sent && entry.package.is_some() => Outcome::Download,
         Subject::Route { .. } | Subject::Depot => Outcome::Other,
@@ -95,7 +96,11 @@ impl View {
         };
         let line = self.line(parsed.peer.client, table.map(|table| table.blob), outcome, wanted);
         let bytes = response.body().size_hint().exact().filter(|_| outcome == Outcome::Download);
-        self.shared.logs.record(&Line { status: Some(response.status().as_u16()), bytes, ..line });
+        let sha256 = match subject {
+            Subject::Route { entry, .. } if outcome == Outcome::Download => Some(entry.default.content.blob.sha256),
+            _ => None,
+        };
+        self.shared.logs.record(&Line { status: Some(response.status().as_u16()), bytes, sha256, ..line });
     }
 
     /// Logs a connection in which the client sent no request, as when it does not trust the certificate authority.
@@ -117,6 +122,7 @@ impl View {
             outcome,
             status: None,
             bytes: None,
+            sha256: None,
             wanted,
         }
     }

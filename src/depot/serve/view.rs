@@ -2,6 +2,7 @@
 //! table, and never touch the file system.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 use std::sync::Arc;
 
@@ -9,19 +10,22 @@ use hyper::header::{self, HeaderName, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::{Method, StatusCode};
 use percent_encoding::percent_decode_str;
+use tokio_rustls::TlsAcceptor;
 
 use super::catalog::{Found, Unavailable};
 use super::connection::Peer;
 use super::entry::{self, Entry};
 use super::lookup::LoadedSnapshot;
-use super::own_responses::{forbidden, not_found, read_only, registry_version, unavailable, unreadable};
+use super::own_responses::{
+    blocked, forbidden, greeting, not_found, read_only, registry_version, unavailable, unreadable,
+};
 use super::respond::{Response, RoutedRequest, ServerState, set, text};
 use super::stand_in::{self, OriginalHost};
 use super::trace::Subject;
-use super::{BaseUrl, faults};
+use super::{BaseUrl, counters, faults};
 use crate::console::Result;
 use crate::depot::ticket::{RunName, Ticket};
-use crate::format::{BlobRef, Reference, query, reserved};
+use crate::format::{BlobRef, Channel, Reference, query, reserved};
 
 const SNAPSHOT_ID: HeaderName = HeaderName::from_static("sealift-snapshot");
 /// What browsers and crawlers ask of any server.
@@ -36,6 +40,7 @@ const LOOKUP: &str = "/.depot/lookup/";
 pub struct View {
     pub shared: Arc<ServerState>,
     pub only: Option<Reference>,
+    pub tls: Option<TlsAcceptor>,
     address: Option<IpAddr>,
     pass: Pass,
 }
@@ -87,8 +92,13 @@ impl ParsedRequest<'_> {
 }
 
 impl View {
-    pub fn new(shared: Arc<ServerState>, only: Option<Reference>, address: Option<IpAddr>) -> Self {
-        Self { shared, only, address, pass: Pass::None }
+    pub fn new(
+        shared: Arc<ServerState>,
+        only: Option<Reference>,
+        address: Option<IpAddr>,
+        tls: Option<TlsAcceptor>,
+    ) -> Self {
+        Self { shared, only, tls, address, pass: Pass::None }
     }
 
     /// The view of one connection to this listener. A ticket never replaces the listener's own view.
@@ -97,7 +107,7 @@ impl View {
             (None, Pass::Ticket(ticket)) => Some(ticket.reference.clone()),
             (own, _) => own.clone(),
         };
-        Self { shared: self.shared.clone(), only, address: self.address, pass }
+        Self { shared: self.shared.clone(), only, tls: self.tls.clone(), address: self.address, pass }
     }
 
     pub fn needs_ticket(&self) -> bool {
@@ -135,6 +145,7 @@ impl View {
         let host = if self.shared.authority.is_some() { OriginalHost::of(request, peer.is_tls) } else { None };
         let parsed = ParsedRequest { request, peer, path: &path, target: Target::parse(&path), host };
         if let Some(why) = self.refusal() {
+            counters::WITHOUT_TICKET.add(1);
             return self.fail(&parsed, forbidden(why), None).await;
         }
         let release = self.only.as_ref().or(parsed.target.as_ref().map(|target| &target.reference));
@@ -195,14 +206,21 @@ impl View {
             return Ok(answer);
         }
         if !parsed.is_read() {
-            return Ok((read_only(), Subject::Depot));
+            let mut answer = None;
+            if let (Some(target), Some(table)) = (target, table) {
+                answer = self.post(parsed, table, &target.path, false).await?;
+            }
+            return Ok(answer.unwrap_or_else(|| (read_only(), Subject::Depot)));
         }
         let (Some(target), Some(table)) = (target, table) else {
             let answer = self.top_level(parsed, table).await?;
             return Ok(answer.unwrap_or_else(|| miss(parsed, table, None, parsed.host.is_some())));
         };
         if let Some(entry) = self.shared.lookup.entry(table, &target.path).await? {
-            return self.send(parsed, target.spelled, table, entry, false).await;
+            let sequence = found.map(|(sequence, _)| sequence);
+            return self
+                .send(RoutedRequest { sequence, ..self.routed(parsed, target.spelled) }, table, entry, false)
+                .await;
         }
         let own = match (&self.shared.authority, &*target.path) {
             (Some(authority), ".depot/ca.pem") => authority.certificate.clone(),
@@ -218,19 +236,43 @@ impl View {
     }
 
     fn routed<'a>(&'a self, parsed: &'a ParsedRequest<'_>, release: &'a str) -> RoutedRequest<'a> {
-        RoutedRequest { request: parsed.request, release, host: parsed.host.as_ref(), public_url: self.public_url() }
+        let ParsedRequest { request, peer, host, .. } = parsed;
+        let is_https = peer.is_https && !peer.is_tls && !peer.is_tunnelled && request.uri.authority().is_none();
+        RoutedRequest { request, release, sequence: None, host: host.as_ref(), is_https, public_url: self.public_url() }
     }
 
+    /// Every route is sent from here, so no cache and no condition in a request comes before a block.
     async fn send(
         &self,
-        parsed: &ParsedRequest<'_>,
-        release: &str,
+        routed: RoutedRequest<'_>,
         table: &LoadedSnapshot,
         entry: Arc<Entry>,
         is_original: bool,
     ) -> Result<Answer> {
-        let response = self.shared.send(&self.routed(parsed, release), table, &entry).await?;
+        let response = match self.shared.catalog.block_of(&entry) {
+            Some(block) => {
+                counters::BLOCKED.add(1);
+                blocked(routed.request, &block)
+            }
+            None => self.shared.send(&routed, table, &entry).await?,
+        };
         Ok((response, Subject::Route { entry, is_original }))
+    }
+
+    /// The one answer that a snapshot may have for any POST to a path.
+    async fn post(
+        &self,
+        parsed: &ParsedRequest<'_>,
+        table: &LoadedSnapshot,
+        path: &str,
+        is_original: bool,
+    ) -> Result<Option<Answer>> {
+        if parsed.request.method != Method::POST {
+            return Ok(None);
+        }
+        let entry = self.shared.lookup.entry(table, &format!("{}{path}", reserved::POSTS)).await?;
+        let Some(entry) = entry.filter(|entry| entry.default.content.insert.is_empty()) else { return Ok(None) };
+        self.send(self.routed(parsed, ""), table, entry, is_original).await.map(Some)
     }
 
     /// Whether this listener serves a reference, given the release that was found for the request.
@@ -261,8 +303,13 @@ impl View {
                         return Ok(Some((response, Subject::Route { entry, is_original: true })));
                     }
                     let release = self.only.as_ref().map(Reference::to_string).unwrap_or_default();
-                    return self.send(parsed, &release, table, entry, true).await.map(Some);
+                    return self.send(self.routed(parsed, &release), table, entry, true).await.map(Some);
                 }
+            }
+        }
+        for path in &paths {
+            if let Some(answer) = self.post(parsed, table, path, true).await? {
+                return Ok(Some(answer));
             }
         }
         // The depot does not know its own name, so a plain request for a host that it lacks may be meant for it.
@@ -274,7 +321,7 @@ impl View {
         Ok(match (is_for_depot, parsed.is_read()) {
             (true, _) => None,
             (false, true) => Some(miss(parsed, Some(table), paths.first().map(String::as_str), true)),
-            // With a path, it is such as npm's audit, which no mirror could answer.
+            // With a path, it is such as npm's audit, in a release that has no advisories.
             (false, false) => {
                 Some((read_only(), Subject::Absent { path: None, is_original: true, is_probe: !paths.is_empty() }))
             }
@@ -288,12 +335,12 @@ impl View {
         let response = match (parsed.path, parsed.path.strip_prefix('/').unwrap_or_default()) {
             // Over TLS the client meant some original host, so it must not get the depot's own list of channels.
             _ if parsed.host.is_some() && parsed.peer.is_tls && parsed.path != "/v2/" => None,
-            ("/", _) if is_for_depot || self.run().is_none() => Some(self.greeting()),
+            ("/", _) if is_for_depot || self.run().is_none() => Some(greeting(parsed.request, &self.channels())),
             ("/v2/" | "/v2", _) => Some(registry_version()),
             (_, script @ (reserved::SETUP_SCRIPT | reserved::SYSTEM_SCRIPT)) => {
                 let (Some(only), Some(table), true) = (&self.only, table, is_for_depot) else { return Ok(None) };
                 let Some(entry) = self.shared.lookup.entry(table, script).await? else { return Ok(None) };
-                return self.send(parsed, &only.to_string(), table, entry, false).await.map(Some);
+                return self.send(self.routed(parsed, &only.to_string()), table, entry, false).await.map(Some);
             }
             (path, bare) => match path.strip_prefix(LOOKUP) {
                 Some(name) => return Ok(Some((text(StatusCode::OK, ""), Subject::Name(name.into())))),
@@ -303,14 +350,11 @@ impl View {
         Ok(response.map(|response| (response, Subject::Depot)))
     }
 
-    fn greeting(&self) -> Response {
-        let channels = match &self.only {
+    fn channels(&self) -> BTreeSet<Channel> {
+        match &self.only {
             Some(only) => [only.channel.clone()].into(),
             None => self.shared.catalog.active_channels(),
-        };
-        let lines: String = channels.iter().map(|channel| format!("/{channel}/setup.sh\n")).collect();
-        let greeting = "This is an offline package mirror. To use a channel, run its script in your shell:";
-        text(StatusCode::OK, format!("{greeting}\n{lines}"))
+        }
     }
 
     fn add_slash(&self, bare: &Reference) -> Option<Response> {
@@ -339,8 +383,7 @@ fn miss(parsed: &ParsedRequest<'_>, table: Option<&LoadedSnapshot>, path: Option
 
 /// Under stand-in every address leads back here, so a recorded redirect sends a client nowhere else.
 fn redirect(entry: &Entry) -> Option<Response> {
-    let (_, value) = entry.headers.iter().find(|(name, _)| name == query::REDIRECT)?;
-    let (status, url) = value.to_str().ok()?.split_once(' ')?;
+    let (status, url) = entry.header(query::REDIRECT)?.split_once(' ')?;
     let mut response = text(status.parse().ok().filter(StatusCode::is_redirection)?, "");
     set(response.headers_mut(), header::LOCATION, url);
     Some(response)

@@ -37,7 +37,7 @@ impl<'a> Depot<DryRun<'a>> {
             arrived: HashSet::new(),
             preview: Preview::new(store),
         };
-        Ok(Self::new(effects, store.trusted_chain()?, channels, now))
+        Ok(Self::new(effects, store.trusted_chains()?, channels, now))
     }
 }
 

@@ -18,12 +18,12 @@ use crate::bundle::inputs;
 use crate::console::{self, Result};
 use crate::format::{Channel, Digest, Label, Release, ReleaseName, Sequence, Time};
 use crate::store::{Channels, DamagedChannel};
-use crate::trust::{Chain, Entry, Exceptions, Ledger, TrustError, VerifiedRelease};
+use crate::trust::{Chain, Chains, Entry, Exceptions, Ledger, TrustError, VerifiedRelease};
 
 /// A release may be dated this far ahead before the operator is warned about the clocks.
 pub const CLOCK_SLACK: Duration = Duration::from_secs(3600);
 
-/// A depot's trust state during one command: the root chain, and each channel's ledger.
+/// A depot's trust state during one command: the root chains, and each channel's ledger.
 ///
 /// Three things change it. [`Self::trust`] moves to a newer root, [`Self::read_bundle`] records a release as waiting,
 /// and [`Self::complete`] keeps and activates the waiting releases that have all their blobs. A change that could
@@ -36,11 +36,13 @@ pub struct Depot<E> {
     pub activated: Vec<ReleaseName>,
     /// The releases that a new root has dropped during this command.
     pub dropped: Vec<ReleaseName>,
-    chain: Chain,
-    /// Each has been revalidated against `chain`.
+    /// The last chain that this command has moved on to.
+    pub new_root: Option<Chain>,
+    chains: Chains,
+    /// Each has been revalidated against `chains`.
     ledgers: BTreeMap<Channel, Ledger>,
     damaged: BTreeMap<Digest, DamagedChannel>,
-    /// Set while a ledger needs a root that `chain` lacks.
+    /// Set while a ledger needs a root that its chain lacks.
     root_lost: Option<TrustError>,
     /// Whether a sound bundle has been read since waiting releases were last checked. Without one they are not
     /// checked, so a forged or damaged file never changes what is served.
@@ -71,14 +73,15 @@ pub enum Verdict {
 }
 
 impl<E: Effects> Depot<E> {
-    fn new(effects: E, chain: Chain, channels: Channels, now: Time) -> Self {
+    fn new(effects: E, chains: Chains, channels: Channels, now: Time) -> Self {
         let mut depot = Self {
             effects,
             now,
             exceptions: Exceptions::default(),
             activated: Vec::new(),
             dropped: Vec::new(),
-            chain,
+            new_root: None,
+            chains,
             ledgers: channels.sound.into_iter().map(|ledger| (ledger.channel().clone(), ledger)).collect(),
             damaged: channels.damaged.into_iter().map(|damaged| (damaged.key, damaged)).collect(),
             root_lost: None,
@@ -90,8 +93,8 @@ impl<E: Effects> Depot<E> {
         depot
     }
 
-    pub fn chain(&self) -> &Chain {
-        &self.chain
+    pub fn chains(&self) -> &Chains {
+        &self.chains
     }
 
     /// The ledgers of the channels that are not damaged.
@@ -106,7 +109,7 @@ impl<E: Effects> Depot<E> {
             None => self.ledgers.get(channel).cloned().unwrap_or_else(|| Ledger::new(channel.clone())),
         };
         self.ensure_no_root_is_lost()?;
-        ledger.revalidate(&self.chain)?;
+        self.chains.revalidate(&mut ledger)?;
         Ok(ledger)
     }
 
@@ -133,16 +136,17 @@ impl<E: Effects> Depot<E> {
 
     /// Moves on to a chain that was verified against the trusted one. It fails only if the roots cannot be stored.
     pub fn trust(&mut self, chain: &Chain) -> Result<()> {
-        if chain.version() <= self.chain.version() {
+        if chain.version() <= self.chains.of_site(chain.site()).version() {
             return Ok(());
         }
+        let chains = self.chains.with(chain);
         // Earlier bundles of this command are completed first, as they would have been by a command of their own.
-        if let Err(error) = self.complete_unless_revoked_by(chain) {
+        if let Err(error) = self.complete_unless_revoked_by(&chains) {
             console::warn(format_args!("{error}; the new root is stored all the same"));
             self.completion_due = true;
         }
         self.effects.store_chain(chain)?;
-        self.chain = chain.clone();
+        (self.chains, self.new_root) = (chains, Some(chain.clone()));
         self.revalidate_ledgers();
         Ok(())
     }
@@ -152,10 +156,11 @@ impl<E: Effects> Depot<E> {
         self.root_lost = None;
         for ledger in self.ledgers.values_mut() {
             let was_active = ledger.active().map(|entry| entry.release.sequence);
-            match ledger.revalidate(&self.chain) {
+            match self.chains.revalidate(ledger) {
                 Ok(dropped) if dropped.is_empty() => {}
                 Ok(dropped) => {
-                    self.effects.record_dropped(ledger, &dropped, was_active, self.chain.version());
+                    let root = self.chains.of_channel(ledger.channel()).version();
+                    self.effects.record_dropped(ledger, &dropped, was_active, root);
                     self.dropped.extend(dropped);
                 }
                 Err(root_lost) if self.root_lost.is_none() => self.root_lost = Some(root_lost),
@@ -171,13 +176,14 @@ impl<E: Effects> Depot<E> {
     pub fn read_bundle(&mut self, path: &Path) -> Result<Option<Received<E::Taken>>> {
         let opened = inputs::open(path, E::JOB)?;
         let label = opened.label().clone();
-        let roots = opened.verify_roots(&self.chain)?;
+        let roots = opened.verify_roots_by_site(|site| self.chains.of_site(site))?;
         self.trust(roots.chain())?;
         let Some((verified, indexes)) = roots.verify_release()? else {
             self.completion_due = true;
             return Ok(None);
         };
         let release = verified.release();
+        self.chains.ensure_own_channel(release)?;
         self.warn_if_dated_ahead(release);
 
         let mut ledger = self.ledger(&release.channel)?;
@@ -233,11 +239,11 @@ impl<E: Effects> Depot<E> {
 
     /// Keeps every waiting release that has all its blobs, and activates the highest of each channel.
     pub fn complete(&mut self) -> Result<()> {
-        self.complete_unless_revoked_by(&self.chain.clone())
+        self.complete_unless_revoked_by(&self.chains.clone())
     }
 
-    /// `chain` may be newer than the one in force. What it revokes is left out, so that it is not served even briefly.
-    fn complete_unless_revoked_by(&mut self, chain: &Chain) -> Result<()> {
+    /// `chains` may be newer than those in force. What they revoke is left out, so that it is not served even briefly.
+    fn complete_unless_revoked_by(&mut self, chains: &Chains) -> Result<()> {
         if !self.completion_due {
             return Ok(());
         }
@@ -246,7 +252,7 @@ impl<E: Effects> Depot<E> {
         // A channel that fails must not hold the others back, so the first error is kept until the end.
         let mut outcome = Ok(());
         for channel in Vec::from_iter(self.ledgers.keys().cloned()) {
-            match self.complete_channel(&channel, chain, &mut is_whole) {
+            match self.complete_channel(&channel, chains.of_channel(&channel), &mut is_whole) {
                 Ok(None) => {}
                 Ok(Some(Completed { ledger, activated })) => {
                     self.ledgers.insert(channel.clone(), ledger);

@@ -12,9 +12,12 @@ use crate::trust::{Chain, Entry, Ledger, State};
 impl Depot<Writer> {
     /// Locks the store, and reads its trust state.
     pub fn open(store: &Store, now: Time) -> Result<Self> {
-        let writer = store.lock()?;
-        let channels = store.stored_channels()?;
-        Ok(Self::new(writer, store.trusted_chain()?, channels, now))
+        Self::of(store.lock()?, now)
+    }
+
+    pub fn of(writer: Writer, now: Time) -> Result<Self> {
+        let (channels, chains) = (writer.stored_channels()?, writer.trusted_chains()?);
+        Ok(Self::new(writer, chains, channels, now))
     }
 
     pub fn writer(&self) -> &Writer {
@@ -43,7 +46,7 @@ impl Effects for Writer {
 
     fn store_chain(&self, chain: &Chain) -> Result<()> {
         self.save_chain(chain)?;
-        self.journal(&Event::Root { version: chain.version(), sha256: chain.newest_digest() });
+        self.journal(&Event::Root { site: chain.site(), version: chain.version(), sha256: chain.newest_digest() });
         console::note(format_args!("root {} is now in force", chain.version()));
         Ok(())
     }

@@ -66,7 +66,7 @@ pub struct Registry {
 }
 
 impl Registry {
-    fn start() -> Self {
+    pub fn start() -> Self {
         Self::under("/", None)
     }
 

@@ -9,7 +9,8 @@ use std::process::Command;
 use deb822_fast::{Deb822, Paragraph};
 use toml::Spanned;
 
-use super::package::{Package, Pin, blob_of};
+use super::os;
+use super::package::{self, Package, Pin, blob_of};
 use crate::builder::ecosystem::Resolver;
 use crate::builder::model::{Missing, Place};
 use crate::builder::project::folders::{self, Listing};
@@ -51,9 +52,10 @@ impl Folder {
         self.others.iter().filter(|path| names.iter().any(|name| path.ends_with(name)))
     }
 
-    fn vendor(&self) -> Option<String> {
-        let origin = |text: String| text.lines().find_map(|line| line.strip_prefix("Origin:")).map(String::from);
-        self.named(&["Release", "InRelease"]).find_map(|path| origin(InputFile::named(path).read().ok()?))
+    /// A field of its `Release`.
+    fn field(&self, start: &str) -> Option<String> {
+        let find = |text: String| text.lines().find_map(|line| line.strip_prefix(start)).map(String::from);
+        self.named(&["Release", "InRelease"]).find_map(|path| find(InputFile::named(path).read().ok()?))
     }
 
     /// What the folder's own indexes say, which spares opening each file and has the archive's overrides.
@@ -91,7 +93,9 @@ pub fn packages(
     let dir = resolver.project.manifest.dir();
     let mut pins = Vec::new();
     for folder in folders {
-        let (vendor, indexed) = (folder.vendor(), folder.indexed()?);
+        let (vendor, indexed) = (folder.field("Origin:"), folder.indexed()?);
+        let release =
+            folder.field("Version:").and_then(|version| os::release(&package::vendor(vendor.as_deref()), &version));
         let present: HashSet<_> = folder.debs.iter().map(|(_, blob)| blob.sha256).collect();
         let absent = indexed.iter().filter(|(digest, _)| !present.contains(digest));
         let absent: BTreeSet<_> = absent.map(|(_, package)| package.file_name()).collect();
@@ -107,7 +111,7 @@ pub fn packages(
             let package = known.cloned().map_or_else(|| open(&dir.join(path)), Ok)?;
             let name = path.rsplit('/').next().unwrap_or(path);
             let artifact = package.artifact(vendor.as_deref(), name, *blob, &folder.place)?;
-            Ok((artifact, Package { path: Some(path.clone()), ..package }))
+            Ok((artifact, Package { path: Some(path.clone()), release: release.clone(), ..package }))
         });
         for ((path, _), pin) in folder.debs.iter().zip(read) {
             match pin {

@@ -1,5 +1,6 @@
 //! Debian packages, solved and verified by apt, and served as one repository for each distribution, which sealift signs.
 
+mod copyright;
 mod fingerprint;
 mod folders;
 mod index;
@@ -28,7 +29,7 @@ use self::package::{Package, Pin};
 pub use self::wants::Apt;
 use self::wants::Wants;
 use crate::builder::ecosystem::{Ecosystem, Kept, Pinned, Resolver};
-use crate::builder::model::{Artifact, Fetched, Handover, Profile, Purl};
+use crate::builder::model::{Artifact, Fetched, Handover, Profile, Purl, Subject};
 use crate::builder::project::keys_folder::REPOSITORY_KEY;
 use crate::builder::project::{InputFile, Project, Secrets};
 use crate::builder::routes::RouteTable;
@@ -153,6 +154,14 @@ impl Ecosystem for Apt {
 
     fn add_recorded(&self, resolver: &Resolver<'_>, pinned: &mut Pinned<Self>) -> Result<()> {
         record::add_recorded(resolver, pinned)
+    }
+
+    fn origin(_shared: &Shared, _artifact: &Artifact, package: &Package) -> Option<String> {
+        package.path.clone()
+    }
+
+    fn subject(artifact: &Artifact, package: &Package) -> Option<Subject> {
+        Some(package::subject(artifact.purl.clone(), &package.control, package.release.as_ref(), package.os.as_ref()))
     }
 
     fn name_rules() -> Vec<NameRule> {

@@ -6,7 +6,7 @@ use deb822_fast::Paragraph;
 use serde::{Deserialize, Serialize};
 
 use super::os::Os;
-use crate::builder::model::{Artifact, Checksum, Place, Purl};
+use crate::builder::model::{Artifact, Checksum, Place, Purl, SourcePackage, Subject};
 use crate::console::{Error, Result};
 use crate::format::BlobRef;
 
@@ -35,6 +35,9 @@ pub struct Package {
     /// The distribution whose repository lists it. Without one, the default repository does.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub os: Option<Os>,
+    /// The release that its upstream says it is of, such as `debian:12`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub release: Option<String>,
 }
 
 /// Whether text can be a name, version, architecture or suite. Such text is plain in a path, an index and an argument.
@@ -70,6 +73,17 @@ pub fn vendor(origin: Option<&str>) -> String {
         .to_lowercase()
 }
 
+/// `release` is what its upstream said, and `os` the distribution that it is served for.
+pub fn subject(purl: Purl, control: &str, release: Option<&String>, os: Option<&Os>) -> Subject {
+    let (path, own_version) = (purl.name().into_owned(), purl.version().unwrap_or_default().into_owned());
+    let (vendor, own_name) = path.split_once('/').unwrap_or(("", &path));
+    let stated = control.lines().find_map(|line| line.strip_prefix("Source: ")).unwrap_or_default();
+    let mut words = stated.split([' ', '(', ')']).filter(|word| !word.is_empty()).map(String::from);
+    let (name, version) = (words.next().unwrap_or(own_name.into()), words.next().unwrap_or(own_version));
+    let release = release.cloned().or_else(|| os?.release(vendor));
+    Subject { purl, built_from: Some(SourcePackage { release, name, version }) }
+}
+
 impl Package {
     pub fn of(paragraph: &Paragraph) -> Result<Self> {
         // Of two fields with one name, apt takes the last, and would serve another package than the lock names.
@@ -91,6 +105,7 @@ impl Package {
             control,
             path: None,
             os: None,
+            release: None,
         })
     }
 

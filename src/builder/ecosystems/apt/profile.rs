@@ -1,7 +1,7 @@
 //! What shared code knows about Debian packages.
 
 use super::version::Version;
-use crate::builder::model::{Client, HostTraces, Order, Profile, ProjectTraces, PurlType, StandIn, Versions};
+use crate::builder::model::{Client, HostTraces, Order, Osv, Profile, ProjectTraces, PurlType, StandIn, Versions};
 use crate::builder::toolkit::names;
 
 pub const PROFILE: Profile = Profile {
@@ -12,6 +12,7 @@ pub const PROFILE: Profile = Profile {
         fold: without_vendor,
         could_name: |name| names::has_only(name, "-_.+"),
         versions: Versions::Ordered(Order::of::<Version>().strict()),
+        osv: Osv::ByRelease(super::os::release_in_osv),
     },
     client: Client {
         rank: 40,

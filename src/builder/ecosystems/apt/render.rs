@@ -3,12 +3,13 @@
 use super::index::{Index, ORIGIN, SUITE};
 use super::os::Os;
 use super::package::Package;
-use super::{Repository, Shared};
+use super::{Repository, Shared, copyright};
 use crate::builder::model::Fetched;
 use crate::builder::routes::{RouteTable, TEXT};
 use crate::builder::toolkit::shell::quote;
 use crate::console::{Error, Result};
 use crate::format::{Digest, Headers};
+use crate::parallel;
 
 pub const DEB: &str = "application/vnd.debian.binary-package";
 const SCRIPT: &str = include_str!("setup.sh");
@@ -47,8 +48,13 @@ fn serve(
             table.route(&format!("{top}/dists/{SUITE}/{folder}/{name}"), content.clone())?;
         }
     }
-    for file in packages {
-        table.artifact(&format!("{top}/{}", file.facts.pool_path()), DEB, file, file.facts.license())?;
+    let blobs = table.blobs;
+    let licenses = parallel::map(packages, |file| match file.facts.license() {
+        Some(stated) => Ok(Some(stated.into())),
+        None => copyright::license_of(&file.facts.name, file.blob, blobs),
+    });
+    for (file, license) in packages.iter().zip(licenses) {
+        table.artifact(&format!("{top}/{}", file.facts.pool_path()), DEB, file, license?.as_deref())?;
     }
     table.document(&format!("{top}/key.asc"), TEXT, certificate.clone())?;
     Ok(certificate)

@@ -11,7 +11,8 @@ use tempfile::TempDir;
 use url::Url;
 
 use super::index::{Index, SUITE};
-use super::package::{Package, Pin, blob_of, is_word};
+use super::os;
+use super::package::{Package, Pin, blob_of, is_word, vendor};
 use super::wants::{Base, Wants};
 use crate::builder::ecosystem::Resolver;
 use crate::builder::model::{Checksum, Place, PublicUrl};
@@ -54,8 +55,8 @@ pub struct Solver<'a> {
     foreign: BTreeSet<&'a str>,
     /// What those two repositories list.
     known: HashMap<Checksum, &'a Pin>,
-    /// Each upstream's address, with its `Origin`.
-    vendors: Vec<(String, String)>,
+    /// Each upstream's address, with its `Origin`, and the release that one of its suites is of.
+    vendors: Vec<(String, String, Option<String>)>,
     /// Preferences that keep apt from what the policy denies.
     denials: String,
 }
@@ -78,6 +79,7 @@ pub struct List {
     /// What its files' paths are below.
     pub top: PublicUrl,
     pub origin: String,
+    pub release: Option<String>,
     /// Whether apt takes its suite's packages without being told to, as it does not take backports.
     pub is_automatic: bool,
 }
@@ -169,13 +171,29 @@ impl<'a> Solver<'a> {
             },
         )?;
         let mut targets = solver.apt("apt-get", &all);
-        let targets =
-            tool::run(targets.args(["indextargets", "--format", "$(REPO_URI) $(ORIGIN)"]), "list its sources")?;
+        let targets = tool::run(
+            targets.args(["indextargets", "--format", "$(REPO_URI)\t$(VERSION)\t$(ORIGIN)"]),
+            "list its sources",
+        )?;
         let targets = String::from_utf8_lossy(&targets);
-        let vendors = targets.lines().filter_map(|line| line.split_once(' '));
-        solver.vendors = vendors.map(|(url, origin)| (without_credentials(url), origin.into())).collect();
+        for line in targets.lines() {
+            if let [url, version, origin] = Vec::from_iter(line.splitn(3, '\t'))[..] {
+                solver.vendors.push((
+                    without_credentials(url),
+                    origin.into(),
+                    os::release(&vendor(Some(origin)), version),
+                ));
+            }
+        }
         solver.denials = solver.denials(&all)?;
         Ok(solver)
+    }
+
+    /// `None` if an upstream's suites are of several releases, since a file's address does not say which has it.
+    fn release_at(&self, top: &str) -> Option<String> {
+        let mut releases =
+            self.vendors.iter().filter(|(own, ..)| own == top).filter_map(|(.., release)| release.as_ref());
+        releases.next().filter(|first| releases.all(|other| other == *first)).cloned()
     }
 
     /// The upstreams' indexes, which apt has verified.
@@ -203,6 +221,7 @@ impl<'a> Solver<'a> {
                 architecture,
                 top: top_url,
                 origin: origin.into(),
+                release: self.release_at(&without_credentials(url)),
             });
         }
         Ok(lists)
@@ -321,8 +340,10 @@ impl<'a> Solver<'a> {
             let url = self.resolver.project.secrets.admit(url.as_str()).map_err(|error| {
                 error.context(id).hint("give an http or https address in `sources`; a mirror on disk goes in `folders`")
             })?;
-            let vendor = self.vendors.iter().find(|(top, _)| url.as_url().as_str().starts_with(top));
-            let mut artifact = package.artifact(vendor.map(|(_, it)| it.as_str()), &url.file_name(), *blob, place)?;
+            let origin = self.vendors.iter().find(|(top, ..)| url.as_url().as_str().starts_with(top));
+            let package = Package { release: origin.and_then(|(top, ..)| self.release_at(top)), ..package };
+            let mut artifact =
+                package.artifact(origin.map(|(_, it, _)| it.as_str()), &url.file_name(), *blob, place)?;
             artifact.url = Some(url);
             Ok((artifact, package))
         };

@@ -207,6 +207,10 @@ impl Ecosystem for Cargo {
             .map_err(|error| error.hint("`cargo fetch --locked` in the project fills the cache that a build reads"))
     }
 
+    fn origin(_shared: &Solved, _artifact: &Artifact, id: &Crate) -> Option<String> {
+        id.registry.url().map(Into::into)
+    }
+
     fn name_rules() -> Vec<NameRule> {
         names::rules()
     }

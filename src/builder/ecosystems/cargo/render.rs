@@ -38,7 +38,9 @@ pub fn render(crates: &[Fetched<'_, Crate>], table: &mut RouteTable<'_>) -> Resu
 
 pub fn serve(file: &Fetched<'_, Crate>, license: Option<&str>, table: &mut RouteTable<'_>) -> Result<()> {
     let Crate { name, version, registry } = file.facts;
-    table.artifact(&format!("{}crates/{name}/{version}/download", registry.prefix()), BINARY, file, license).map(drop)
+    table.artifact(&format!("{}crates/{name}/{version}/download", registry.prefix()), BINARY, file, license)?;
+    table.came_from(registry.url().unwrap_or("the default upstream"));
+    Ok(())
 }
 
 /// Each line comes after its version.

@@ -184,6 +184,10 @@ impl Ecosystem for Conda {
         record::add_recorded(resolver, pinned)
     }
 
+    fn origin(_shared: &Shared, _artifact: &Artifact, package: &Package) -> Option<String> {
+        package.path.clone()
+    }
+
     fn name_rules() -> Vec<NameRule> {
         names::rules()
     }

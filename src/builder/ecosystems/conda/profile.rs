@@ -2,7 +2,7 @@
 
 use rattler_conda_version::Version;
 
-use crate::builder::model::{Client, HostTraces, Order, Profile, ProjectTraces, PurlType, StandIn, Versions};
+use crate::builder::model::{Client, HostTraces, Order, Osv, Profile, ProjectTraces, PurlType, StandIn, Versions};
 use crate::builder::toolkit::local_version::LocalVersion;
 use crate::builder::toolkit::names;
 
@@ -14,6 +14,7 @@ pub const PROFILE: Profile = Profile {
         fold: names::as_it_is,
         could_name: |name| names::has_only(name, "-_.+"),
         versions: Versions::Ordered(Order::of::<Version>()),
+        osv: Osv::OnlyByPurl,
     },
     client: Client { rank: 50, names: "conda, mamba, pixi", prefix: "conda/", usage: "add a channel's name" },
     stand_in: StandIn { rank: 60, certificate_variables: &["CONDA_SSL_VERIFY", "MAMBA_SSL_VERIFY"], ..StandIn::USUAL },

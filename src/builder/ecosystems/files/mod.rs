@@ -212,6 +212,10 @@ impl Ecosystem for Files {
         Ok(())
     }
 
+    fn origin(_shared: &Self::Shared, _artifact: &Artifact, facts: &Facts) -> Option<String> {
+        facts.path.clone()
+    }
+
     fn name_rules() -> Vec<NameRule> {
         names::rules()
     }

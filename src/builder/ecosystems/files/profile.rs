@@ -1,6 +1,6 @@
 //! What shared code knows about plain files.
 
-use crate::builder::model::{Client, HostTraces, Profile, ProjectTraces, PurlType, StandIn, Versions};
+use crate::builder::model::{Client, HostTraces, Osv, Profile, ProjectTraces, PurlType, StandIn, Versions};
 use crate::builder::toolkit::names;
 
 pub const PROFILE: Profile = Profile {
@@ -11,6 +11,7 @@ pub const PROFILE: Profile = Profile {
         fold: names::as_it_is,
         could_name: |name| name.split_once('/').is_none_or(|(first, _)| first == "local" || first.contains('*')),
         versions: Versions::Labels,
+        osv: Osv::OnlyByPurl,
     },
     client: Client {
         rank: 110,

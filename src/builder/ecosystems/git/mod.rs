@@ -209,6 +209,10 @@ impl Ecosystem for Git {
         record::add_recorded(resolver, pinned)
     }
 
+    fn origin(_shared: &Self::Shared, artifact: &Artifact, _facts: &Facts) -> Option<String> {
+        Some(format!("the repository {}", artifact.purl.name()))
+    }
+
     fn name_rules() -> Vec<NameRule> {
         names::rules()
     }

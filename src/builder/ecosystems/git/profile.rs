@@ -1,6 +1,6 @@
 //! What shared code knows about git repositories.
 
-use crate::builder::model::{Client, HostTraces, Profile, ProjectTraces, PurlType, StandIn, Versions};
+use crate::builder::model::{Client, HostTraces, Osv, Profile, ProjectTraces, PurlType, StandIn, Versions};
 
 pub const PROFILE: Profile = Profile {
     purl: PurlType {
@@ -10,6 +10,7 @@ pub const PROFILE: Profile = Profile {
         fold: |name| name.trim_end_matches(".git").into(),
         could_name,
         versions: Versions::Ids { prefix: "" },
+        osv: Osv::OnlyByPurl,
     },
     client: Client { rank: 100, names: "git", prefix: "git/", usage: "add HOST/PATH of the original URL" },
     stand_in: StandIn { rank: 40, certificate_variables: &["GIT_SSL_CAINFO"], ..StandIn::USUAL },

@@ -22,7 +22,7 @@ use self::upstream::Upstreams;
 use crate::builder::ecosystem::{Ecosystem, Pinned, Resolver};
 use crate::builder::fetch::{Fetcher, Ways};
 use crate::builder::model::fingerprint::Json;
-use crate::builder::model::{Artifact, Fetched, Handover, Place, Profile, PublicUrl, Purl};
+use crate::builder::model::{Artifact, Fetched, Handover, Place, Profile, PublicUrl, Purl, Subject};
 use crate::builder::project::{InputFile, Project, Secrets};
 use crate::builder::routes::RouteTable;
 use crate::console::Result;
@@ -162,6 +162,14 @@ impl Ecosystem for Go {
 
     fn add_recorded(&self, resolver: &Resolver<'_>, pinned: &mut Pinned<Self>) -> Result<()> {
         record::add_recorded(resolver, pinned)
+    }
+
+    fn origin(shared: &Proxies, _artifact: &Artifact, _file: &ModuleFile) -> Option<String> {
+        PublicUrl::any_of(&shared.proxies)
+    }
+
+    fn subject(artifact: &Artifact, file: &ModuleFile) -> Option<Subject> {
+        (file.part != Part::Mod).then(|| artifact.purl.clone().into())
     }
 
     fn name_rules() -> Vec<NameRule> {

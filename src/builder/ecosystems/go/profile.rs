@@ -1,6 +1,6 @@
 //! What shared code knows about Go modules.
 
-use crate::builder::model::{Client, HostTraces, Order, Profile, ProjectTraces, PurlType, StandIn, Versions};
+use crate::builder::model::{Client, HostTraces, Order, Osv, Profile, ProjectTraces, PurlType, StandIn, Versions};
 use crate::builder::toolkit::names;
 use crate::builder::toolkit::semantic::Semantic;
 
@@ -12,6 +12,7 @@ pub const PROFILE: Profile = Profile {
         fold: names::as_it_is,
         could_name: |name| names::has_only(name, "-_.~/"),
         versions: Versions::Ordered(Order::of::<Semantic>().strict()),
+        osv: Osv::Named("Go"),
     },
     client: Client { rank: 60, names: "go", prefix: "go/", usage: "GOPROXY, with GOSUMDB=off" },
     stand_in: StandIn::USUAL,

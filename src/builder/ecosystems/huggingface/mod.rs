@@ -118,6 +118,10 @@ impl Ecosystem for HuggingFace {
         record::add_recorded(resolver, pinned)
     }
 
+    fn origin(_shared: &Pins, _artifact: &Artifact, file: &File) -> Option<String> {
+        Some(file.repo.upstream.as_ref().map_or("huggingface.co".into(), ToString::to_string))
+    }
+
     fn name_rules() -> Vec<NameRule> {
         names::rules()
     }

@@ -1,6 +1,6 @@
 //! What shared code knows about the Hub's models and data sets.
 
-use crate::builder::model::{Client, HostTraces, Profile, ProjectTraces, PurlType, StandIn, Versions};
+use crate::builder::model::{Client, HostTraces, Osv, Profile, ProjectTraces, PurlType, StandIn, Versions};
 use crate::builder::toolkit::names;
 
 pub const PROFILE: Profile = Profile {
@@ -11,6 +11,7 @@ pub const PROFILE: Profile = Profile {
         fold: names::as_it_is,
         could_name: |name| names::has_two_parts(name) && names::has_only(name, "-_./"),
         versions: Versions::Ids { prefix: "" },
+        osv: Osv::OnlyByPurl,
     },
     client: Client { rank: 80, names: "Hugging Face", prefix: "hf/", usage: "HF_ENDPOINT, without the final slash" },
     stand_in: StandIn::USUAL,

@@ -26,7 +26,7 @@ use self::layout::Coordinates;
 use self::upstream::Upstreams;
 use crate::builder::ecosystem::{Ecosystem, Pinned, Resolver};
 use crate::builder::fetch::{Fetcher, Ways};
-use crate::builder::model::{Artifact, Checksum, Fetched, Handover, Profile, PublicUrl, Purl};
+use crate::builder::model::{Artifact, Checksum, Fetched, Handover, Profile, PublicUrl, Purl, Subject};
 use crate::builder::project::{InputFile, Project, Secrets, folders, workspace};
 use crate::builder::routes::RouteTable;
 use crate::console::Result;
@@ -133,6 +133,14 @@ impl Ecosystem for Maven {
 
     fn add_recorded(&self, resolver: &Resolver<'_>, pinned: &mut Pinned<Self>) -> Result<()> {
         record::add_recorded(resolver, pinned)
+    }
+
+    fn origin(shared: &Repositories, _artifact: &Artifact, _id: &Coordinates) -> Option<String> {
+        PublicUrl::any_of(&shared.repositories)
+    }
+
+    fn subject(artifact: &Artifact, id: &Coordinates) -> Option<Subject> {
+        (!id.file.ends_with(".pom") && !id.file.ends_with(".module")).then(|| artifact.purl.clone().into())
     }
 
     fn name_rules() -> Vec<NameRule> {

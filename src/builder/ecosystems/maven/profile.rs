@@ -1,7 +1,7 @@
 //! What shared code knows about Maven repositories.
 
 use super::version::Version;
-use crate::builder::model::{Client, HostTraces, Order, Profile, ProjectTraces, PurlType, StandIn, Versions};
+use crate::builder::model::{Client, HostTraces, Order, Osv, Profile, ProjectTraces, PurlType, StandIn, Versions};
 use crate::builder::toolkit::names;
 
 pub const PROFILE: Profile = Profile {
@@ -12,6 +12,7 @@ pub const PROFILE: Profile = Profile {
         fold: names::as_it_is,
         could_name: |name| names::has_two_parts(name) && names::has_only(name, "-_.+~/"),
         versions: Versions::Ordered(Order::of::<Version>()),
+        osv: Osv::Named("Maven"),
     },
     client: Client { rank: 70, names: "Maven, Gradle", prefix: "maven/", usage: "the mirror of every repository" },
     stand_in: StandIn::USUAL,

@@ -1,5 +1,6 @@
 //! JavaScript packages, served as a registry to npm, pnpm, yarn, bun and deno.
 
+mod audit;
 mod caches;
 mod entry;
 mod fingerprint;
@@ -43,6 +44,7 @@ use self::settings::Settings;
 use self::solve::Spec;
 use self::upstream::Upstreams;
 use self::workspace::Additions;
+use crate::builder::advisories::Finding;
 use crate::builder::ecosystem::{Ecosystem, Kept, Pinned, Resolver};
 use crate::builder::fetch::{Fetcher, Ways};
 use crate::builder::model::fingerprint::{Fingerprint, Json};
@@ -324,6 +326,15 @@ impl Ecosystem for Npm {
 
     fn add_recorded(&self, resolver: &Resolver<'_>, pinned: &mut Pinned<Self>) -> Result<()> {
         record::add_recorded(resolver, pinned)
+    }
+
+    fn origin(_shared: &Shared, _artifact: &Artifact, facts: &Facts) -> Option<String> {
+        let Package { path, urls, scope_registry, registries, .. } = facts.package()?;
+        path.clone().or_else(|| urls.iter().chain(scope_registry).chain(registries).next().map(ToString::to_string))
+    }
+
+    fn render_audit(findings: &[&Finding], table: &mut RouteTable<'_>) -> Result<()> {
+        audit::render(findings, table)
     }
 
     fn name_rules() -> Vec<NameRule> {

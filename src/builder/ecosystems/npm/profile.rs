@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use crate::builder::model::{
-    Client, HostTraces, Order, Profile, ProjectTraces, PurlType, StandIn, VersionOrder, Versions,
+    Client, HostTraces, Order, Osv, Profile, ProjectTraces, PurlType, StandIn, VersionOrder, Versions,
 };
 use crate::builder::toolkit::names;
 use crate::builder::toolkit::semantic::Semantic;
@@ -16,6 +16,7 @@ pub const PROFILE: Profile = Profile {
         fold: names::as_it_is,
         could_name,
         versions: Versions::Ordered(Order::of::<Version>()),
+        osv: Osv::Named("npm"),
     },
     client: Client { rank: 20, names: "npm, pnpm, yarn, bun", prefix: "npm/", usage: "the registry" },
     stand_in: StandIn {

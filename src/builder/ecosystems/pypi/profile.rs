@@ -1,7 +1,7 @@
 //! What shared code knows about Python packages.
 
 use super::pep::Version;
-use crate::builder::model::{Client, HostTraces, Order, Profile, ProjectTraces, PurlType, StandIn, Versions};
+use crate::builder::model::{Client, HostTraces, Order, Osv, Profile, ProjectTraces, PurlType, StandIn, Versions};
 use crate::builder::toolkit::names;
 
 pub const PROFILE: Profile = Profile {
@@ -12,6 +12,7 @@ pub const PROFILE: Profile = Profile {
         fold: names::with_hyphens,
         could_name: |name| names::has_only(name, "-_."),
         versions: Versions::Ordered(Order::of::<Version>()),
+        osv: Osv::Named("PyPI"),
     },
     client: Client {
         rank: 10,

@@ -5,9 +5,12 @@ mod purl_type;
 mod range;
 mod rule;
 
+use std::time::Duration;
+
 pub use self::order::{Order, VersionOrder};
-pub use self::purl_type::{PurlType, Versions};
+pub use self::purl_type::{Osv, PurlType, Versions};
 pub use self::rule::{Rule, Verdict};
+use super::fingerprint::{Fingerprint, Json};
 use super::{Artifact, Purl};
 use crate::console::Error;
 use crate::format::Time;
@@ -16,13 +19,20 @@ use crate::format::Time;
 ///
 /// Solvers consult it to avoid what it forbids, and every pin is then checked against it, so an ecosystem that forgets
 /// to consult it still cannot carry a denied package.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Policy {
     pub deny: Vec<Rule>,
     pub released_before: Option<Time>,
+    /// If that was written as an age, and so moves with the clock.
+    pub least_age: Option<Duration>,
 }
 
 impl Policy {
+    /// What a lock goes stale by. A pin that was old enough stays so, whatever the day.
+    pub fn cut_off(&self) -> Json {
+        self.least_age.map_or(self.released_before.fingerprint(), |age| Json::case("age", age.as_secs()))
+    }
+
     /// About rules that deny more than they seem to.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
         let narrowed = self.deny.iter().filter(|rule| rule.purl().to_string() != rule.purl().without_qualifiers());

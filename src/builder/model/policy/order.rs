@@ -52,6 +52,10 @@ impl Order {
     }
 
     /// `None` if either is not a version.
+    pub fn compare(self, version: &str, other: &str) -> Option<Ordering> {
+        self.relate(version, other).map(|relation| relation.ordering)
+    }
+
     pub(super) fn relate(self, version: &str, written: &str) -> Option<Relation> {
         (self.relate)(version, written)
     }

@@ -16,6 +16,16 @@ pub struct PurlType {
     /// Whether any package could have this folded name, in which `*` stands for any text.
     pub could_name: fn(&str) -> bool,
     pub versions: Versions,
+    pub osv: Osv,
+}
+
+/// How an advisory in OSV's format names the type. One that has a package URL is matched by that.
+#[derive(Clone, Copy, Debug)]
+pub enum Osv {
+    OnlyByPurl,
+    Named(&'static str),
+    /// Each release of a distribution has its own advisories. It gives the one that an OSV ecosystem stands for.
+    ByRelease(fn(&str) -> Option<String>),
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -142,6 +142,11 @@ impl Rule {
         }
     }
 
+    /// Whether it is certainly about this package, as an exception must be.
+    pub fn names(&self, package: &Purl) -> bool {
+        self.judge(package.kind(), &package.name(), &package.version().unwrap_or_default()) == Verdict::Denied
+    }
+
     pub fn denies(&self, kind: &str, name: &str, version: &str) -> bool {
         self.judge(kind, name, version) != Verdict::Allowed
     }

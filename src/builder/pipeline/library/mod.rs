@@ -4,6 +4,7 @@ mod fetching;
 pub mod memo;
 mod rendering;
 
+use std::collections::HashSet;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
@@ -16,9 +17,9 @@ use super::lock::{self, Section};
 use crate::builder::ecosystem::{Around, Ecosystem, Library, Pinned, Resolver};
 use crate::builder::ecosystems::{self, ForLibrary};
 use crate::builder::fetch::{Base, Fetcher};
-use crate::builder::library::{Choice, Entry, Keeping, Limits, Lines, Lost, Settings, Summary};
-use crate::builder::model::Profile;
+use crate::builder::library::{ADVISORY, Choice, Entry, Keeping, Limits, Lines, Lost, Settings, Summary};
 use crate::builder::model::fingerprint::Json;
+use crate::builder::model::{Osv, Profile, Subject};
 use crate::builder::project::Project;
 use crate::builder::routes::RouteTable;
 use crate::console::{Error, Result, units};
@@ -43,6 +44,8 @@ pub trait Chosen {
     fn summary(&self) -> &Summary;
     fn warnings(&self) -> &[String];
     fn has_page_for_each_version(&self) -> bool;
+    /// Visits each version that has a file.
+    fn each_subject(&self, visit: &mut dyn FnMut(Subject)) -> Result<()>;
     /// `job` is that of its ecosystem, here and below.
     fn announce(&self, job: &mut dyn Job);
     fn layout(&self, job: &dyn Job) -> Result<String>;
@@ -119,7 +122,7 @@ impl ForLibrary for Reader {
                     .and("wants", &wants)
                     .and("platforms", &project.platforms)
                     .and("deny", std::collections::BTreeSet::from_iter(rules))
-                    .and("released-before", project.policy.released_before);
+                    .and("released-before", project.policy.cut_off());
                 let input = Digest::of(fingerprint.end().as_str().as_bytes());
                 Box::new(Inputs { id, settings, wants, input }) as Box<dyn Wanted>
             };
@@ -143,13 +146,13 @@ impl<L: Library> Wanted for Inputs<L> {
     }
 
     fn load(self: Box<Self>, section: &Section, lines: Lines) -> Result<Box<dyn Chosen>> {
-        let (head, warnings) = lock::decode_library(section).map_err(|error| error.context(&lines.shown))?;
+        let (head, warnings) = lock::decode_own(section).map_err(|error| error.context(&lines.shown))?;
         Ok(Box::new(Typed { inputs: *self, head, warnings, lines }))
     }
 
     fn choose(self: Box<Self>, resolver: &Resolver<'_>, earlier: Option<(Section, Lines)>) -> Result<Box<dyn Chosen>> {
         let decode = |(section, lines): &(Section, Lines)| {
-            lock::decode_library::<Head<L::Shared, L::Facts>>(section).map_err(|error| error.context(&lines.shown))
+            lock::decode_own::<Head<L::Shared, L::Facts>>(section).map_err(|error| error.context(&lines.shown))
         };
         let (shared, lost) =
             earlier.as_ref().map(decode).transpose()?.map(|(head, _)| (head.own, head.lost)).unwrap_or_default();
@@ -162,6 +165,29 @@ impl<L: Library> Wanted for Inputs<L> {
 
 type Made<L> = (Head<<L as Library>::Shared, <L as Library>::Facts>, Vec<String>, Lines);
 
+/// Where advisories go by source package, only a build's line shows which are about it. Gives whether any is newly barred.
+fn bar_by_source<L: Library>(
+    own: &L::Shared,
+    lines: &Lines,
+    resolver: &Resolver<'_>,
+    barred: &mut Lost,
+) -> Result<bool> {
+    let (Some(database), Osv::ByRelease(_)) = (resolver.advisories, <L::Of as Ecosystem>::PROFILE.purl.osv) else {
+        return Ok(false);
+    };
+    let mut has_new = false;
+    lines.each(|name, entries| {
+        for entry in entries {
+            if let Some(why) = database.refusal(&L::subject(own, name, &entry)?, &resolver.project.screening) {
+                let of_package = barred.entry(name.into()).or_default();
+                has_new |= of_package.insert((entry.version, entry.variant), (ADVISORY, why.to_string())).is_none();
+            }
+        }
+        Ok(())
+    })?;
+    Ok(has_new)
+}
+
 impl<L: Library> Inputs<L> {
     fn limits<'a>(&'a self, project: &'a Project, lost: &'a Lost) -> Limits<'a> {
         Limits {
@@ -169,6 +195,7 @@ impl<L: Library> Inputs<L> {
             policy: &project.policy,
             kind: <L::Of as Ecosystem>::PROFILE.purl.name,
             lost,
+            advisories: None,
         }
     }
 
@@ -183,17 +210,31 @@ impl<L: Library> Inputs<L> {
         let mut reasons = Lost::new();
         for LostBuild { name, entry, reason } in &lost {
             let build = (entry.version.clone(), entry.variant.clone());
-            reasons.entry(name.clone()).or_default().insert(build, reason.clone());
+            reasons.entry(name.clone()).or_default().insert(build, ("lost", reason.clone()));
         }
-        let choose = || {
-            let (mut source, catalog, own) = wants.open(settings, resolver)?;
-            Ok((Choice::<L>::make(id, &mut source, catalog, self.limits(project, &reasons))?, own))
+        let advisories = resolver.advisories.map(|database| (database, &project.screening));
+        let (mut own, lines, summary) = loop {
+            let choose = || {
+                let (mut source, catalog, own) = wants.open(settings, resolver)?;
+                Ok((
+                    Choice::<L>::make(
+                        id,
+                        &mut source,
+                        catalog,
+                        Limits { advisories, ..self.limits(project, &reasons) },
+                    )?,
+                    own,
+                ))
+            };
+            let (choice, own) = choose().map_err(|error: Error| error.context(format_args!("the {id} library")))?;
+            lost.retain(|LostBuild { name, entry, .. }| choice.is_offered(name, &entry.version, &entry.variant));
+            let (period, now) = (project.keep, SystemTime::now().into());
+            let keeping = earlier_lines.filter(|_| !period.is_zero()).map(|earlier| Keeping { earlier, period, now });
+            let (lines, summary) = choice.write(id, keeping, resolver.fetcher.blobs())?;
+            if !bar_by_source::<L>(&own, &lines, resolver, &mut reasons)? {
+                break (own, lines, summary);
+            }
         };
-        let (choice, mut own) = choose().map_err(|error: Error| error.context(format_args!("the {id} library")))?;
-        lost.retain(|LostBuild { name, entry, .. }| choice.is_offered(name, &entry.version, &entry.variant));
-        let (period, now) = (project.keep, SystemTime::now().into());
-        let keeping = earlier_lines.filter(|_| !period.is_zero()).map(|earlier| Keeping { earlier, period, now });
-        let (lines, summary) = choice.write(id, keeping, resolver.fetcher.blobs())?;
         if summary.builds == 0 {
             let mut error = Error::failed(format!("the {id} library would be empty")).context(&settings.place);
             let mut reasons = Vec::new();
@@ -248,7 +289,7 @@ impl<L: Library> Chosen for Typed<L> {
     }
 
     fn section(&self) -> Result<Section> {
-        lock::encode_library(&self.inputs.id, self.inputs.input, &self.head, &self.warnings)
+        lock::encode_own(&lock::library_key(&self.inputs.id), self.inputs.input, &self.head, &self.warnings)
     }
 
     fn lines(&self) -> &Lines {
@@ -265,6 +306,15 @@ impl<L: Library> Chosen for Typed<L> {
 
     fn has_page_for_each_version(&self) -> bool {
         L::HAS_PAGE_FOR_EACH_VERSION
+    }
+
+    fn each_subject(&self, visit: &mut dyn FnMut(Subject)) -> Result<()> {
+        self.lines.each(|name, entries| {
+            let mut versions = HashSet::new();
+            let mut first_of_each =
+                entries.iter().filter(|entry| !entry.files.is_empty() && versions.insert(&entry.version));
+            first_of_each.try_for_each(|entry| L::subject(&self.head.own, name, entry).map(&mut *visit))
+        })
     }
 
     fn announce(&self, job: &mut dyn Job) {

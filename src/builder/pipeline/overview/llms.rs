@@ -9,7 +9,10 @@ const START: &str = "\
 # Offline package mirror
 
 > This mirror holds a fixed set of packages and has no upstream. A 404 means that a package is not here, and a retry \
-will not help: use a version that is here, or ask whoever runs the mirror to add it.
+will not help: use a version that is here, or ask whoever runs the mirror to add it. ";
+/// The release's name goes between the two.
+pub const RELEASE_AT: usize = START.len();
+const SET_UP: &str = "
 
 ## Set up
 
@@ -20,7 +23,7 @@ Run this in the shell that installs, then install as usual. It keeps other setti
 /// Without totals, it says nothing of what is here.
 pub fn render(clients: &[&Client], totals: Option<&Totals>) -> Template {
     let mut text = Template::from(START);
-    text.push("    eval \"$(curl -fsS '").url_of("setup.sh").push("')\"\n\n");
+    text.push(SET_UP).push("    eval \"$(curl -fsS '").url_of("setup.sh").push("')\"\n\n");
     for Client { names, prefix, usage, .. } in clients {
         text.push(format!("- {names}, by hand: ")).url_of(prefix).push(format!(" ({usage})\n"));
     }

@@ -1,15 +1,17 @@
 //! What a channel says about itself: its root page, `llms.txt`, and the list of packages behind both.
 //!
-//! None of it holds a channel's name, a time or an address: the depot inserts its URL.
+//! None of it holds a channel's name, a time or an address: the depot inserts its URL, and the release's name.
 
 mod html;
 mod llms;
+
+use std::collections::BTreeMap;
 
 use crate::builder::model::Client;
 use crate::builder::routes::list::{Total, Totals};
 use crate::builder::routes::{RouteTable, TEXT};
 use crate::console::Result;
-use crate::format::{About, BlobRef, Datum, Digest, page};
+use crate::format::{About, BlobRef, Datum, Digest, page, reserved};
 use crate::store::Store;
 
 const ROOT: &str = "";
@@ -24,9 +26,12 @@ pub fn render(
 ) -> Result<()> {
     clients.sort_by_key(|client| client.rank);
     let shown = table.lists_packages.then_some(&totals);
-    table.document("llms.txt", TEXT, llms::render(&clients, shown))?;
-    let root = table.document(ROOT, "text/html; charset=utf-8", html::render(&clients, shown))?;
-    root.headers = html::headers()?;
+    let naming_release = |at: usize| BTreeMap::from([(reserved::RELEASE_AT.to_owned(), at.to_string())]);
+    table.document("llms.txt", TEXT, llms::render(&clients, shown))?.headers =
+        naming_release(llms::RELEASE_AT).try_into()?;
+    let (page, release_at) = html::render(&clients, shown);
+    let root = table.document(ROOT, "text/html; charset=utf-8", page)?;
+    root.headers = BTreeMap::from_iter(naming_release(release_at).into_iter().chain([html::policy()])).try_into()?;
     let fields = |(ecosystem, total): (String, Total)| {
         let fields = [("packages".into(), Datum::Number(total.packages)), ("bytes".into(), Datum::Number(total.bytes))];
         (ecosystem, Datum::Object(fields.into()))

@@ -148,7 +148,12 @@ impl Reader<'_> {
             build.clone(),
             &needs,
             vec![file],
-            Listed { vendor: package::vendor(Some(&list.origin)), control: package.control, indexes },
+            Listed {
+                vendor: package::vendor(Some(&list.origin)),
+                control: package.control,
+                indexes,
+                release: list.release.clone(),
+            },
         )
     }
 }
@@ -170,5 +175,10 @@ fn source(Found { list, paragraph, build, .. }: &Found<'_>) -> Result<Offer> {
         .filter(|files| !files.is_empty())
         .ok_or_else(|| Error::failed("its index gives no SHA-256 for its files"))?;
     let (vendor, control) = (package::vendor(Some(&list.origin)), package::control(paragraph, &ABOUT_SOURCE_FILES));
-    Offer::new(build.clone(), &[], files, Listed { vendor, control, indexes: Vec::new() })
+    Offer::new(
+        build.clone(),
+        &[],
+        files,
+        Listed { vendor, control, indexes: Vec::new(), release: list.release.clone() },
+    )
 }

@@ -21,7 +21,7 @@ use crate::builder::ecosystem::{Around, Library, Pin, Resolver, nowhere};
 use crate::builder::fetch::{Fetcher, Ways};
 use crate::builder::library::{Build, Catalog, Entry, File, Lines, Rules, Settings, Source, Stored};
 use crate::builder::model::fingerprint::{Fingerprint, Json};
-use crate::builder::model::{Fetched, Purl, VersionOrder};
+use crate::builder::model::{Fetched, Purl, Subject, VersionOrder};
 use crate::builder::project::Project;
 use crate::builder::routes::{BINARY, RouteTable};
 use crate::console::{Error, Result};
@@ -39,6 +39,8 @@ pub struct Listed {
     /// The architectures whose index lists it. A source package has none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     indexes: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    release: Option<String>,
 }
 
 /// All is in the catalog before anything is chosen.
@@ -136,6 +138,12 @@ impl Library for AptLibrary {
         _fetcher: &Fetcher<'_>,
     ) -> Result<Ways> {
         file.url.as_ref().map(Ways::from).ok_or_else(nowhere)
+    }
+
+    fn subject(sealed: &Sealed, name: &str, entry: &Entry<Listed>) -> Result<Subject> {
+        let Listed { vendor, control, release, .. } = &entry.facts;
+        let purl = Purl::new("deb", &format!("{vendor}/{}", Self::public_name(name)), &entry.version, &[])?;
+        Ok(super::package::subject(purl, control, release.as_ref(), sealed.os.as_ref()))
     }
 
     fn announce(sealed: &Sealed, shared: &mut Shared) {

@@ -51,22 +51,23 @@ impl GitIndex {
     /// Walking every tree takes long, so the last listing is kept, and git is asked only for what has changed since.
     fn list(&mut self) -> Result<()> {
         let path = self.folder.join(LISTING);
-        let tree = |arguments: &[&str]| -> Result<String> {
-            Ok(String::from_utf8_lossy(&tool::run(self.git().args(arguments), PURPOSE)?).trim().into())
-        };
-        let newest = tree(&["rev-parse", &format!("{NEWEST}^{{tree}}")])?;
-        let since = |old: &str| tool::run(self.git().args(["diff-tree", "-r", "--no-renames", old, &newest]), PURPOSE);
-        let (mut files, changes) = match read_listing(&path).and_then(|(old, files)| Some((files, since(&old).ok()?))) {
+        let ask = |arguments: &[&str]| tool::run(self.git().args(arguments), PURPOSE);
+        let newest = String::from_utf8_lossy(&ask(&["rev-parse", &format!("{NEWEST}^{{tree}}")])?).trim().to_owned();
+        let since =
+            |(old, files): (String, _)| Some((files, ask(&["diff-tree", "-r", "--no-renames", &old, &newest]).ok()?));
+        let (mut files, changes) = match read_listing(&path).and_then(since) {
             Some(known) => known,
-            None => (Vec::new(), since(&tree(&["mktree"])?)?),
+            None => (Vec::new(), ask(&["ls-tree", "-r", &newest])?),
         };
         let (changes, mut gone, mut came) = (String::from_utf8_lossy(&changes), HashSet::new(), Vec::new());
         for (about, path) in changes.lines().filter_map(|line| line.split_once('\t')) {
             let name = path.rsplit('/').next().unwrap_or_default();
-            if let [_, _, _, id, status] = Vec::from_iter(about.split(' '))[..]
-                && is_crate_name(name)
-                && index_path(name) == path
-            {
+            let (id, status) = match Vec::from_iter(about.split(' '))[..] {
+                [_, _, _, id, status] => (id, status),
+                [_, _, id] => (id, "A"),
+                _ => continue,
+            };
+            if is_crate_name(name) && index_path(name) == path {
                 gone.extend((status != "A").then_some(name));
                 came.extend((status != "D").then(|| [name, id].join(" ").into()));
             }

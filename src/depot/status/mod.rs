@@ -1,16 +1,21 @@
 //! `status`: each channel's release and its age, what is waiting, and disk use.
 
+mod check;
+mod link;
+
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 
+use self::check::{Cause, Problem};
+use self::link::LinkStatus;
 use super::import::Needs;
-use super::link_status::{self, LinkStatus};
 use super::state::CLOCK_SLACK;
+use super::teams::ChainReport;
 use crate::console::{self, Error, Metrics, Result, Status, Table, units};
 use crate::format::{Channel, Digest, Sequence, Time};
-use crate::store::{Channels, DamagedChannel, GapFinder, Store, Usage};
+use crate::store::{Block, Channels, DamagedChannel, GapFinder, Store, Usage};
 use crate::trust::{Ledger, State};
 
 #[derive(clap::Args)]
@@ -20,6 +25,9 @@ pub struct Args {
     /// A damaged channel fails too, and so does a release that is dated in the future. A retired channel is passed over.
     #[arg(long, value_name = "DURATION", value_parser = units::parse_duration)]
     max_age: Option<Duration>,
+
+    #[command(flatten)]
+    checking: check::Options,
 
     /// Also show the UDP link that fills this spool; a host that only receives needs no store
     #[arg(long, value_name = "DIR")]
@@ -40,6 +48,9 @@ struct Host {
     store: Option<Report>,
     #[serde(skip_serializing_if = "Option::is_none")]
     spool: Option<LinkStatus>,
+    /// Only under `--check`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    problems: Option<Vec<Problem>>,
 }
 
 #[derive(Serialize)]
@@ -47,6 +58,8 @@ struct Report {
     fingerprint: Digest,
     site: Digest,
     root: u32,
+    teams: Vec<ChainReport>,
+    blocks: Vec<Block>,
     channels: Vec<ChannelReport>,
     damaged: Vec<DamageReport>,
     disk: Usage,
@@ -71,6 +84,9 @@ struct ChannelReport {
     /// Incomplete, and older than a release that has been active.
     overtaken: Vec<Sequence>,
     retired: bool,
+    on_hold: bool,
+    /// The release that would be active but for the hold.
+    held_back: Option<Sequence>,
 }
 
 #[derive(Serialize)]
@@ -103,6 +119,8 @@ fn channel(gaps: &mut GapFinder<'_>, ledger: &Ledger, now: Time) -> ChannelRepor
         waiting: waiting.into_iter().map(|entry| Needs::of(gaps, ledger, entry, now)).collect(),
         overtaken: overtaken.iter().map(|entry| entry.release.sequence).collect(),
         retired: ledger.is_retired(),
+        on_hold: ledger.on_hold,
+        held_back: ledger.held_back(now).map(|release| release.sequence),
     }
 }
 
@@ -135,6 +153,11 @@ impl ChannelReport {
 
     fn print_notes(&self) -> Result<()> {
         self.future_date().iter().try_for_each(console::print)?;
+        if self.on_hold {
+            let held =
+                self.held_back.map(|sequence| format!(", and keeps back release {sequence}")).unwrap_or_default();
+            console::print(format_args!("{} is on hold{held}", self.name))?;
+        }
         if !self.overtaken.is_empty() {
             let (name, overtaken) = (&self.name, ranges(&self.overtaken));
             console::print(format_args!(
@@ -147,12 +170,15 @@ impl ChannelReport {
 
 impl Report {
     fn read(store: &Store) -> Result<Self> {
-        let (chain, now) = (store.trusted_chain()?, SystemTime::now().into());
+        let (chains, now) = (store.trusted_chains()?, SystemTime::now().into());
+        let chain = &chains.own;
         let (Channels { sound, damaged }, mut gaps) = (store.channels()?, GapFinder::new(store));
         Ok(Self {
             fingerprint: chain.newest_digest(),
             site: chain.site(),
             root: chain.version(),
+            teams: ChainReport::of_teams(&chains),
+            blocks: store.controls()?.blocks,
             channels: sound.iter().map(|ledger| channel(&mut gaps, ledger, now)).collect(),
             damaged: damaged.into_iter().map(damage).collect(),
             disk: store.usage()?,
@@ -161,6 +187,7 @@ impl Report {
 
     fn print(&self) -> Result<()> {
         console::print(format_args!("fingerprint {}, root {}", self.fingerprint, self.root))?;
+        self.teams.iter().try_for_each(ChainReport::print)?;
         let mut table = Table::new(["CHANNEL", "ACTIVE", "AGE", "SNAPSHOT", "EXPIRES", "KEPT"]);
         for ChannelReport { name, active, kept, retired, .. } in &self.channels {
             let cell = |show: fn(&Active) -> String| active.as_ref().map_or("-".into(), show);
@@ -189,6 +216,9 @@ impl Report {
         for DamageReport { reason, hints, .. } in &self.damaged {
             console::print(reason)?;
             hints.iter().try_for_each(|hint| console::print(format_args!("  {hint}")))?;
+        }
+        for Block { target, reason, since } in &self.blocks {
+            console::print(format_args!("blocked {target} at {since}: {reason}"))?;
         }
         let Usage { blobs, bytes, staged_bytes, free_bytes } = self.disk;
         let staged =
@@ -221,22 +251,33 @@ impl Report {
             Some(channel.overtaken.len() as u64)
         });
         each("channel_retired", "Whether the operator has retired it.", |channel| Some(channel.retired.into()));
+        each("channel_on_hold", "Whether only the operator activates its releases.", |channel| {
+            Some(channel.on_hold.into())
+        });
         let name = |damage: &DamageReport| damage.name.as_ref().map_or(damage.key.to_string(), Channel::to_string);
         let sound = self.channels.iter().map(|channel| (channel.name.to_string(), 0));
         let samples = sound.chain(self.damaged.iter().map(|damage| (name(damage), 1)));
         metrics.by("channel", "channel_damaged", "Whether its ledger cannot be read.", samples);
         metrics.one("root_version", "The newest trusted root.", self.root);
+        metrics.one("blocks", "Packages and files that are blocked.", self.blocks.len());
         metrics.one("store_blobs", "Files in the store.", self.disk.blobs);
         metrics.one("store_bytes", "Their size, with staged pieces.", self.disk.bytes + self.disk.staged_bytes);
         metrics.one("store_free_bytes", "Free space on the store's file system.", self.disk.free_bytes);
     }
 
-    fn check_age(&self, limit: Duration) -> Result<()> {
-        let mut late: Vec<_> = self.channels.iter().filter_map(|channel| channel.staleness(limit)).collect();
-        late.extend(self.damaged.iter().map(|damage| damage.reason.clone()));
-        if late.is_empty() && self.channels.iter().all(|channel| channel.retired) {
-            late.push(if self.channels.is_empty() { "nothing is imported" } else { "every channel is retired" }.into());
+    /// Why some channels have no release that is known to be recent, or why there are none.
+    fn late(&self, limit: Duration) -> Vec<String> {
+        if self.damaged.is_empty() && self.channels.iter().all(|channel| channel.retired) {
+            return vec![
+                if self.channels.is_empty() { "nothing is imported" } else { "every channel is retired" }.into(),
+            ];
         }
+        self.channels.iter().filter_map(|channel| channel.staleness(limit)).collect()
+    }
+
+    fn check_age(&self, limit: Duration) -> Result<()> {
+        let mut late = self.late(limit);
+        late.extend(self.damaged.iter().map(|damage| damage.reason.clone()));
         if late.is_empty() {
             return Ok(());
         }
@@ -250,10 +291,11 @@ impl Report {
 }
 
 pub fn run(args: Args, dir: &Path) -> Result<Status> {
-    let spool = args.spool.as_deref().map(link_status::read).transpose()?;
+    let spool = args.spool.as_deref().map(link::read).transpose()?;
     let wants_store = spool.is_none() || args.max_age.is_some() || Store::exists(dir)?;
-    let store = if wants_store { Some(Report::read(&Store::open_depot(dir)?)?) } else { None };
-    let host = Host { store, spool };
+    let store = wants_store.then(|| Store::open_depot(dir)).transpose()?;
+    let mut host = Host { store: store.as_ref().map(Report::read).transpose()?, spool, problems: None };
+    host.problems = args.checking.check.then(|| check::problems(&host, store.as_ref(), &args)).transpose()?;
     if args.json {
         console::print_json(&host)?;
     } else if args.prometheus {
@@ -264,6 +306,11 @@ pub fn run(args: Args, dir: &Path) -> Result<Status> {
         if let Some(spool) = &host.spool {
             spool.measure(&mut metrics);
         }
+        if let Some(problems) = &host.problems {
+            let count = |cause: Cause| (cause, problems.iter().filter(|problem| problem.cause == cause).count());
+            metrics.by("cause", "check_problems", "What `status --check` found.", Cause::ALL.map(count));
+            metrics.one("check_timestamp_seconds", "When it looked.", Time::from(SystemTime::now()).unix());
+        }
         metrics.print()?;
     } else {
         match &host.store {
@@ -272,7 +319,9 @@ pub fn run(args: Args, dir: &Path) -> Result<Status> {
         }
         host.spool.iter().try_for_each(LinkStatus::print)?;
     }
-    if let (Some(store), Some(limit)) = (&host.store, args.max_age) {
+    if let Some(problems) = &host.problems {
+        check::conclude(problems)?;
+    } else if let (Some(store), Some(limit)) = (&host.store, args.max_age) {
         store.check_age(limit)?;
     }
     Ok(Status::Done)

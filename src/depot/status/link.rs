@@ -14,19 +14,23 @@ use crate::format::Time;
 #[derive(Serialize)]
 pub struct LinkStatus {
     /// If not, the rest is as the last receiver left it.
-    receiver_running: bool,
+    pub(super) receiver_running: bool,
+    #[serde(skip)]
+    pub(super) has_had_receiver: bool,
     /// If so, the receiver may have been unable to bring the rest up to date.
-    disk_full: bool,
+    pub(super) disk_full: bool,
     #[serde(flatten)]
     report: Report,
 }
 
 pub fn read(spool: &Path) -> Result<LinkStatus> {
     let spool = Spool::open(spool)?;
+    let report = spool.report()?;
     Ok(LinkStatus {
         receiver_running: spool.is_claimed(),
+        has_had_receiver: report.is_some(),
         disk_full: spool.is_full()?,
-        report: spool.report()?.unwrap_or_default(),
+        report: report.unwrap_or_default(),
     })
 }
 
