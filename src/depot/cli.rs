@@ -54,7 +54,7 @@ enum Command {
     /// Rebuild the files that `sealift send` sends one way over UDP
     Receive(receive::Args),
     /// Serve the store over HTTP
-    Serve(serve::Args),
+    Serve(Box<serve::Args>),
     /// Show each channel's release, what is waiting, and disk use
     Status(status::Args),
     /// Print a ticket, which shows one run one channel or release
@@ -104,7 +104,7 @@ fn run(Cli { command, store: dir, verbose }: Cli) -> Result<Status> {
         Command::Verify(args) => verify::run(args, &store()?),
         Command::Import(args) => import::run(args, &store()?),
         Command::Receive(args) => receive::run(args),
-        Command::Serve(args) => serve::run(args, store()?),
+        Command::Serve(args) => serve::run(*args, store()?),
         Command::Status(args) => status::run(args, &dir),
         Command::Ticket(args) => ticket::run(args),
         Command::Report(args) => report::run(args),

@@ -49,7 +49,7 @@ struct Change {
     #[arg(long, value_name = "PATTERN", required = true, value_delimiter = ',')]
     channels: Vec<ChannelPattern>,
 
-    /// Even if such a channel has releases, which are then dropped
+    /// Even if such a channel has had releases, which are then dropped
     #[arg(long)]
     force: bool,
 }
@@ -94,13 +94,20 @@ fn assign(writer: Writer, chain: &Chain, channels: BTreeSet<ChannelPattern>, for
     let before = writer.trusted_chains()?;
     let after = planned.chains(own, |other| if other == site { Ok(chain.clone()) } else { writer.chain(other) })?;
     let stored = writer.channels()?;
-    let in_use = stored.sound.iter().filter(|ledger| ledger.held().next().is_some()).map(|ledger| ledger.channel());
+    // One with no release left still refuses replays.
+    let in_use = stored
+        .sound
+        .iter()
+        .filter(|ledger| ledger.next_sequence() > 1 || ledger.is_retired())
+        .map(|ledger| ledger.channel());
     let mut taken = in_use
         .chain(stored.damaged.iter().filter_map(|damaged| damaged.name.as_ref()))
         .filter(|channel| before.of_channel(channel).site() != after.of_channel(channel).site())
         .peekable();
     if taken.peek().is_some() && !force {
-        let error = Error::bad_input("these channels would change hands, and lose the releases that they have");
+        let error = Error::bad_input(
+            "these channels would change hands, and lose their releases and their guard against replays",
+        );
         return Err(taken.fold(error, Error::detail).hint("narrow the pattern, or add `--force` if that is meant"));
     }
     writer.save_chain(chain)?;

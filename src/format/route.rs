@@ -12,7 +12,7 @@ use super::{BlobRef, FormatError, Headers, RoutePath, ensure, is_insertable, lim
 /// The whole answer for one path: which blob to send, with which type and headers.
 ///
 /// The builder renders every ecosystem's files and indexes as routes, which is why the depot needs to know no
-/// ecosystem. `package` and `about` are for review only, and do not affect serving.
+/// ecosystem. `package` and `about` are for review and for blocks, and do not otherwise affect serving.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Route {

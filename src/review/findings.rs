@@ -143,11 +143,8 @@ impl Changes {
                 self.removed.push(old);
                 self.added.push(new);
             }
-            (Some(Statement::Coverage(old)), new) if old.gap.is_empty() => {
-                if !matches!(new, Some(Statement::Coverage(new)) if new.gap.is_empty()) {
-                    self.no_longer_covered.push(old.ecosystem);
-                }
-            }
+            (_, Some(Statement::Coverage(new))) if new.gap.is_empty() => {}
+            (Some(Statement::Coverage(old)), _) if old.gap.is_empty() => self.no_longer_covered.push(old.ecosystem),
             _ => {}
         }
     }

@@ -9,8 +9,8 @@ pub mod sbom;
 pub mod scan;
 
 pub use diff::Diff;
-#[cfg(feature = "builder")]
-pub use package::{HOLDS, askers, license, spdx};
 pub use package::{Name, also_holds, identity};
+#[cfg(feature = "builder")]
+pub use package::{add_held, askers, license, spdx};
 #[cfg(feature = "builder")]
 pub use pages::each_route;

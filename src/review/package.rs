@@ -48,8 +48,9 @@ pub fn license(route: &Route) -> Option<&str> {
     text(route, "license")
 }
 
-/// The key of a route's `about` that has the purls of further packages in the same file.
-pub const HOLDS: &str = "holds";
+/// The key of a route's `about` that has the purls of further packages in the same file. Spaces part them, since a list
+/// has room for only so many.
+const HOLDS: &str = "holds";
 
 fn texts<'a>(route: &'a Route, key: &str) -> impl Iterator<Item = &'a str> + use<'a> {
     let items = if let Some(Datum::List(items)) = route.about.get(key) { &items[..] } else { &[] };
@@ -57,7 +58,18 @@ fn texts<'a>(route: &'a Route, key: &str) -> impl Iterator<Item = &'a str> + use
 }
 
 pub fn also_holds(route: &Route) -> impl Iterator<Item = &str> {
-    texts(route, HOLDS)
+    text(route, HOLDS).into_iter().flat_map(|purls| purls.split(' '))
+}
+
+/// Adds to what a route's file holds, so that `diff` does not take those packages for gone, and a block finds them.
+#[cfg(feature = "builder")]
+pub fn add_held<'a>(route: &mut Route, purls: impl IntoIterator<Item = &'a str>) {
+    let mut all = std::collections::BTreeSet::from_iter(also_holds(route));
+    purls.into_iter().for_each(|purl| _ = all.insert(identity(purl)));
+    if !all.is_empty() {
+        let purls = Vec::from_iter(all).join(" ");
+        route.about.insert(HOLDS.into(), Datum::Text(purls));
+    }
 }
 
 /// Its licence as an SPDX expression, where the builder could tell one.

@@ -141,21 +141,31 @@ impl Collector<'_> {
         entries.sort_by_key(|entry| entry.state != State::Kept);
         let (mut marked, mut seen) = (self.pinned.clone(), HashSet::new());
         for entry in entries {
-            self.store.walk(entry.release.snapshot, &mut seen, |step| {
+            let before = (entry.state != State::Kept).then(|| seen.clone());
+            let mut is_unreadable = false;
+            let walked = self.store.walk(entry.release.snapshot, &mut seen, |step| {
                 match step {
                     Step::Index { present: false, .. } if entry.state == State::Kept => {
                         let name = entry.release.name();
                         return Err(Error::failed(format!("the index of {name} is damaged"))
                             .hint(format_args!("`fsck` says how to mend it; or give it up with `forget {name}`")));
                     }
-                    Step::Unreadable { error, .. } => return Err(error),
+                    Step::Unreadable { error, .. } => {
+                        is_unreadable = true;
+                        return Err(error);
+                    }
                     Step::Index { blob, .. } => {
                         marked.insert(blob.sha256);
                     }
                     Step::Route(route) => marked.extend(route.blobs().map(|blob| blob.sha256)),
                 }
                 Ok(())
-            })?;
+            });
+            match (walked, before) {
+                // A release that was signed malformed never completes, and must not stop the clean-up for every team.
+                (Err(_), Some(before)) if !is_unreadable => seen = before,
+                (walked, _) => walked?,
+            }
         }
         Ok(marked)
     }

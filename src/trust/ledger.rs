@@ -317,7 +317,7 @@ impl Ledger {
     }
 
     /// Drops the releases that a chain no longer accepts, as if they had never come, and gives their names. If the
-    /// active release is among them, the highest kept one that is not late, or held back, becomes active.
+    /// active release is among them, the highest kept one that is not late becomes active, except under a hold.
     pub fn revalidate(&mut self, chain: &Chain) -> Result<Vec<ReleaseName>, TrustError> {
         self.check_roots(chain)?;
         let mut dropped = self.forgotten.drop_rejected(chain);
@@ -327,8 +327,8 @@ impl Ledger {
         dropped.sort_unstable();
         if self.active.is_some() && self.active().is_none() {
             self.active = None;
-            let may_replace = |entry: &&Entry| !entry.late && (entry.activated || !self.on_hold);
-            let fallback = self.in_state(State::Kept).rfind(may_replace).map(|entry| entry.release.sequence);
+            let fallback = self.in_state(State::Kept).rfind(|entry| !entry.late && !self.on_hold);
+            let fallback = fallback.map(|entry| entry.release.sequence);
             if let Some(sequence) = fallback {
                 self.activate(sequence);
             }

@@ -64,6 +64,8 @@ fn since_names_another_channels_release_and_promotes_it() {
 
     world.write("base/production.toml", "channel = 'production'\ninclude = ['sealift.toml']");
     assert_eq!(world.deliver_json("base/production.toml --since base.1")["snapshot"], base["snapshot"]);
+    world.write("base/staging/sealift.toml", "channel = 'staging'\ninclude = ['..']");
+    assert_eq!(world.deliver_json("base/staging --since base.1")["snapshot"], base["snapshot"]);
     assert!(size(&world, "out/production.1.since-base.1.sealift") < 10_000);
     assert_eq!(world.serve("").get("/production/files/local/large").status, 200);
 

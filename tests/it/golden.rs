@@ -73,6 +73,21 @@ fn the_golden_store_with_ledgers_of_format_2_keeps_its_history_copies_and_checks
 }
 
 #[test]
+fn the_golden_store_of_format_2_keeps_its_team_block_and_hold() {
+    let world = golden();
+    let store = format!("{}/tests/golden/store-2/depot.tar.zst", env!("CARGO_MANIFEST_DIR"));
+    world.sh(r#"tar -xf "$0" --no-same-owner"#).arg(store).ok();
+    world.depot("status").ok().says("root 1, for vision-*").says("vision-a is on hold").says("steals keys");
+    world.depot("scan vision-a").ok().says("GHSA-1");
+    world.depot("fsck").ok();
+    let server = world.serve("");
+    assert_eq!(
+        ["good", "bad"].map(|name| server.get(&format!("/vision-a/files/local/data/{name}")).status),
+        [200, 403]
+    );
+}
+
+#[test]
 fn the_golden_builder_store_and_lock_still_work() {
     let world = golden();
     world.sh("tar -xf builder.tar.zst --no-same-owner").ok();

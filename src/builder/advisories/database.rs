@@ -1,5 +1,6 @@
 //! All the sources' advisories, by the package that they are about.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::record::{self, Advisory, Affected, Package};
@@ -154,15 +155,23 @@ impl Database {
             Some(source) => (source.name.as_str().into(), source.version.as_str().into()),
             None => (subject.purl.name(), subject.purl.version().unwrap_or_default()),
         };
-        // A build such as `2.5.1+cpu` has its release's faults. To dpkg, a `+` is part of the version.
-        let version =
-            if subject.built_from.is_some() { &version } else { version.split('+').next().unwrap_or_default() };
+        // A build such as `2.5.1+cpu` has its own faults and its release's. To dpkg, a `+` is part of the version.
+        let release = version.split_once('+').filter(|_| subject.built_from.is_none()).map(|(release, _)| release);
         let entries = self.entries.get(&key(kind, subject.ecosystem(), &name)).map_or(&[][..], Vec::as_slice);
         let finding = |same: &[(usize, usize)]| {
             let Advisory { id, aliases, summary, affected, .. } = &self.advisories[same[0].0].1;
-            let verdicts = same.iter().map(|(_, at)| (&affected[*at], affected[*at].versions.judge(version, order)));
+            let verdicts = same.iter().map(|(_, at)| &affected[*at]).map(|entry| {
+                match (entry.versions.judge(&version, order), release) {
+                    (Verdict::Spared | Verdict::Uncertain, Some(release)) => {
+                        (entry, entry.versions.judge(release, order))
+                    }
+                    (verdict, _) => (entry, verdict),
+                }
+            });
             let verdicts = verdicts.filter(|(_, verdict)| *verdict != Verdict::Spared);
-            let (entry, verdict) = verdicts.min_by_key(|(_, verdict)| *verdict == Verdict::Uncertain)?;
+            let (entry, verdict) = verdicts.min_by_key(|(Affected { severity, .. }, verdict)| {
+                (*severity == Severity::Unknown, Reverse(*severity), *verdict == Verdict::Uncertain)
+            })?;
             Some(Finding {
                 package: subject.purl.without_qualifiers().into(),
                 ecosystem: subject.ecosystem().into(),

@@ -91,6 +91,11 @@ fn list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Resu
 
 /// A CVSS vector, or one of the words that databases use.
 fn severity_of(text: &str) -> Option<Severity> {
+    // The crate scores a missing metric as harmless.
+    let base_metrics = ["/AV:", "/AC:", "/PR:", "/UI:", "/S:", "/C:", "/I:", "/A:"];
+    if text.starts_with("CVSS:3") && !base_metrics.iter().all(|metric| text.contains(metric)) {
+        return None;
+    }
     let word = text.parse().map_or(text.to_ascii_lowercase(), |vector: cvss::Cvss| vector.severity().to_string());
     Some(match word.as_str() {
         "none" | "negligible" | "unimportant" => Severity::None,
@@ -122,7 +127,7 @@ impl Record {
             &entry.ecosystem_specific["urgency"],
         ];
         let scored = highest(&entry.severity).or_else(|| highest(&self.severity));
-        let stated = scored.max(words.iter().find_map(|word| severity_of(word.as_str()?)));
+        let stated = scored.max(words.iter().filter_map(|word| severity_of(word.as_str()?)).max());
         let is_notice = entry.database_specific["informational"].is_string();
         stated.unwrap_or(if is_notice { Severity::None } else { Severity::Unknown })
     }
@@ -223,6 +228,13 @@ mod tests {
             (vector("CVSS:3.1/AV:N/AC:L/PR:N/UI:N/S:U/C:H/I:H/A:H"), json!({}), Severity::Critical),
             (vector("CVSS:4.0/AV:N/AC:L/AT:N/PR:N/UI:N/VC:N/VI:N/VA:H/SC:N/SI:N/SA:N"), json!({}), Severity::High),
             (vector("CVSS:3.1/nonsense"), json!({}), Severity::Unknown),
+            (vector("CVSS:3.1/AV:N/AC:L/PR:N/UI:N/S:U"), json!({}), Severity::Unknown),
+            (vector("CVSS:4.0/AV:N/AC:L/AT:N/PR:N/UI:N"), json!({}), Severity::Unknown),
+            (
+                json!({ "database_specific": { "severity": "low" } }),
+                json!({ "ecosystem_specific": { "severity": "critical" } }),
+                Severity::Critical,
+            ),
             (vector("high"), vector("CVSS:3.0/AV:L/AC:H/PR:H/UI:R/S:U/C:L/I:N/A:N"), Severity::Low),
             (json!({ "database_specific": { "severity": "MODERATE" } }), json!({}), Severity::Medium),
             (json!({}), json!({ "ecosystem_specific": { "urgency": "not yet assigned" } }), Severity::Unknown),

@@ -10,6 +10,7 @@ use crate::builder::fetch::Fetcher;
 use crate::builder::model::{Missing, Subject};
 use crate::builder::project::{ADVISORIES, Project, Screening};
 use crate::builder::routes::{RouteTable, TEXT};
+use crate::builder::toolkit::license::ids_in;
 use crate::console::{Error, Result, units};
 use crate::format::{BlobRef, Digest, about_of};
 use crate::review::findings::{Coverage, Statement};
@@ -133,7 +134,12 @@ pub fn check_licenses(store: &Store, snapshot: BlobRef, screening: &Screening) -
         let Some(purl) = route.package.as_deref().map(identity) else { return Ok(()) };
         let is_told = spdx(route).is_some();
         told.extend(is_told.then(|| Digest::of(purl.as_bytes())));
-        if let Some(why) = screening.license_refusal(&purl.parse().map_err(Error::failed)?, spdx(route))
+        let package = purl.parse().map_err(Error::failed)?;
+        let in_part = || {
+            let ids = ids_in(license(route).filter(|_| !is_told)?);
+            ids.iter().find_map(|id| screening.license_refusal(&package, Some(id)))
+        };
+        if let Some(why) = screening.license_refusal(&package, spdx(route)).or_else(in_part)
             && refused.get(purl).is_none_or(|(was_told, _)| !was_told)
         {
             let is_declared = license(route).is_some();

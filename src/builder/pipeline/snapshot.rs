@@ -210,6 +210,18 @@ impl Plan {
         self.save(tools.writer, tools.project, tools.fetcher)
     }
 
+    fn askers_folder(&self) -> &str {
+        let mut askers = self.jobs.iter().flat_map(|job| job.artifacts()).flat_map(|artifact| &artifact.by);
+        let above = |path: &str| path.trim_end_matches('/').rfind('/').map_or(0, |slash| slash + 1);
+        let mut folder = askers.next().map_or("", |first| &first[..above(first)]);
+        for asker in askers {
+            while !asker.starts_with(folder) {
+                folder = &folder[..above(folder)];
+            }
+        }
+        folder
+    }
+
     /// Renders the pins. A file of the base is fetched after all if it must be read and the notes do not have it.
     fn render_pins<'a>(
         &self,
@@ -222,6 +234,7 @@ impl Plan {
         'anew: loop {
             let reader = tools.fetcher.blobs().with_notes(notes);
             let mut table = RouteTable::new(tools.writer, reader, profiles, !self.lock.contains_key(lock::OVERVIEW));
+            table.top = self.askers_folder().into();
             for (job, blobs) in self.jobs.iter().zip(blobs) {
                 let (outcome, absent) = (job.render(blobs, &mut table), notes.take_absent());
                 if absent.is_empty() {

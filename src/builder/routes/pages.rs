@@ -2,11 +2,14 @@
 //!
 //! A page that no change falls on is taken over unread. The result is the same as if every route had been rendered.
 
+use std::borrow::Cow;
+
 use crate::builder::fetch::Blobs;
 use crate::builder::toolkit::sorter::{Sorted, Sorter};
 use crate::console::{Error, Result, Status};
 use crate::format::page::{self, Paginator};
 use crate::format::{FormatError, PageRef, Route};
+use crate::review::{add_held, also_holds, identity};
 use crate::store::Batch;
 
 /// How many clashes are named.
@@ -118,18 +121,29 @@ impl Merger<'_, '_> {
         }
         lines.sort_by_key(|(author, _)| *author != Author::Package);
         let Some(((author, line), others)) = lines.split_first() else { return Ok(()) };
-        for (other_author, other) in others.iter().filter(|(_, other)| other != line) {
-            let (ours, theirs) = (page::decode_route(line)?, page::decode_route(other)?);
+        let mut line = Cow::Borrowed(*line);
+        for (other_author, other) in others {
+            if *other == &*line {
+                continue;
+            }
+            let (mut ours, theirs) = (page::decode_route(&line)?, page::decode_route(other)?);
             // If two packages shared a path, removing one would take it from the other.
             let is_clash = *other_author == Author::Package || !ours.contents().eq(theirs.contents());
             if is_clash && self.clashes.len() < CLASHES_SHOWN {
                 self.clashes.push(format!("/{path}: {} and {}", describe(&ours), describe(&theirs)));
             }
+            // A package's own route outlasts the pins beside it, so it says nothing of them.
+            if *author != Author::Package {
+                let is_other = |purl: &&str| ours.package.as_deref().map(identity) != Some(identity(purl));
+                let package = theirs.package.as_deref().filter(is_other);
+                add_held(&mut ours, package.into_iter().chain(also_holds(&theirs)));
+                line = page::encode_route(&ours).map_err(unusable)?.into();
+            }
         }
         if *author != Author::Package {
             self.made.passing_paths.extend([&path, "\n"]);
         }
-        self.push(&path, line)
+        self.push(&path, &line)
     }
 
     fn push(&mut self, path: &str, line: &[u8]) -> Result<()> {

@@ -9,7 +9,7 @@ use super::pages::{Author, Changes, Pages, unusable};
 use super::setup::{Setting, Setup};
 use super::{BINARY, JSON, TEXT, Template};
 use crate::builder::fetch::{Blobs, PIN};
-use crate::builder::model::{Fetched, Profile, PublicUrl, Purl};
+use crate::builder::model::{Fetched, Profile, PublicUrl};
 use crate::builder::toolkit::license;
 use crate::console::{IoContext, Result};
 use crate::format::{
@@ -17,7 +17,7 @@ use crate::format::{
     RoutePath, Snapshot, encode_line, reserved,
 };
 use crate::os::durable;
-use crate::review::HOLDS;
+use crate::review::add_held;
 use crate::store::{Batch, Writer};
 
 const FROM: &str = "from";
@@ -35,6 +35,9 @@ pub struct RouteTable<'a> {
     pub lists_packages: bool,
     /// For the pinned files that have no URL.
     pub came_from: HashMap<BlobRef, String>,
+    /// The folder that all the askers are in, with its slash. Paths are given from there, so that a manifest gives the
+    /// same snapshot wherever it is included from.
+    pub top: String,
     writer: &'a Writer,
     profiles: &'a [&'a Profile],
     batch: Batch<'a>,
@@ -66,6 +69,7 @@ impl<'a> RouteTable<'a> {
             blobs,
             lists_packages,
             came_from: HashMap::new(),
+            top: String::new(),
             writer,
             profiles,
             batch: writer.batch(),
@@ -175,8 +179,9 @@ impl<'a> RouteTable<'a> {
         const MOST_ASKERS: usize = 100;
 
         let url = file.artifact.url.as_ref().map(ToString::to_string);
-        let origin = url.or_else(|| self.came_from.get(&file.blob).cloned());
-        let mut askers = Vec::from_iter(file.artifact.by.iter().take(MOST_ASKERS).cloned().map(Datum::Text));
+        let from_top = |path: &String| path.strip_prefix(&self.top).unwrap_or(path).to_owned();
+        let origin = url.or_else(|| self.came_from.get(&file.blob).map(from_top));
+        let mut askers = Vec::from_iter(file.artifact.by.iter().take(MOST_ASKERS).map(from_top).map(Datum::Text));
         if askers.is_empty() && self.author != Author::Pins {
             askers.push(Datum::Text("a library".into()));
         }
@@ -203,12 +208,11 @@ impl<'a> RouteTable<'a> {
         self.open.last_mut().map(|route| route.about.entry(FROM.into()).or_insert_with(|| Datum::Text(origin.into())));
     }
 
-    /// Says that the file of the last route has these packages in it, so that `diff` does not take them for gone.
-    pub fn also_holds(&mut self, purls: impl Iterator<Item = Purl>) {
-        const MOST: usize = 500;
-
-        let purls = purls.take(MOST).map(|purl| Datum::Text(purl.to_string())).collect();
-        self.open.last_mut().map(|route| route.about.insert(HOLDS.into(), Datum::List(purls)));
+    /// Says that the file of the last route has these packages in it.
+    pub fn also_holds(&mut self, purls: &BTreeSet<String>) {
+        if let Some(route) = self.open.last_mut() {
+            add_held(route, purls.iter().map(String::as_str));
+        }
     }
 
     /// Serves a file that has a plain URL under `files/<host>/<path>`, where stand-in mode finds it too.

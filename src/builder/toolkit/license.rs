@@ -92,6 +92,14 @@ pub fn spdx_with(declared: &str, other: impl Fn(&str) -> Option<String>) -> Opti
     Expression::parse(&expression).is_ok().then_some(expression)
 }
 
+/// The SPDX ids in a declared licence that cannot be told as a whole.
+pub fn ids_in(declared: &str) -> Vec<String> {
+    let spaced = declared.replace(" or later", "+").replace(['/', '(', ')', ',', ';'], " and ");
+    let words = Vec::from_iter(spaced.split_whitespace());
+    let runs = words.split(|word| ["and", "or", "with"].iter().any(|mark| mark.eq_ignore_ascii_case(word)));
+    runs.filter_map(|run| id_of(&run.join(" "))).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -35,6 +35,9 @@ pub struct Line {
     /// The digest of the file that was downloaded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sha256: Option<Digest>,
+    /// The further packages in that file. Where they are many, their versions are left out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub holds: Vec<String>,
     #[serde(flatten)]
     pub wanted: Wanted,
 }

@@ -175,6 +175,7 @@ impl Log {
             status: None,
             bytes: None,
             sha256: None,
+            holds: Vec::new(),
             wanted: Wanted::default(),
         }))
     }

@@ -53,6 +53,12 @@ impl Target {
         }
     }
 
+    /// Whether it may be a package whose version, if none is written, is unknown.
+    pub fn may_be(&self, purl: &str) -> bool {
+        let other = Key::of(purl);
+        matches!(self, Self::Package { key, .. } if key.covers(&other) || other.covers(key))
+    }
+
     /// Whether a person may have meant this package.
     pub fn resembles(&self, purl: &str) -> bool {
         let Self::Package { key, .. } = self else { return false };

@@ -10,7 +10,7 @@ pub struct Entry {
     pub path: RoutePath,
     pub package: Option<String>,
     /// The further packages that its file holds.
-    holds: Vec<String>,
+    pub holds: Vec<String>,
     pub headers: Vec<(HeaderName, HeaderValue)>,
     pub default: Representation,
     pub variants: Vec<Representation>,
@@ -53,7 +53,7 @@ impl Representation {
 impl Entry {
     pub fn new(route: Route) -> Result<Self> {
         Ok(Self {
-            holds: also_holds(&route).map(Into::into).collect(),
+            holds: also_holds(&route).filter(|purl| route.package.as_deref() != Some(purl)).map(Into::into).collect(),
             path: route.path,
             package: route.package,
             headers: headers(&route.headers).collect(),

@@ -1,5 +1,6 @@
 //! What the logs say about a request.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -45,6 +46,14 @@ fn outcome_of(subject: &Subject, method: &Method, status: StatusCode) -> Outcome
         Subject::Absent { .. } => Outcome::Miss,
         Subject::Name(_) => Outcome::Lookup,
     }
+}
+
+fn held_by(entry: &Entry) -> Vec<String> {
+    const MOST: usize = 8;
+
+    let name = |purl| str::rsplit_once(purl, '@').filter(|_| entry.holds.len() > MOST).map_or(purl, |(name, _)| name);
+    let names = BTreeSet::from_iter(entry.holds.iter().map(|purl| name(purl.as_str())));
+    names.into_iter().take(MOST).map(sanitised).collect()
 }
 
 impl View {
@@ -96,11 +105,13 @@ impl View {
         };
         let line = self.line(parsed.peer.client, table.map(|table| table.blob), outcome, wanted);
         let bytes = response.body().size_hint().exact().filter(|_| outcome == Outcome::Download);
-        let sha256 = match subject {
-            Subject::Route { entry, .. } if outcome == Outcome::Download => Some(entry.default.content.blob.sha256),
-            _ => None,
+        let (sha256, holds) = match subject {
+            Subject::Route { entry, .. } if outcome == Outcome::Download => {
+                (Some(entry.default.content.blob.sha256), held_by(entry))
+            }
+            _ => (None, Vec::new()),
         };
-        self.shared.logs.record(&Line { status: Some(response.status().as_u16()), bytes, sha256, ..line });
+        self.shared.logs.record(&Line { status: Some(response.status().as_u16()), bytes, sha256, holds, ..line });
     }
 
     /// Logs a connection in which the client sent no request, as when it does not trust the certificate authority.
@@ -123,6 +134,7 @@ impl View {
             status: None,
             bytes: None,
             sha256: None,
+            holds: Vec::new(),
             wanted,
         }
     }

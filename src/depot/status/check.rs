@@ -159,8 +159,12 @@ impl Problems {
         Ok(())
     }
 
-    fn of_spool(&mut self, spool: &Path, link: &LinkStatus, max_wait: Duration) -> Result<()> {
+    fn of_spool(&mut self, spool: &Path, link: &LinkStatus, max_wait: Duration, has_store: bool) -> Result<()> {
         let Waiting { is_importer_running, bundles, reasons } = Waiting::in_spool(spool)?;
+        let only_receives = link.has_had_receiver && is_importer_running.is_none();
+        if !has_store && !only_receives {
+            self.add(Cause::Damage, "the store is not there; mount its disk, or name it with `--store`");
+        }
         let waiting = format!("{} has a backlog of {}", spool.display(), units::count(bundles.len(), "bundle"));
         match (bundles.iter().max(), is_importer_running) {
             (None, Some(false)) => {
@@ -203,7 +207,8 @@ pub(super) fn problems(host: &Host, store: Option<&Store>, args: &Args) -> Resul
     }
     match args.spool.as_deref().zip(host.spool.as_ref()) {
         Some((spool, link)) => {
-            problems.of_spool(spool, link, max_wait).and_then(|()| problems.of_disk(spool, min_free))?
+            problems.of_spool(spool, link, max_wait, store.is_some())?;
+            problems.of_disk(spool, min_free)?;
         }
         None => console::note("no spool is checked without `--spool DIR`"),
     }

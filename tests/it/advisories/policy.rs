@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::{SECTION, findings, publish, rated, record, wheels, with_wheel};
 use crate::npm::{Registry, pack, package};
+use crate::pypi::{pure, wheel};
 use crate::support::{Run, World};
 
 fn exception(package: &str, excuses: &str, expires: &str) -> String {
@@ -28,6 +29,38 @@ fn malware_fails_lock_and_build_even_from_a_lock_that_was_clean() {
     world.deliver("--offline").says("1 malware");
     wheels(&world, "");
     world.build("--offline --locked").run().exits(3);
+}
+
+#[test]
+fn a_local_version_is_matched_as_itself_and_the_worst_entry_counts() {
+    let world = with_wheel("[policy]\ndeny-severity = 'high'");
+    pure(&world, "tool-1.0+own", &[]);
+    let entry = |versions: &str, severity: &str| {
+        let package = json!({ "ecosystem": "PyPI", "name": "tool" });
+        json!({ "package": package, "versions": [versions], "ecosystem_specific": { "severity": severity } })
+    };
+    publish(&world, json!({ "id": "A-1", "affected": [entry("1.0", "low"), entry("1.0+other", "critical")] }));
+    world.sealift("lock --offline").ok();
+    publish(&world, json!({ "id": "A-1", "affected": [entry("1.0", "low"), entry("1.0+own", "critical")] }));
+    world.sealift("lock --offline").run().exits(3).says("critical severity");
+}
+
+#[test]
+fn a_denied_licence_counts_beside_another_and_beside_one_that_cannot_be_told() {
+    let classifier = |name| format!("Classifier: License :: OSI Approved :: {name}\n");
+    let [gpl, mit, bsd] = ["GNU General Public License v3 (GPLv3)", "MIT License", "BSD License"].map(classifier);
+    let world = World::new();
+    world.manifest("[policy]\ndeny-licenses = ['GPL-3.0']\nunknown-licenses = 'allow'\n[pypi]\nfolders = ['up']");
+    for (fields, code) in [
+        (format!("{gpl}{mit}"), 3),
+        (format!("{gpl}{bsd}"), 3),
+        ("License: GPL-3.0-only WITH our-exception".into(), 3),
+        ("License: MIT, GPL-3.0".into(), 3),
+        (format!("{mit}{bsd}"), 0),
+    ] {
+        wheel(&world, "up/tool-1-py3-none-any.whl", &fields);
+        assert_eq!(world.build("--offline").run().code, code, "{fields}");
+    }
 }
 
 #[test]

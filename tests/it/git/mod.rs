@@ -7,7 +7,7 @@ mod shallow;
 use std::process::Command;
 
 use crate::stand_in::STAND_IN;
-use crate::support::{Reply, Run, Upstream, World};
+use crate::support::{Reply, Run, Upstream, World, eventually};
 
 /// Repositories under `up/`, served on loopback.
 struct Forge {
@@ -115,6 +115,31 @@ fn branches_tags_and_other_refs_of_one_repository_share_a_pack_in_any_spelling()
     assert_eq!(forge.world.sandbox(script).ok().stdout, "second dev first review\n");
     let unconfigured = "rm ~/.gitconfig; git clone -q https://git.example.test/team/tool.git d; cat d/note";
     assert_eq!(forge.world.sandbox_serving(STAND_IN, unconfigured).ok().stdout, "second\n");
+}
+
+#[test]
+fn any_pinned_commit_can_be_recalled_in_every_layer_and_spelling() {
+    let forge = Forge::new();
+    let first = forge.change("tool", "head -c 99999 /dev/urandom >large; save first; git tag v0");
+    forge.change("tool", "for n in $(seq 10); do save $n; git tag v$n; done");
+    let (world, url) = (&forge.world, forge.url("tool"));
+    world.manifest(String::from_iter((0..=10).map(|n| format!("[[git]]\nurl = '{url}'\nrev = 'v{n}'\n"))));
+    world.deliver("");
+    let head = world.depot("sbom agents").ok().json()["components"][0]["purl"].take();
+    let purl = format!("{}@{first}", head.as_str().unwrap().split('@').next().unwrap());
+    let found = world.depot(format!("which {purl} --json")).ok().json()["releases"][0]["files"].take();
+    let packs = Vec::from_iter(found.as_array().unwrap().iter().map(|file| file["path"].as_str().unwrap()));
+    let server = world.serve("--access-log access");
+    let listed = server.get(&format!("/agents/{}/info/packs", packs[0].split("/pack/").next().unwrap()));
+    assert!(packs.len() > 2 && packs.len() == 2 * listed.text().matches(".pack").count(), "{packs:?}");
+
+    let status = |pack: &&str| server.get(&format!("/agents/{pack}")).status;
+    assert_eq!(status(&packs[0]), 200);
+    eventually("it is logged", || {
+        world.depot(format!("report access --package {purl}")).run().stdout.contains("agents")
+    });
+    world.depot(format!("block {purl} --reason bad")).ok();
+    eventually("each is refused", || packs.iter().all(|pack| status(pack) == 403));
 }
 
 #[test]

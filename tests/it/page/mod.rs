@@ -103,6 +103,6 @@ fn the_list_is_whole_can_be_searched_as_llms_txt_says_and_changes_by_one_shard()
 fn the_page_leaves_the_snapshot_independent_of_its_channel() {
     let world = World::of_files();
     let first = world.build("--json").ok().json();
-    world.write("other.toml", world.read("sealift.toml").replace("agents", "other"));
-    assert_eq!(world.build("other.toml --json --store fresh").ok().json()["snapshot"], first["snapshot"]);
+    world.write("sealift.toml", world.read("sealift.toml").replace("agents", "other"));
+    assert_eq!(world.build("--json --store fresh").ok().json()["snapshot"], first["snapshot"]);
 }

@@ -36,6 +36,8 @@ fn queries_choose_among_files_and_redirects_are_repeated() {
         let server = web.world.serve("");
         assert_eq!(server.get("/agents/files/get.example.test/latest").text(), "two");
         assert_eq!(server.get("/agents/files/get.example.test/get?os=linux").status, 404);
+        web.world.depot("block pkg:generic/tool-2 --reason bad").ok();
+        assert_eq!(web.world.serve("").get("/agents/files/get.example.test/latest").status, 403);
 
         // A miss at a URL that was absent with another query is still one.
         let record = web.world.read(RECORD);

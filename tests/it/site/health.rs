@@ -136,7 +136,7 @@ fn the_check_names_a_dead_importer_a_backlog_and_a_refusal() {
     world.deliver("");
     world.sh("mkdir spool").ok();
     let check = || causes(&world, "--spool spool");
-    assert_eq!(check(), "");
+    assert_eq!([check(), causes(&world, "--spool spool --store unmounted")], ["", "damage"]);
     world.sh("cp out/* spool").ok();
     assert_eq!(check(), "backlog");
     let mut importer = Daemon::start(&mut world.depot("import --watch spool"));

@@ -215,3 +215,39 @@ fn a_revocation_does_not_activate_what_a_hold_keeps_back() {
     assert_eq!(world.active(), None);
     world.depot("unhold agents").ok().says("agents.2 is active");
 }
+
+#[test]
+fn a_revocation_under_a_hold_does_not_undo_a_rollback() {
+    let world = World::of_files();
+    world.deliver("");
+    world.sealift("trust add release --generate second --keys keys").ok();
+    world.sealift("trust sign --keys keys").ok();
+    world.deliver("--key keys/private/second");
+    world.depot("hold agents").ok();
+    world.depot("activate agents.1").ok();
+    for step in ["revoke keys/private/release.pub", "sign", "pack --out roots"] {
+        world.sealift(format!("trust {step} --keys keys")).ok();
+    }
+    world.depot("import roots").ok().says("agents.1 is dropped");
+    assert_eq!(world.active(), None);
+}
+
+#[test]
+fn a_file_that_is_two_packages_is_blocked_and_reported_as_either() {
+    let world = World::new();
+    let (url, digest) = ("https://get.example.test/tool-1.0-py3-none-any.whl", pure(&world, "tool-1.0", &[]));
+    world.write("requirements.txt", format!("tool @ {url} --hash=sha256:{digest}"));
+    world
+        .manifest(format!("from = ['up']\nlocks = ['requirements.txt']\n[[file]]\nurl = '{url}'\nsha256 = '{digest}'"));
+    world.deliver("--offline");
+    let (server, path) = (world.serve("--access-log access"), url.replace("https:/", "/agents/files"));
+    for purl in ["pkg:pypi/tool@1.0", "pkg:generic/tool-1.0-py3-none-any.whl"] {
+        becomes(&server, &path, 200);
+        eventually("it is logged", || {
+            world.depot(format!("report access --package {purl}")).run().stdout.contains("agents")
+        });
+        world.depot(format!("block {purl} --reason bad")).ok();
+        becomes(&server, &path, 403);
+        world.depot(format!("unblock {purl}")).ok();
+    }
+}

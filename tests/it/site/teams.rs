@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::events;
-use crate::support::{Outcome, Run, World, eventually, sha256};
+use crate::support::{Bundle, Outcome, Run, World, blob_ref, eventually, sha256};
 
 /// Builds a channel of `data/` with a team's own keys and store, and imports it.
 fn deliver(world: &World, team: &str, channel: &str, more: &str) -> Outcome {
@@ -112,6 +112,26 @@ fn a_team_takes_back_a_channel_that_it_was_locked_out_of_but_only_when_that_is_m
     ] {
         world.depot(format!("trust {arguments}")).run().exits(2).says(words);
     }
+}
+
+#[test]
+fn a_release_that_was_signed_malformed_does_not_stop_gc() {
+    let world = World::of_files();
+    world.deliver("");
+    // Its page is a file that the store has, so the bundle need not bring it.
+    let pages = format!(r#"[{{"first":"a","routes":1,"blob":{}}}]"#, blob_ref("1"));
+    let bundle = Bundle::of_snapshot(&world, 2, &format!("{{\"type\":\"snapshot\",\"format\":1,\"pages\":{pages}}}\n"));
+    world.import_bytes(bundle.bytes()).says("cannot be completed");
+    world.depot("gc").ok();
+    assert_eq!(world.served("version").unwrap(), b"1");
+}
+
+#[test]
+fn a_retired_channel_does_not_lose_its_guard_unasked() {
+    let world = with_teams();
+    deliver(&world, "keys", "vision", "").exits(0);
+    world.depot("retire vision").ok();
+    world.depot("trust add vision/trust --channels vision").run().exits(2).says("guard against replays");
 }
 
 #[test]

@@ -7,13 +7,13 @@ use super::{Facts, served_as};
 use crate::builder::model::Fetched;
 use crate::builder::routes::{BINARY, RouteTable, TEXT};
 use crate::console::{Error, Result};
-use crate::format::{Content, query};
+use crate::format::{Route, query};
 
 /// As many as clients follow.
 const MOST_REDIRECTS: usize = 50;
 
-/// Gives the content, with the path that it is served at.
-fn serve(file: &Fetched<'_, Facts>, table: &mut RouteTable<'_>) -> Result<(String, Content)> {
+/// Gives the route, with its path.
+fn serve(file: &Fetched<'_, Facts>, table: &mut RouteTable<'_>) -> Result<(String, Route)> {
     let route = match (&file.artifact.url, &file.facts.served) {
         (None, _) => {
             let path = served_as(file.facts.path.as_ref().unwrap_or(&file.artifact.name));
@@ -37,11 +37,11 @@ fn serve(file: &Fetched<'_, Facts>, table: &mut RouteTable<'_>) -> Result<(Strin
         let disposition = served.disposition.clone().map(|value| ("content-disposition".to_owned(), value));
         route.headers = BTreeMap::from_iter(disposition.into_iter().chain([policy])).try_into()?;
     }
-    Ok((route.path.to_string(), route.content.clone()))
+    Ok((route.path.to_string(), route.clone()))
 }
 
 pub fn render(redirects: &[Redirect], files: &[Fetched<'_, Facts>], table: &mut RouteTable<'_>) -> Result<()> {
-    let contents = files.iter().map(|file| serve(file, table)).collect::<Result<HashMap<_, _>>>()?;
+    let served = files.iter().map(|file| serve(file, table)).collect::<Result<HashMap<_, _>>>()?;
     let plain = |url: &_| Address { url: Clone::clone(url), query: String::new() };
     let mut targets = HashMap::new();
     for Redirect { from, to, .. } in redirects {
@@ -52,11 +52,15 @@ pub fn render(redirects: &[Redirect], files: &[Fetched<'_, Facts>], table: &mut 
     }
     for Redirect { from, status, to } in redirects {
         let chain = std::iter::successors(Some(to), |url| targets.get(&plain(url).exact_path()).copied());
-        let end = chain.take(MOST_REDIRECTS).last().and_then(|url| contents.get(&plain(url).plain_path()));
+        let end = chain.take(MOST_REDIRECTS).last().and_then(|url| served.get(&plain(url).plain_path()));
         table.plain_origin(&from.url);
         // A depot that knows nothing of redirects then sends the file at the end of them.
         let route = match end.filter(|_| from.query.is_empty()) {
-            Some(content) => table.route(&from.plain_path(), content.clone())?,
+            Some(file) => {
+                let route = table.route(&from.plain_path(), file.content.clone())?;
+                (route.package, route.about) = (file.package.clone(), file.about.clone());
+                route
+            }
             None => table.document(&from.exact_path(), TEXT, "")?,
         };
         let headers =

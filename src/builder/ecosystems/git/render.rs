@@ -91,17 +91,15 @@ fn serve(top: File<'_>, repository: &Repository, parts: &[File<'_>], table: &mut
     let packs = packs.into_iter().map(|blob| part(&files, blob)).collect::<Result<Vec<_>>>()?;
     let (blobs, kind) = (table.blobs, Digest::of(&encode_line(repository)).to_string());
     let (names, documents) = blobs.noted(&kind, top.blob, || describe(repository, &packs, table))?;
+    let address = repository.address()?;
+    let commits = repository.pins.iter().map(|pin| Ok(address.purl(&pin.commit)?.to_string()));
+    let commits = commits.collect::<Result<BTreeSet<_>>>()?;
     // Servers answer with or without `.git`, and people rely on that.
     for suffix in ["", ".git"] {
-        let prefix = format!("git/{}{suffix}/", repository.address()?.name());
+        let prefix = format!("git/{}{suffix}/", address.name());
         for (pack, pack_name) in packs.iter().zip(&names) {
             table.artifact(&format!("{prefix}objects/pack/{pack_name}.pack"), BINARY, pack, None)?;
-            if pack.blob == top.blob && suffix.is_empty() {
-                let (address, commits) = (repository.address()?, repository.pins.iter().map(|pin| &pin.commit));
-                table.also_holds(
-                    BTreeSet::from_iter(commits).into_iter().filter_map(|commit| address.purl(commit).ok()),
-                );
-            }
+            table.also_holds(&commits);
         }
         for (path, content) in &documents {
             table.route(&format!("{prefix}{path}"), content.clone())?;

@@ -11,6 +11,7 @@ use super::pyproject::{BuildSystem, Pyproject, under};
 use super::rust::{self, Rust};
 use crate::builder::fetch::Blobs;
 use crate::builder::toolkit::archive::{Archive, Compression};
+use crate::builder::toolkit::license;
 use crate::builder::toolkit::parsing;
 use crate::console::{Error, Result};
 use crate::format::BlobRef;
@@ -76,7 +77,16 @@ impl Metadata {
         let classified = || {
             let classifiers = self.all("Classifier");
             let licenses = classifiers.iter().filter(|line| line.starts_with("License ::"));
-            licenses.filter_map(|line| line.rsplit(" :: ").next()).next_back().map(Into::into)
+            let names = licenses.filter_map(|line| line.rsplit(" :: ").next()).filter(|name| *name != "OSI Approved");
+            // Classifiers do not say whether they are a choice, so all count.
+            match Vec::from_iter(names)[..] {
+                [] => None,
+                [name] => Some(name.into()),
+                ref names => {
+                    let ids = names.iter().map(|name| license::spdx(name).unwrap_or_else(|| (*name).into()));
+                    license::named(&Vec::from_iter(ids).join(" AND "))
+                }
+            }
         };
         // Some projects put the licence's whole text in the field.
         let named = || self.get("License").filter(|text| text.len() <= 200);
