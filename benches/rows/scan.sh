@@ -28,12 +28,14 @@ for _ in $(rounds); do
 done
 [[ $(jq -c '[.covered[0].packages, (.findings | length)]' log) == '[100000,10000]' ]]
 
-sealift sbom large --store builder >large.cdx.json
+# osv-scanner takes many minutes for all, so it gets a tenth.
+sealift sbom large --store builder | jq '.components |= .[:10000]' >tenth.cdx.json
+expected=$(jq -r '.findings[].package' log | grep -cFxf <(jq -r '.components[].purl' tenth.cdx.json))
 # It exits 1 when it finds something.
 # shellcheck disable=SC2016 # The inner shell expands it.
 OSV_SCANNER_LOCAL_DB_CACHE_DIRECTORY=$PWD timed peer sh -c \
-    'osv-scanner scan source --offline --format json --output peer.json -L large.cdx.json; [ $? = 1 ]'
-[[ $(jq '[.results[].packages[].vulnerabilities[]] | length' peer.json) == 10000 ]]
-row 'Match 100,000 packages with 25,000 advisories' "$(figure match)" "osv-scanner $(figure peer)" "$(ratio peer match)× as fast"
+    'osv-scanner scan source --offline --format json --output peer.json -L tenth.cdx.json; [ $? = 1 ]'
+[[ $(jq '[.results[].packages[].vulnerabilities[]] | length' peer.json) == "$expected" ]]
+row 'Match 100,000 packages with 25,000 advisories' "$(figure match)" "osv-scanner, for 10,000 of them, $(figure peer)" ''
 row 'Build the renewal that has those 10,000 findings' "$(figure renew)" '' ''
 row 'List them' "$(figure scan)" '' ''

@@ -67,6 +67,40 @@ fn is_plain(name: &str) -> bool {
     (1..=LONGEST_TEXT).contains(&name.len()) && name.bytes().all(|b| b.is_ascii_graphic() && b != b'"' && b != b'\\')
 }
 
+/// A record that is ready to be written. Any thread can make one.
+pub struct Encoded(Vec<u8>);
+
+impl Encoded {
+    pub fn new(name: &str, stamp: &str, offers: &[Offer]) -> Result<Self> {
+        if !is_plain(name) {
+            return Ok(Self(Vec::new()));
+        }
+        let (mut outline, mut numbers) = (Outline::default(), HashMap::new());
+        for Offer { build, needs, .. } in offers {
+            outline.builds.push(build.with_text(String::as_str));
+            outline.list_of.push(needs.as_ref().map(|needs| {
+                *numbers.entry(needs).or_insert_with(|| {
+                    outline.lists.push(needs.iter().map(|need| need.each_ref().map(String::as_str)).collect());
+                    outline.lists.len() as u32 - 1
+                })
+            }));
+        }
+        let outline = postcard::to_allocvec(&outline).map_err(Error::failed)?;
+        let bodies = Vec::from_iter(offers.iter().map(|offer| offer.body.as_str())).join("\n");
+        let stamp = if stamp.len() > LONGEST_TEXT { "" } else { stamp };
+        let parts = [name.as_bytes(), stamp.as_bytes(), &outline, bodies.as_bytes()];
+        let mut bytes = Vec::with_capacity(START_BYTES + outline.len() + bodies.len());
+        for part in parts {
+            let length =
+                u32::try_from(part.len()).map_err(|_| Error::failed(format!("{name} has too many versions")))?;
+            bytes.extend(length.to_le_bytes());
+        }
+        bytes.extend(parts[2..].iter().flat_map(|part| crc32fast::hash(part).to_le_bytes()));
+        parts.iter().for_each(|part| bytes.extend_from_slice(part));
+        Ok(Self(bytes))
+    }
+}
+
 impl Catalog {
     /// For an upstream whose whole index is one file, which is read anew each time.
     pub fn for_one_run(fetcher: &Fetcher<'_>) -> Result<Self> {
@@ -150,33 +184,12 @@ impl Catalog {
 
     /// An empty stamp means that the upstream must be asked again.
     pub fn put(&mut self, name: &str, stamp: &str, offers: &[Offer]) -> Result<()> {
-        if !is_plain(name) {
-            return Ok(());
-        }
-        let (mut outline, mut numbers) = (Outline::default(), HashMap::new());
-        for Offer { build, needs, .. } in offers {
-            outline.builds.push(build.with_text(String::as_str));
-            outline.list_of.push(needs.as_ref().map(|needs| {
-                *numbers.entry(needs).or_insert_with(|| {
-                    outline.lists.push(needs.iter().map(|need| need.each_ref().map(String::as_str)).collect());
-                    outline.lists.len() as u32 - 1
-                })
-            }));
-        }
-        let outline = postcard::to_allocvec(&outline).map_err(Error::failed)?;
-        let bodies = Vec::from_iter(offers.iter().map(|offer| offer.body.as_str())).join("\n");
-        let stamp = if stamp.len() > LONGEST_TEXT { "" } else { stamp };
-        let parts = [name.as_bytes(), stamp.as_bytes(), &outline, bodies.as_bytes()];
-        let mut bytes = Vec::with_capacity(START_BYTES + outline.len() + bodies.len());
-        for part in parts {
-            let length =
-                u32::try_from(part.len()).map_err(|_| Error::failed(format!("{name} has too many versions")))?;
-            bytes.extend(length.to_le_bytes());
-        }
-        bytes.extend(parts[2..].iter().flat_map(|part| crc32fast::hash(part).to_le_bytes()));
-        parts.iter().for_each(|part| bytes.extend_from_slice(part));
-        self.file.write_all_at(&bytes, self.end).cannot("write", self.shown())?;
-        self.records.extend(parse_start(&bytes, self.end).map(|(name, record)| (name.into(), record)));
+        self.append(&Encoded::new(name, stamp, offers)?)
+    }
+
+    pub fn append(&mut self, Encoded(bytes): &Encoded) -> Result<()> {
+        self.file.write_all_at(bytes, self.end).cannot("write", self.shown())?;
+        self.records.extend(parse_start(bytes, self.end).map(|(name, record)| (name.into(), record)));
         self.end += bytes.len() as u64;
         Ok(())
     }

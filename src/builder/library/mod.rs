@@ -22,7 +22,7 @@ mod settings;
 mod tests;
 mod writing;
 
-pub use self::catalog::Catalog;
+pub use self::catalog::{Catalog, Encoded};
 pub use self::choice::{ADVISORY, Choice, Limits, Lost};
 pub use self::digests::Hashed;
 pub use self::entry::{Entry, File, Stored};

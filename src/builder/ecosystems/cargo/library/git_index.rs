@@ -10,7 +10,7 @@ use super::offers;
 use crate::builder::ecosystems::cargo::registry::{index_path, is_crate_name};
 use crate::builder::ecosystems::cargo::upstream::git_for;
 use crate::builder::fetch::Fetcher;
-use crate::builder::library::{Catalog, Offer};
+use crate::builder::library::{Catalog, Encoded};
 use crate::builder::toolkit::tool;
 use crate::console::{Error, IoContext, Result};
 use crate::format::Digest;
@@ -20,6 +20,8 @@ use crate::parallel;
 const PURPOSE: &str = "read a registry's index";
 const LISTING: &str = "listing";
 const NEWEST: &str = "refs/index";
+/// Left alone, git maps the whole pack into memory.
+const IN_FOLDER: [&str; 5] = ["--git-dir=.", "-c", "core.packedGitWindowSize=16m", "-c", "core.packedGitLimit=128m"];
 /// How many crates' files a thread has in memory at once.
 const RUN: usize = 256;
 
@@ -41,7 +43,7 @@ impl GitIndex {
             }
             tool::run(index.git().args(["init", "--quiet", "--bare"]), PURPOSE)?;
             let mut git = git_for(url, &index.folder, fetcher.options.max_wait)?;
-            git.args(["--git-dir=.", "-c", "gc.autoDetach=false", "fetch", "--quiet", "--depth=1", "--no-tags", "--"]);
+            git.args(IN_FOLDER).args(["-c", "gc.autoDetach=false", "fetch", "--quiet", "--depth=1", "--no-tags", "--"]);
             tool::run(git.arg(fetcher.secrets().reveal_text(url)?).arg(format!("+HEAD:{NEWEST}")), PURPOSE)?;
         }
         index.list()?;
@@ -82,7 +84,7 @@ impl GitIndex {
 
     fn git(&self) -> Command {
         let mut git = Command::new("git");
-        git.current_dir(&self.folder).arg("--git-dir=.");
+        git.current_dir(&self.folder).args(IN_FOLDER);
         git
     }
 
@@ -106,26 +108,26 @@ impl GitIndex {
         }
         for round in changed.chunks(RUN * parallel::cores()) {
             let runs = Vec::from_iter(round.chunks(RUN));
-            for (run, read) in runs.iter().zip(parallel::map(&runs, |run| self.read(run))) {
-                run.iter().zip(read?).try_for_each(|((name, id), offers)| catalog.put(name, id, &offers))?;
+            for read in parallel::map(&runs, |run| self.read(run)) {
+                read?.iter().try_for_each(|record| catalog.append(record))?;
             }
         }
         Ok(())
     }
 
-    fn read(&self, files: &[(&str, &str)]) -> Result<Vec<Vec<Offer>>> {
+    fn read(&self, files: &[(&str, &str)]) -> Result<Vec<Encoded>> {
         let ids = String::from_iter(files.iter().flat_map(|(_, id)| [id, "\n"]));
         let write = |mut file: File| file.write_all(ids.as_bytes()).and_then(|()| file.rewind()).map(|()| file);
         let input = tempfile::tempfile_in(&self.folder).and_then(write).cannot("write in", &self.folder)?;
         let output = tool::run_reading(self.git().args(["cat-file", "--batch=%(objectsize)"]), input, PURPOSE)?;
         let (mut rest, mut all) = (output.as_slice(), Vec::new());
-        for (name, _) in files {
+        for (name, id) in files {
             let file;
             (file, rest) = next_object(rest).ok_or_else(|| {
                 Error::failed(format!("git cannot give the file of {name}"))
                     .hint(format_args!("remove {}", self.folder.display()))
             })?;
-            all.push(offers::of(name, file)?);
+            all.push(Encoded::new(name, id, &offers::of(name, file)?)?);
         }
         Ok(all)
     }
