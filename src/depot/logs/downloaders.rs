@@ -28,12 +28,14 @@ pub fn run(files: &[PathBuf], target: &Target, json: bool) -> Result<Status> {
             let Line { time, client, run, outcome, sha256, holds, wanted, .. } = line;
             let (run, package) = (run.unwrap_or(client), identity(wanted.package.as_deref().unwrap_or_default()));
             *only_misses.get_or_insert(true) &= outcome == Outcome::Miss;
-            let has_it = target.matches([package].into_iter(), sha256.into_iter())
-                || holds.iter().any(|held| target.may_be(held));
+            let has_it = || {
+                target.matches([package].into_iter(), sha256.into_iter())
+                    || holds.iter().any(|held| target.may_be(held))
+            };
             match outcome {
                 Outcome::Cut if run.is_empty() => _ = doubts.insert("the log was full for a time".into()),
                 Outcome::Cut => _ = doubts.insert(format!("{run} had used its share of the log")),
-                Outcome::Download if has_it => {
+                Outcome::Download if has_it() => {
                     let first = firsts.entry((run, wanted.channel, package.to_owned())).or_insert(time);
                     *first = time.min(*first);
                 }
