@@ -209,13 +209,20 @@ impl Catalog {
             .hint("run the same command again")
     }
 
-    pub fn outline<'b>(&self, name: &str, buffer: &'b mut Vec<u8>) -> Result<Outline<'b>> {
+    fn outline<'b>(&self, name: &str, buffer: &'b mut Vec<u8>) -> Result<Outline<'b>> {
         let Some(record) = self.records.get(name) else { return Ok(Outline::default()) };
         self.read(record, 0, buffer)?;
         postcard::from_bytes(buffer).map_err(|_| self.damaged())
     }
 
-    /// The same for several, on all cores.
+    /// The start of an outline.
+    pub fn builds<'b>(&self, name: &str, buffer: &'b mut Vec<u8>) -> Result<Vec<Build<&'b str>>> {
+        let Some(record) = self.records.get(name) else { return Ok(Vec::new()) };
+        self.read(record, 0, buffer)?;
+        postcard::from_bytes(buffer).map_err(|_| self.damaged())
+    }
+
+    /// It uses all cores.
     pub fn outlines<'b>(&self, names: &[String], buffers: &'b mut Vec<OnceLock<Vec<u8>>>) -> Result<Vec<Outline<'b>>> {
         buffers.resize_with(names.len(), OnceLock::new);
         let read = |(name, kept): &(&String, &'b OnceLock<Vec<u8>>)| {

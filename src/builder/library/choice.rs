@@ -7,6 +7,7 @@ use std::sync::{Mutex, PoisonError};
 use super::graph::{BuildId, Graph, PackageId};
 use super::needs::NeedId;
 use super::search::{Goal, Outcome, Search, Unknown};
+use super::shortcut::Shortcut;
 use super::{Build, Catalog, Kind, Rules, Settings, Source, Standing, Targets, all_targets};
 use crate::builder::advisories::Database;
 use crate::builder::model::{Policy, Purl};
@@ -16,7 +17,7 @@ use crate::format::Time;
 use crate::parallel;
 
 /// How many packages are asked for, or solved, before the next are looked at.
-const ROUND: usize = 2048;
+pub const ROUND: usize = 2048;
 /// How many packages' outlines are in memory at once.
 const OUTLINES: usize = 512;
 /// How often older versions take the place of newer ones that cannot be installed.
@@ -89,6 +90,13 @@ struct Findings {
     doubts: Vec<(BuildId, Doubt)>,
 }
 
+/// They are kept from round to round.
+struct Solvers {
+    shortcut: Shortcut,
+    /// Those that no thread is using.
+    searches: Mutex<Vec<Search>>,
+}
+
 /// Why a build that is carried may not install.
 #[derive(Clone, Copy)]
 pub enum Doubt {
@@ -105,7 +113,6 @@ pub struct Choice<'a, R> {
     /// They are the first packages of the graph.
     pub(super) named: Vec<PackageId>,
     pub(super) doubts: BTreeMap<BuildId, Doubt>,
-    searches: Mutex<Vec<Search>>,
     rules: PhantomData<fn() -> R>,
 }
 
@@ -119,36 +126,36 @@ impl<'a, R: Rules> Choice<'a, R> {
         wanted.dedup();
         let named = wanted.into_iter().map(|name| graph.package_id(name)).collect::<Result<Vec<_>>>()?;
         drop(listed);
-        let (targets, doubts, searches) = (source.targets(), BTreeMap::new(), Mutex::default());
-        let mut choice =
-            Self { graph, catalog, limits, targets, named: named.clone(), doubts, searches, rules: PhantomData };
+        let (targets, doubts) = (source.targets(), BTreeMap::new());
+        let mut choice = Self { graph, catalog, limits, targets, named: named.clone(), doubts, rules: PhantomData };
 
         let progress = Progress::counting(&format!("reading the index for the {id} library"), "package");
         progress.grow(named.len() as u64);
-        for round in named.chunks(ROUND) {
+        for round in named.chunks(source.round()) {
             choice.load(round, source)?;
             progress.advance(round.len() as u64);
         }
         drop(progress);
         let progress = Progress::counting(&format!("choosing the {id} library"), "package");
         progress.grow(named.len() as u64);
+        let mut solvers =
+            Solvers { shortcut: Shortcut::new(all_targets(choice.targets.len())), searches: Mutex::default() };
         for round in named.chunks(ROUND) {
             let mut packages = round.to_vec();
             for _ in 0..PASSES {
                 let tasks = choice.wanted_builds(&packages)?;
-                choice.settle(tasks, source, &progress)?;
+                choice.settle(tasks, &mut solvers, source, &progress)?;
                 let has_failed = |build| choice.graph.node(build).asked() & !choice.graph.node(build).usable() != 0;
                 packages.retain(|package| choice.graph.builds_of(*package).any(has_failed));
             }
             progress.advance(round.len() as u64);
         }
-        choice.searches = Mutex::default();
         Ok(choice)
     }
 
     pub fn is_offered(&self, name: &str, version: &str, variant: &str) -> bool {
         let is_meant = |build: &Build<&str>| (build.version, build.variant) == (version, variant);
-        self.catalog.outline(name, &mut Vec::new()).is_ok_and(|outline| outline.builds.iter().any(is_meant))
+        self.catalog.builds(name, &mut Vec::new()).is_ok_and(|builds| builds.iter().any(is_meant))
     }
 
     fn load(&mut self, packages: &[PackageId], source: &mut impl Source) -> Result<()> {
@@ -178,8 +185,8 @@ impl<'a, R: Rules> Choice<'a, R> {
         let found = parallel::map(&Vec::from_iter(packages.chunks(128)), |run| {
             let (mut tasks, mut buffer) = (Vec::new(), Vec::new());
             for package in *run {
-                let outline = self.catalog.outline(self.graph.name(*package), &mut buffer)?;
-                self.add_wanted(*package, &outline.builds, &mut tasks);
+                let builds = self.catalog.builds(self.graph.name(*package), &mut buffer)?;
+                self.add_wanted(*package, &builds, &mut tasks);
             }
             Ok(tasks)
         });
@@ -224,12 +231,19 @@ impl<'a, R: Rules> Choice<'a, R> {
     }
 
     /// Works until no task is left, asking the upstream whatever the searches come upon.
-    fn settle(&mut self, mut tasks: Vec<Task>, source: &mut impl Source, progress: &Progress) -> Result<()> {
+    fn settle(
+        &mut self,
+        mut tasks: Vec<Task>,
+        solvers: &mut Solvers,
+        source: &mut impl Source,
+        progress: &Progress,
+    ) -> Result<()> {
         while !tasks.is_empty() {
             self.graph.match_needs::<R>(&self.catalog)?;
+            tasks = self.take_shortcuts(tasks, &mut solvers.shortcut);
             let found = parallel::map(&Vec::from_iter(tasks.chunks(256)), |run| {
                 progress.advance(0);
-                self.work(run)
+                self.work(run, &solvers.searches)
             });
             let (mut packages, mut builds) = (BTreeSet::new(), BTreeSet::new());
             tasks.clear();
@@ -275,8 +289,28 @@ impl<'a, R: Rules> Choice<'a, R> {
         Ok(())
     }
 
-    fn work(&self, tasks: &[Task]) -> Findings {
-        let spare = || self.searches.lock().unwrap_or_else(PoisonError::into_inner);
+    /// Gives the tasks that need a search, among them any that the others have led to.
+    fn take_shortcuts(&self, mut tasks: Vec<Task>, shortcut: &mut Shortcut) -> Vec<Task> {
+        let (mut next, mut left) = (0, Vec::new());
+        while let Some(task) = tasks.get(next).copied() {
+            match shortcut.solve(&self.graph, task.goal, task.targets) {
+                Some(builds) => self.carry(task, builds.iter().copied(), &mut tasks),
+                None => left.push(task),
+            }
+            next += 1;
+        }
+        left
+    }
+
+    fn carry(&self, Task { goal, targets }: Task, solution: impl Iterator<Item = BuildId>, tasks: &mut Vec<Task>) {
+        solution.for_each(|build| self.ask(build, targets, tasks));
+        if let Goal::Build(build) = goal {
+            self.add_wishes(build, targets, tasks);
+        }
+    }
+
+    fn work(&self, tasks: &[Task], searches: &Mutex<Vec<Search>>) -> Findings {
+        let spare = || searches.lock().unwrap_or_else(PoisonError::into_inner);
         let (mut search, mut findings) = (spare().pop().unwrap_or_default(), Findings::default());
         // Versions mostly repeat their needs, and then one solution does for all.
         let mut solved = None;
@@ -321,12 +355,7 @@ impl<'a, R: Rules> Choice<'a, R> {
                 findings.doubts.push((build, Doubt::Undecided))
             }
             (Outcome::GaveUp, Goal::Need(_)) => {}
-            (Outcome::Solved, _) => {
-                search.builds().for_each(|build| self.ask(build, targets, &mut findings.tasks));
-                if let Goal::Build(build) = goal {
-                    self.add_wishes(build, targets, &mut findings.tasks);
-                }
-            }
+            (Outcome::Solved, _) => self.carry(task, search.builds(), &mut findings.tasks),
         }
     }
 

@@ -225,9 +225,9 @@ impl Graph {
     fn answer<R: Rules>(&self, run: &[&[(PackageId, NeedId, u32, u32)]], catalog: &Catalog) -> Result<Vec<Answer>> {
         let (mut answers, mut buffer) = (Vec::new(), Vec::new());
         for questions in run {
-            let (ids, outline) =
-                (self.builds_of(questions[0].0), catalog.outline(self.name(questions[0].0), &mut buffer)?);
-            let find = R::matcher(&outline.builds);
+            let (ids, builds) =
+                (self.builds_of(questions[0].0), catalog.builds(self.name(questions[0].0), &mut buffer)?);
+            let find = R::matcher(&builds);
             for (_, need, option, range) in *questions {
                 let features = self.edge(*need).terms.features.iter().map(|id| self.needs.feature(*id).into());
                 let found = find(self.needs.range(*range), &Vec::from_iter(features));

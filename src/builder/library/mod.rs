@@ -1,7 +1,7 @@
 //! Libraries: a whole repository, or named packages with all that they need. Nothing here knows of any one ecosystem.
 //!
 //! ```text
-//! upstream ─Source─▶ catalog (on disk) ─▶ graph ─search─▶ choice ─▶ lines of sealift.lock
+//! upstream ─Source─▶ catalog (on disk) ─▶ graph ─shortcut, search─▶ choice ─▶ lines of sealift.lock
 //! ```
 //!
 //! The unit is a *build*: what a client installs for one version on some targets, such as a wheel or a .deb.
@@ -18,12 +18,13 @@ mod offer;
 mod pages;
 mod search;
 mod settings;
+mod shortcut;
 #[cfg(test)]
 mod tests;
 mod writing;
 
 pub use self::catalog::{Catalog, Encoded};
-pub use self::choice::{ADVISORY, Choice, Limits, Lost};
+pub use self::choice::{ADVISORY, Choice, Limits, Lost, ROUND};
 pub use self::digests::Hashed;
 pub use self::entry::{Entry, File, Stored};
 pub use self::lines::{Group, LeftOut, Lines, is_library_line};
@@ -60,6 +61,11 @@ pub trait Source {
     /// Every package's name. It is asked only if a pattern needs it.
     fn names(&mut self, catalog: &mut Catalog) -> Result<Vec<String>> {
         Ok(catalog.names())
+    }
+
+    /// How many packages it likes to be asked for at once.
+    fn round(&self) -> usize {
+        ROUND
     }
 
     /// Brings these packages up to date. One that the catalog then lacks is not on the upstream.

@@ -83,6 +83,10 @@ impl Needs {
         Edge { first: *first, terms: &self.terms[*terms as usize], candidates, slot: *slot }
     }
 
+    pub fn count(&self) -> usize {
+        self.all.len()
+    }
+
     pub fn range(&self, range: RangeId) -> &str {
         numbered(&self.ranges, range).0
     }

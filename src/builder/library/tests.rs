@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use proptest::prelude::*;
 
+use super::graph::{Graph, PackageId};
 use super::*;
 use crate::builder::model::{Place, Policy};
 use crate::fuzz::tests::seeded;
@@ -25,9 +26,10 @@ impl Rules for Digits {
     }
 }
 
-/// Each package's versions with their targets and needs. Like a Python index, it tells needs only when asked.
+/// Each package's versions with their targets and needs, and the number of targets. Like a Python index, it tells needs
+/// only when asked.
 #[derive(Clone, Debug)]
-struct Upstream(Vec<Vec<(Targets, Vec<Need>)>>);
+struct Upstream(Vec<Vec<(Targets, Vec<Need>)>>, usize);
 
 impl Upstream {
     fn build(&self, name: &str, version: usize) -> (Build, &[Need]) {
@@ -83,7 +85,7 @@ impl Upstream {
 
 impl Source for Upstream {
     fn targets(&self) -> Vec<String> {
-        (0..TARGETS).map(|target| target.to_string()).collect()
+        (0..self.1).map(|target| target.to_string()).collect()
     }
 
     fn load(&mut self, names: &[&str], catalog: &mut Catalog) -> Result<()> {
@@ -127,29 +129,63 @@ fn need() -> impl Strategy<Value = Need> {
 
 fn upstream() -> impl Strategy<Value = Upstream> {
     let build = (prop::sample::select(vec![1, 2, 3, 3, 3]), prop::collection::vec(need(), 0..3));
-    prop::collection::vec(prop::collection::vec(build, VERSIONS), PACKAGES).prop_map(Upstream)
+    prop::collection::vec(prop::collection::vec(build, VERSIONS), PACKAGES)
+        .prop_map(|packages| Upstream(packages, TARGETS))
+}
+
+/// Mostly what the shortcut can solve, with cycles, features and old versions that others insist on.
+fn easy_upstream() -> impl Strategy<Value = Upstream> {
+    const PACKAGES: usize = 12;
+
+    let range = prop::sample::select(vec!["012", "012", "012", "012", "01", "0", "0", "12", "2"]);
+    let easy = (0..PACKAGES, range, any::<bool>(), 0..4).prop_map(|(package, range, asks, when)| Need {
+        features: Vec::from_iter(asks.then(|| "more".to_owned())),
+        when: (when == 0).then(|| "more".into()),
+        ..Need::new(Kind::Required, package.to_string(), range)
+    });
+    let needs = prop::collection::vec(prop_oneof![12 => easy, 1 => need()], 0..3);
+    let build = (prop_oneof![20 => Just(3), 1 => 0..3_u64], needs);
+    prop::collection::vec(prop::collection::vec(build, VERSIONS), PACKAGES)
+        .prop_map(|packages| Upstream(packages, TARGETS))
+}
+
+/// Gives the graph, and its packages in the upstream's order.
+fn choose(mut upstream: Upstream, named: usize, versions: Option<usize>) -> (Graph, Vec<PackageId>) {
+    let mut settings = Settings {
+        names: Default::default(),
+        exclude: Default::default(),
+        versions,
+        since: None,
+        max_file_size: None,
+        extras: true,
+        place: Place { file: "test".into(), line: None },
+    };
+    settings.names.exact.extend((0..named).map(|package| package.to_string()));
+    let (dir, policy) = (tempfile::tempdir().unwrap(), Policy::default());
+    let limits = Limits { settings: &settings, policy: &policy, kind: "generic", lost: &Lost::new(), advisories: None };
+    let catalog = Catalog::at(dir.path().join("catalog")).unwrap();
+    let mut graph = Choice::<Digits>::make("test", &mut upstream, catalog, limits).unwrap().graph;
+    let ids = Vec::from_iter((0..upstream.0.len()).map(|package| graph.package_id(&package.to_string()).unwrap()));
+    (graph, ids)
 }
 
 proptest! {
     #![proptest_config(seeded(150))]
 
     #[test]
-    fn all_that_is_carried_installs_and_nothing_that_installs_is_left_out(upstream in upstream()) {
-        let mut settings = Settings {
-            names: Default::default(),
-            exclude: Default::default(),
-            versions: Some(1),
-            since: None,
-            max_file_size: None,
-            extras: false,
-            place: Place { file: "test".into(), line: None },
+    fn the_shortcut_carries_what_the_search_alone_does(upstream in easy_upstream(), named in 1..12_usize) {
+        let carried = |targets| {
+            let (graph, ids) = choose(Upstream(upstream.0.clone(), targets), named, None);
+            let of_package = |id| graph.builds_of(id).map(|build| graph.node(build).asked() & graph.node(build).usable());
+            Vec::from_iter(ids.into_iter().map(|id| Vec::from_iter(of_package(id).enumerate().filter(|(_, on)| *on != 0))))
         };
-        settings.names.exact.extend(["0".into(), "1".into()]);
-        let (dir, policy) = (tempfile::tempdir().unwrap(), Policy::default());
-        let limits = Limits { settings: &settings, policy: &policy, kind: "generic", lost: &Lost::new(), advisories: None };
-        let catalog = Catalog::at(dir.path().join("catalog")).unwrap();
-        let mut graph = Choice::<Digits>::make("test", &mut upstream.clone(), catalog, limits).unwrap().graph;
-        let ids = Vec::from_iter((0..PACKAGES).map(|package| graph.package_id(&package.to_string()).unwrap()));
+        // No build is for the further target, so none is the same on all.
+        prop_assert_eq!(carried(TARGETS), carried(TARGETS + 1));
+    }
+
+    #[test]
+    fn all_that_is_carried_installs_and_nothing_that_installs_is_left_out(upstream in upstream()) {
+        let (graph, ids) = choose(upstream.clone(), 2, Some(1));
         for target in (0..TARGETS).map(|number| 1 << number) {
             let node = |package: usize, version| graph.builds_of(ids[package]).nth(version).map(|build| graph.node(build));
             let is_carried = |package, version| node(package, version).is_some_and(|node| node.asked() & node.usable() & target != 0);

@@ -182,10 +182,10 @@ impl<R: Rules> Choice<'_, R> {
         output: &mut Output<'_>,
     ) -> Result<()> {
         let name = self.graph.name(package);
-        let (outline, bodies) = (self.catalog.outline(name, first)?, self.catalog.bodies(name, second)?);
+        let (builds, bodies) = (self.catalog.builds(name, first)?, self.catalog.bodies(name, second)?);
         let (refusal, start) = (self.limits.refusals(name, R::public_name(name)), format!("{}{name}\",", output.start));
         let mut is_mentioned = false;
-        for ((id, build), body) in self.graph.builds_of(package).zip(&outline.builds).zip(bodies) {
+        for ((id, build), body) in self.graph.builds_of(package).zip(&builds).zip(bodies) {
             let (asked, usable) = (self.graph.node(id).asked(), self.graph.node(id).usable());
             is_mentioned |= asked != 0;
             if asked & usable != 0 {
@@ -211,11 +211,10 @@ impl<R: Rules> Choice<'_, R> {
             }
         }
         if !is_mentioned {
-            let reason =
-                match outline.builds.iter().any(|build| build.standing != Standing::Aside && build.targets != 0) {
-                    true => ("no version", "each of its versions is yanked, or is from before `since`"),
-                    false => ("absent", "the upstream has no file of it for these targets"),
-                };
+            let reason = match builds.iter().any(|build| build.standing != Standing::Aside && build.targets != 0) {
+                true => ("no version", "each of its versions is yanked, or is from before `since`"),
+                false => ("absent", "the upstream has no file of it for these targets"),
+            };
             output.leave_out(&Build::default(), Vec::new(), (reason.0, reason.1.into()))?;
         }
         Ok(())

@@ -118,8 +118,8 @@ impl List {
 
     /// `starts` names the shard that starts with this line.
     fn add(&mut self, line: &str, starts: Option<String>, table: &mut RouteTable<'_>) -> Result<()> {
-        let (mut tabs, mut start) = (line.bytes().enumerate().filter(|(_, byte)| *byte == b'\t'), 0);
-        let mut field = |(end, _)| &line[std::mem::replace(&mut start, end + 1)..end];
+        let (mut tabs, mut start) = (memchr::memchr_iter(b'\t', line.as_bytes()), 0);
+        let mut field = |end| &line[std::mem::replace(&mut start, end + 1)..end];
         let [ecosystem, name, _, bytes] = std::array::from_fn(|_| tabs.next().map_or("", &mut field));
         if let Some(shard) = starts {
             self.end_shard(table)?;
@@ -127,13 +127,12 @@ impl List {
             self.index += &format!("{}\t{ecosystem}\t{name}\n", self.shard.0);
         }
         self.shard.1 += line;
-        if !self.totals.contains_key(ecosystem) {
-            self.totals.insert(ecosystem.into(), Total::default());
-        }
-        if let Some(total) = self.totals.get_mut(ecosystem) {
-            total.packages += 1;
-            total.bytes = total.bytes.saturating_add(bytes.parse().unwrap_or_default());
-        }
+        let total = match self.totals.get_mut(ecosystem) {
+            Some(total) => total,
+            None => self.totals.entry(ecosystem.into()).or_default(),
+        };
+        total.packages += 1;
+        total.bytes = total.bytes.saturating_add(bytes.parse().unwrap_or_default());
         Ok(())
     }
 

@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::{Mutex, PoisonError};
 
 use super::offers;
 use crate::builder::ecosystems::cargo::registry::{index_path, is_crate_name};
@@ -24,6 +25,8 @@ const NEWEST: &str = "refs/index";
 const IN_FOLDER: [&str; 5] = ["--git-dir=.", "-c", "core.packedGitWindowSize=16m", "-c", "core.packedGitLimit=128m"];
 /// How many crates' files a thread has in memory at once.
 const RUN: usize = 256;
+/// Starting git costs as much as reading a hundred files, and in an update few of a round have changed.
+pub const ROUND: usize = 1 << 14;
 
 pub struct GitIndex {
     folder: PathBuf,
@@ -97,22 +100,23 @@ impl GitIndex {
     }
 
     pub fn load(&self, names: &[&str], catalog: &mut Catalog) -> Result<()> {
-        let mut changed = Vec::new();
-        for name in names {
-            let found = self.files.binary_search_by_key(name, |file| name_and_id(file).0);
-            match found.ok().map(|at| name_and_id(&self.files[at]).1) {
-                Some(id) if catalog.stamp(name).as_deref() != Some(id) => changed.push((*name, id)),
-                None if catalog.stamp(name).is_some_and(|stamp| !stamp.is_empty()) => catalog.put(name, "", &[])?,
-                _ => {}
-            }
-        }
-        for round in changed.chunks(RUN * parallel::cores()) {
-            let runs = Vec::from_iter(round.chunks(RUN));
-            for read in parallel::map(&runs, |run| self.read(run)) {
-                read?.iter().try_for_each(|record| catalog.append(record))?;
-            }
-        }
-        Ok(())
+        let changes = parallel::map(&Vec::from_iter(names.chunks(RUN)), |run| {
+            let change = |name| {
+                let found = self.files.binary_search_by_key(&name, |file| name_and_id(file).0);
+                let id = found.map_or("", |at| name_and_id(&self.files[at]).1);
+                (catalog.stamp(name).unwrap_or_default() != id).then_some((name, id))
+            };
+            Vec::from_iter(run.iter().copied().filter_map(change))
+        });
+        let (gone, changed): (Vec<_>, Vec<_>) = changes.into_iter().flatten().partition(|(_, id)| id.is_empty());
+        gone.iter().try_for_each(|(name, _)| catalog.put(name, "", &[]))?;
+        let catalog = Mutex::new(catalog);
+        let add = |run: &&[_]| {
+            let records = self.read(run)?;
+            let mut catalog = catalog.lock().unwrap_or_else(PoisonError::into_inner);
+            records.iter().try_for_each(|record| catalog.append(record))
+        };
+        parallel::map(&Vec::from_iter(changed.chunks(RUN)), add).into_iter().collect()
     }
 
     fn read(&self, files: &[(&str, &str)]) -> Result<Vec<Encoded>> {

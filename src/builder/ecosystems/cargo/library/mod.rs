@@ -14,7 +14,7 @@ use super::upstream::Upstreams;
 use super::{Cargo, Crate, Section, Solved, chosen_registry, index, render};
 use crate::builder::ecosystem::{Around, Library, Pin, Resolver};
 use crate::builder::fetch::{Fetcher, Ways};
-use crate::builder::library::{Build, Catalog, Entry, File, Pages, Rules, Settings, Source, Standing, Stored};
+use crate::builder::library::{self, Build, Catalog, Entry, File, Pages, Rules, Settings, Source, Standing, Stored};
 use crate::builder::model::fingerprint::{Fingerprint, Json};
 use crate::builder::model::{Fetched, PublicUrl, Purl};
 use crate::builder::project::Project;
@@ -75,6 +75,13 @@ impl Source for Index<'_> {
                 Err(Error::bad_input(format!("a name has `*`, but {url} is a sparse index, which cannot be listed"))
                     .hint("set `upstream` in `[cargo]` to the same registry's git index, or list the names"))
             }
+        }
+    }
+
+    fn round(&self) -> usize {
+        match self {
+            Self::Git(_) => git_index::ROUND,
+            Self::Sparse(..) => library::ROUND,
         }
     }
 
