@@ -45,7 +45,9 @@ pub(crate) use text_type;
 
 /// One line of compact JSON, with its newline.
 pub fn encode_line(value: &impl Serialize) -> Vec<u8> {
-    let mut line = serde_json::to_vec(value).expect("our types have only string keys");
+    // Enough for most routes and most lines of a log.
+    let mut line = Vec::with_capacity(512);
+    serde_json::to_writer(&mut line, value).expect("our types have only string keys");
     line.push(b'\n');
     line
 }

@@ -1,7 +1,5 @@
 //! Rules that tell which package a request was for. The builder writes them, so the depot knows no ecosystem.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 
 /// In a pattern, `{x}` stands for some text within one part of a path, and `{x*}` for one or more whole parts. The same
@@ -44,55 +42,78 @@ pub struct Naming {
     pub add: Option<Addition>,
 }
 
-type Values<'a> = BTreeMap<&'a str, String>;
+/// Names, and the text that each stands for. Of two with one name, the later counts.
+type Values<'a> = Vec<(&'a str, &'a str)>;
+
+fn value_of<'a>(values: &Values<'a>, name: &str) -> Option<&'a str> {
+    values.iter().rfind(|(own, _)| *own == name).map(|(_, value)| *value)
+}
 
 /// An agent chooses this text, and it ends up in a manifest: it must not pass for an option, a path or a second word.
 fn is_plain(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '!')
         && text.bytes().all(|b| b.is_ascii_alphanumeric() || b"._+~@!%:=,/-".contains(&b))
-        && !text.split('/').any(|part| part == "..")
+        && !text.as_bytes().split(|byte| *byte == b'/').any(|part| part == b"..")
+}
+
+/// Like `split_once`, whose search is slow to start for texts as short as these.
+fn cut(text: &str, at: u8) -> Option<(&str, &str)> {
+    let (before, rest) = text.split_at_checked(text.bytes().position(|byte| byte == at)?)?;
+    Some((before, rest.get(1..)?))
 }
 
 /// A name takes the text up to the first place where what follows it fits. A name that has a value must repeat it.
-fn match_part<'a>(mut pattern: &'a str, mut text: &str, values: &mut Values<'a>) -> Option<()> {
-    while let Some((literal, rest)) = pattern.split_once('{') {
+fn match_part<'a>(mut pattern: &'a str, mut text: &'a str, values: &mut Values<'a>) -> Option<()> {
+    while let Some((literal, rest)) = cut(pattern, b'{') {
         text = text.strip_prefix(literal)?;
-        let (name, after) = rest.split_once('}')?;
-        let value = match (values.get(name), after.split_once('{')) {
-            (Some(known), _) => text.get(..known.len()).filter(|start| start == known)?,
+        let (name, after) = cut(rest, b'}')?;
+        let value = match (value_of(values, name), cut(after, b'{')) {
+            (Some(known), _) => text.get(..known.len()).filter(|start| *start == known)?,
             (None, Some((next, _))) => &text[..text.find(next)?],
             (None, None) => text.strip_suffix(after)?,
         };
         if !is_plain(value) {
             return None;
         }
-        values.insert(name, value.to_owned());
+        values.push((name, value));
         (pattern, text) = (after, &text[value.len()..]);
     }
     (pattern == text).then_some(())
 }
 
-fn match_path<'a>(pattern: &'a str, path: &str, values: &mut Values<'a>) -> Option<()> {
-    // This rules most patterns out before anything is allocated.
-    path.strip_prefix(pattern.split('{').next()?)?;
-    let (wanted, parts): (Vec<_>, Vec<_>) = (pattern.split('/').collect(), path.split('/').collect());
-    let mut rest = parts.as_slice();
-    for (index, one) in wanted.iter().enumerate() {
+fn match_path<'a>(pattern: &'a str, path: &'a str, values: &mut Values<'a>) -> Option<()> {
+    // Every logged request meets every rule, and its first byte rules most of them out.
+    if pattern.bytes().take_while(|byte| *byte != b'{').zip(path.bytes()).any(|(wanted, byte)| wanted != byte) {
+        return None;
+    }
+    let first_part = |text: &'a str| cut(text, b'/').map_or((text, None), |(part, rest)| (part, Some(rest)));
+    let (mut wanted, mut rest) = (Some(pattern), Some(path));
+    while let Some((one, later)) = wanted.map(first_part) {
+        let (text, taken);
+        (text, wanted) = (rest?, later);
         if let Some(name) = one.strip_prefix('{').and_then(|one| one.strip_suffix("*}")) {
-            let taken;
-            (taken, rest) = rest.split_at(rest.len().checked_sub(wanted.len() - index - 1)?);
-            values.insert(name, Some(taken.join("/")).filter(|value| is_plain(value))?);
+            let end = later.map_or(Some(text.len()), |later| {
+                Some(text.rmatch_indices(['/']).nth(later.matches(['/']).count())?.0)
+            })?;
+            (taken, rest) = (&text[..end], text.get(end + 1..));
+            values.push((name, is_plain(taken).then_some(taken)?));
         } else {
-            let part;
-            (part, rest) = rest.split_first()?;
-            match_part(one, part, values)?;
+            (taken, rest) = first_part(text);
+            match_part(one, taken, values)?;
         }
     }
-    rest.is_empty().then_some(())
+    rest.is_none().then_some(())
 }
 
-fn fill(template: &str, values: &Values<'_>) -> String {
-    values.iter().fold(template.to_owned(), |text, (name, value)| text.replace(&format!("{{{name}}}"), value))
+fn fill(mut template: &str, values: &Values<'_>) -> String {
+    let mut text = String::with_capacity(2 * template.len());
+    while let Some((literal, rest)) = cut(template, b'{') {
+        let value;
+        (value, template) =
+            cut(rest, b'}').and_then(|(name, after)| Some((value_of(values, name)?, after))).unwrap_or(("{", rest));
+        text.extend([literal, value]);
+    }
+    text + template
 }
 
 impl NameRule {
@@ -171,6 +192,9 @@ mod tests {
         assert_eq!(name("n/{a}/-/{a}-{b}.tgz", "n/is-odd/-/is-odd-1.0-rc.tgz").unwrap(), "is-odd|1.0-rc");
         assert_eq!(name("m/{a*}/{b}/x", "m/org/example/lib/x").unwrap(), "org/example|lib");
         assert_eq!(name("p/{a}-{b}-{c}.whl", "p/six-1.0-py3-none.whl").unwrap(), "six|1.0");
+        assert_eq!(name("m/{a*}", "m/org/example").unwrap(), "org/example|{b}");
+        assert_eq!(name("m/{a*}/{b}/", "m/org/example/lib/").unwrap(), "org/example|lib");
+        assert_eq!(name("m/{a*}/{b}/x", "m/lib/x"), None);
         for path in ["n/odd/-/even-1.tgz", "n/odd/-/odd-.tgz", "n/odd/-/odd-1.tgz/", "n/odd/-/odé", "n/odd", ""] {
             assert_eq!(name("n/{a}/-/{a}-{b}.tgz", path), None, "{path}");
         }

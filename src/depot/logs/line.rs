@@ -1,5 +1,6 @@
 //! One line of either log, and reading a file of them.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
@@ -96,7 +97,7 @@ impl Wanted {
 }
 
 pub fn sanitised(text: &str) -> String {
-    let mut sanitised = utf8_percent_encode(text, ESCAPED).to_string();
+    let mut sanitised = Cow::from(utf8_percent_encode(text, ESCAPED)).into_owned();
     if sanitised.len() > TEXT_BYTES {
         sanitised.replace_range(TEXT_BYTES.., CUT);
     }

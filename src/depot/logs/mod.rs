@@ -64,10 +64,14 @@ impl Logs {
         self.logs.iter().any(|log| log.kind.takes(outcome))
     }
 
-    pub fn record(&self, line: &Line) {
-        for log in self.logs.iter().filter(|log| log.kind.takes(line.outcome)) {
-            log.record(line);
-        }
+    /// Call [`Logs::flush`] before the response is sent. That is the same whether or not there was room for the line, so
+    /// clients cannot signal through the log.
+    pub fn queue(&self, line: &Line) {
+        self.logs.iter().filter(|log| log.kind.takes(line.outcome)).for_each(|log| log.queue(line));
+    }
+
+    pub fn flush(&self) {
+        self.logs.iter().for_each(Log::flush);
     }
 
     /// A log that cannot be reopened goes on in the file that it had.

@@ -1,4 +1,6 @@
 //! Appends to one log, within its size and each client's share of that.
+//!
+//! Lines are queued and then written together, since a write costs as much as the rest of a small response.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -12,7 +14,7 @@ use rustix::fs::OFlags;
 
 use super::line::{Line, Outcome, Wanted};
 use crate::console::{self, IoContext, Result, Throttle};
-use crate::format::encode_line;
+use crate::format::{Time, encode_line};
 
 /// A client may add a line only while the log has this many bytes free for each byte that it has written. So one client
 /// can fill a quarter of the log, the next a quarter of the rest, and so on.
@@ -46,10 +48,25 @@ pub struct Log {
     /// Where the file really is, unless it is a pipe or a device.
     real_path: Option<PathBuf>,
     most_bytes: u64,
+    queue: Mutex<Vec<Queued>>,
     state: Mutex<State>,
     share_warnings: Throttle,
     /// For a pipe, which can fill and drain at any rate.
     failure_warnings: Throttle,
+}
+
+struct Queued {
+    bytes: Vec<u8>,
+    time: Time,
+    client: String,
+    run: Option<String>,
+}
+
+/// Whose share a line counts against.
+#[derive(PartialEq, Eq, Hash)]
+enum Holder {
+    Client(String),
+    Run(String),
 }
 
 struct State {
@@ -57,7 +74,7 @@ struct State {
     /// As it was after the last line.
     length: u64,
     /// Since the file was opened or emptied.
-    shares: HashMap<String, Share>,
+    shares: HashMap<Holder, Share>,
     /// Whether the last line could not be written, which the operator has then been told.
     is_failing: bool,
 }
@@ -83,6 +100,7 @@ impl Log {
             real_path: path.canonicalize().ok().filter(|real| real.is_file()),
             failure_warnings: Throttle::new(Duration::from_secs(1)),
             most_bytes,
+            queue: Mutex::default(),
             state: Mutex::new(State { file, length: 0, shares: HashMap::new(), is_failing: false }),
             share_warnings: Throttle::new(Duration::from_secs(60)),
         })
@@ -105,25 +123,39 @@ impl Log {
         Ok(())
     }
 
-    /// Appends a line if there is room. The response is the same either way, so clients cannot signal through the log.
-    pub fn record(&self, line: &Line) {
-        let (bytes, mut state) = (encode_line(line), self.state());
-        let written = self.append(&mut state, line, &bytes);
-        if let (Err(cause), false) = (&written, state.is_failing)
-            && (self.real_path.is_some() || self.failure_warnings.allows())
-        {
-            let (lines, path) = (self.kind.words().0, self.path.display());
-            console::warn(format_args!("{lines} are not being logged in {path}: {cause}"));
-        }
-        // The mark for everyone goes where the first line is lost, or on a full disk once there is room again.
-        let is_marked = written.is_err() == state.is_failing || self.mark_cut(&mut state, line, None).is_ok();
-        state.is_failing = written.is_err() || !is_marked;
+    fn queued(&self) -> MutexGuard<'_, Vec<Queued>> {
+        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn append(&self, state: &mut State, line: &Line, bytes: &[u8]) -> io::Result<()> {
+    pub fn queue(&self, line: &Line) {
+        let (bytes, client, run) = (encode_line(line), line.client.clone(), line.run.clone());
+        self.queued().push(Queued { bytes, time: line.time, client, run });
+    }
+
+    /// Appends the queued lines for which there is room. If another thread has taken them, this waits for its write.
+    pub fn flush(&self) {
+        let mut state = self.state();
+        let lines = std::mem::take(&mut *self.queued());
+        // A pipe takes a line whole or not at all, and promises no more.
+        for lines in lines.chunks(if self.real_path.is_some() { usize::MAX } else { 1 }) {
+            let written = self.append(&mut state, lines);
+            if let (Err(cause), false) = (&written, state.is_failing)
+                && (self.real_path.is_some() || self.failure_warnings.allows())
+            {
+                let (lines, path) = (self.kind.words().0, self.path.display());
+                console::warn(format_args!("{lines} are not being logged in {path}: {cause}"));
+            }
+            // The mark for everyone goes where the first line is lost, or on a full disk once there is room again.
+            let is_marked = written.is_err() == state.is_failing
+                || state.file.write_all(&self.cut_mark(lines[0].time, "", None)).is_ok();
+            state.is_failing = written.is_err() || !is_marked;
+        }
+    }
+
+    fn append(&self, state: &mut State, lines: &[Queued]) -> io::Result<()> {
         // A pipe holds nothing, so it has no size to share out.
         if self.real_path.is_none() {
-            return state.file.write_all(bytes);
+            return lines.iter().try_for_each(|line| state.file.write_all(&line.bytes));
         }
         // The length is asked each time, so that emptying the file starts it again.
         let length = state.file.metadata()?.len();
@@ -132,44 +164,54 @@ impl Log {
             state.is_failing = false;
         }
         state.length = length;
-        let (lines, flag) = self.kind.words();
-        let Some(room) = self.most_bytes.checked_sub(length + bytes.len() as u64) else {
+        let mut text = Vec::with_capacity(lines.iter().map(|line| line.bytes.len()).sum());
+        let admitted = lines.iter().try_for_each(|line| self.admit(state, line, &mut text));
+        state.file.write_all(&text)?;
+        state.length += text.len() as u64;
+        admitted
+    }
+
+    /// Adds a line to what is about to be written, unless its holder's share is used up. It fails if the log is full.
+    fn admit(&self, state: &mut State, line: &Queued, text: &mut Vec<u8>) -> io::Result<()> {
+        let (Queued { bytes, time, client, run }, (lines, flag)) = (line, self.kind.words());
+        let Some(room) = self.most_bytes.checked_sub(state.length + (text.len() + bytes.len()) as u64) else {
             return Err(io::Error::other(format!("it has reached `{flag}`; move it away and send SIGHUP")));
         };
         // A short line might still fit, but a full log stays closed, so that it is marked and warned of once.
         if state.is_failing && room < LEAST_ROOM_TO_RESUME {
             return Err(io::ErrorKind::StorageFull.into());
         }
-        let holder = line.run.as_ref().map_or_else(|| line.client.clone(), |run| format!("the run {run}"));
-        let share = state.shares.entry(holder.clone()).or_default();
-        if share.written <= room / ROOM_FOR_EACH_BYTE && !share.is_used_up {
-            state.file.write_all(bytes)?;
-            share.written += bytes.len() as u64;
-            state.length += bytes.len() as u64;
+        let share = state.shares.entry(run.clone().map_or_else(|| Holder::Client(client.clone()), Holder::Run));
+        let share = share.or_default();
+        if share.is_used_up {
             return Ok(());
         }
-        if share.is_used_up {
+        if share.written <= room / ROOM_FOR_EACH_BYTE {
+            text.extend_from_slice(bytes);
+            share.written += bytes.len() as u64;
             return Ok(());
         }
         share.is_used_up = true;
         if self.share_warnings.allows() {
+            let holder = run.as_ref().map_or_else(|| client.clone(), |run| format!("the run {run}"));
             let path = self.path.display();
             console::warn(format_args!(
                 "{holder} has used its share of {path}, so its {lines} are left out until that file is emptied"
             ));
         }
-        self.mark_cut(state, line, Some(&line.client))
+        text.extend(self.cut_mark(*time, client, run.as_deref()));
+        Ok(())
     }
 
     /// Says in the access log that lines are lost, so that `report` cannot take a part of a run for the whole.
-    fn mark_cut(&self, state: &mut State, lost: &Line, client: Option<&str>) -> io::Result<()> {
+    fn cut_mark(&self, time: Time, client: &str, run: Option<&str>) -> Vec<u8> {
         if self.kind != Kind::Access {
-            return Ok(());
+            return Vec::new();
         }
-        state.file.write_all(&encode_line(&Line {
-            time: lost.time,
-            client: client.unwrap_or_default().into(),
-            run: client.and(lost.run.clone()),
+        encode_line(&Line {
+            time,
+            client: client.into(),
+            run: run.map(Into::into),
             snapshot: None,
             outcome: Outcome::Cut,
             status: None,
@@ -177,6 +219,6 @@ impl Log {
             sha256: None,
             holds: Vec::new(),
             wanted: Wanted::default(),
-        }))
+        })
     }
 }

@@ -104,12 +104,16 @@ impl Lookup {
         if let Some(value) = cache.get(blob) {
             return Ok(value);
         }
-        let _read_lock = self.read_locks[usize::from(blob.sha256.as_bytes()[0])].lock().await;
-        if let Some(value) = cache.get(blob) {
-            return Ok(value);
-        }
-        let (value, bytes) = self.on_disk(move |store| read(store, blob)).await?;
-        Ok(cache.insert(blob, value, bytes))
+        // Rare steps are boxed, here and elsewhere, since each request's future is as large as its largest step.
+        Box::pin(async move {
+            let _read_lock = self.read_locks[usize::from(blob.sha256.as_bytes()[0])].lock().await;
+            if let Some(value) = cache.get(blob) {
+                return Ok(value);
+            }
+            let (value, bytes) = self.on_disk(move |store| read(store, blob)).await?;
+            Ok(cache.insert(blob, value, bytes))
+        })
+        .await
     }
 
     pub async fn table(&self, blob: BlobRef) -> Result<Arc<LoadedSnapshot>> {
@@ -121,9 +125,13 @@ impl Lookup {
         route_key.update(table.blob.sha256.as_bytes());
         route_key.update(path.as_bytes());
         let route_key = route_key.finish();
-        if let Some(entry) = self.lines.get(route_key).and_then(|line| self.entries.get(line)) {
-            return Ok(Some(entry));
+        match self.lines.get(route_key).and_then(|line| self.entries.get(line)) {
+            Some(entry) => Ok(Some(entry)),
+            None => Box::pin(self.read_entry(table, path, route_key)).await,
         }
+    }
+
+    async fn read_entry(&self, table: &LoadedSnapshot, path: &str, route_key: BlobRef) -> Result<Option<Arc<Entry>>> {
         let Some(listed) = table.snapshot.page_for(path) else { return Ok(None) };
         let page_index = self.cached(&self.page_indexes, listed.blob, read_page_index).await?;
         let Some(section) = page_index.section_for(path) else { return Ok(None) };
@@ -141,11 +149,13 @@ impl Lookup {
 
     /// Empty for a snapshot that has none, or whose rules cannot be read: its requests are then logged by path alone.
     pub async fn name_rules<'a>(&self, table: &'a LoadedSnapshot) -> &'a [NameRule] {
-        let read = || async {
-            let entry = self.entry(table, reserved::NAMES).await?;
-            let blob = entry.map(|entry| entry.default.content.blob).filter(|blob| blob.size <= SMALL_BLOB_BYTES);
-            let Some(blob) = blob else { return Ok(Vec::new()) };
-            self.on_disk(move |store| Ok(serde_json::from_slice(&store.read_blob(blob)?).unwrap_or_default())).await
+        let read = || {
+            Box::pin(async {
+                let entry = self.entry(table, reserved::NAMES).await?;
+                let blob = entry.map(|entry| entry.default.content.blob).filter(|blob| blob.size <= SMALL_BLOB_BYTES);
+                let Some(blob) = blob else { return Ok(Vec::new()) };
+                self.on_disk(move |store| Ok(serde_json::from_slice(&store.read_blob(blob)?).unwrap_or_default())).await
+            })
         };
         table.name_rules.get_or_try_init(read).await.map_or(&[], Vec::as_slice)
     }
@@ -155,7 +165,7 @@ impl Lookup {
         Ok(if blob.size <= SMALL_BLOB_BYTES {
             Source::Memory(self.cached(&self.blobs, blob, |store, blob| store.read_blob(blob).map(with_size)).await?)
         } else {
-            Source::File(self.large.open(blob, offset).await?.into())
+            Source::File(Box::pin(self.large.open(blob, offset)).await?.into())
         })
     }
 }

@@ -111,7 +111,7 @@ impl View {
             }
             _ => (None, Vec::new()),
         };
-        self.shared.logs.record(&Line { status: Some(response.status().as_u16()), bytes, sha256, holds, ..line });
+        self.shared.logs.queue(&Line { status: Some(response.status().as_u16()), bytes, sha256, holds, ..line });
     }
 
     /// Logs a connection in which the client sent no request, as when it does not trust the certificate authority.
@@ -119,7 +119,8 @@ impl View {
         if self.refusal().is_none() {
             let (url, method) = (Some(sanitised(&format!("{}/", host.url()))), Some(Method::CONNECT.to_string()));
             let wanted = Wanted { url, method, ..Wanted::default() };
-            self.shared.logs.record(&self.line(client, self.own_snapshot(), Outcome::Miss, wanted));
+            self.shared.logs.queue(&self.line(client, self.own_snapshot(), Outcome::Miss, wanted));
+            self.shared.logs.flush();
         }
     }
 

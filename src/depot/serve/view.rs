@@ -208,12 +208,12 @@ impl View {
         if !parsed.is_read() {
             let mut answer = None;
             if let (Some(target), Some(table)) = (target, table) {
-                answer = self.post(parsed, table, &target.path, false).await?;
+                answer = Box::pin(self.post(parsed, table, &target.path, false)).await?;
             }
             return Ok(answer.unwrap_or_else(|| (read_only(), Subject::Depot)));
         }
         let (Some(target), Some(table)) = (target, table) else {
-            let answer = self.top_level(parsed, table).await?;
+            let answer = Box::pin(self.top_level(parsed, table)).await?;
             return Ok(answer.unwrap_or_else(|| miss(parsed, table, None, parsed.host.is_some())));
         };
         if let Some(entry) = self.shared.lookup.entry(table, &target.path).await? {
@@ -308,7 +308,7 @@ impl View {
             }
         }
         for path in &paths {
-            if let Some(answer) = self.post(parsed, table, path, true).await? {
+            if let Some(answer) = Box::pin(self.post(parsed, table, path, true)).await? {
                 return Ok(Some(answer));
             }
         }
