@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::pieces::Assembly;
-use super::tree::Tree;
-use super::{BLOBS, STAGING, Writer};
+use super::tree::{Landing, Tree};
+use super::{BLOBS, STAGING, Store, Writer};
 use crate::console::{IoContext, Result};
 use crate::format::{BlobRef, Digest};
 use crate::os::durable::{Pending, READ_ONLY, sync_if_needed};
@@ -23,15 +23,17 @@ const MOST_ASSEMBLIES: usize = 64;
 /// Small blobs wait in memory, up to this many files and bytes, and are then written in parallel.
 const QUEUED_FILES: usize = 4096;
 const QUEUED_BYTES: usize = 16 << 20;
+/// A tree of this many files goes into the store while the batch goes on.
+const LANDING_FILES: usize = 3 * QUEUED_FILES;
 /// Below this many files, more threads and more folders do not help.
 const FEW: usize = 64;
 /// The kernel creates one file at a time in each folder, so staging uses several.
 const STAGING_FOLDERS: usize = 8;
 
-/// Adds many blobs to a store with two syncs in all, where a sync for each would be far too slow.
+/// Adds many blobs to a store with few syncs, where a sync for each would be far too slow.
 ///
-/// Blobs are written to `staging/`, and appear under their digests only at [`Batch::commit`]. A batch commits by itself
-/// when it grows large. What is not committed is removed when it is dropped.
+/// Blobs are written to `staging/`, and are sure to be under their digests only after [`Batch::commit`]. A batch
+/// commits by itself when it grows large. What is not committed is removed when it is dropped.
 pub struct Batch<'a> {
     writer: &'a Writer,
     staged: BTreeMap<Digest, Pending>,
@@ -40,6 +42,7 @@ pub struct Batch<'a> {
     queued: BTreeMap<Digest, Vec<u8>>,
     queued_bytes: usize,
     tree: Option<Tree>,
+    landing: Landing,
 }
 
 impl Writer {
@@ -52,6 +55,7 @@ impl Writer {
             queued: BTreeMap::new(),
             queued_bytes: 0,
             tree: None,
+            landing: Landing::default(),
         }
     }
 
@@ -99,6 +103,10 @@ impl Batch<'_> {
         self.queued.insert(blob.sha256, bytes);
         if self.queued.len() >= QUEUED_FILES || self.queued_bytes >= QUEUED_BYTES {
             self.write_queued()?;
+            if let Some(tree) = self.tree.take_if(|tree| tree.files >= LANDING_FILES && !self.landing.is_busy()) {
+                self.landing.finish()?;
+                self.landing = Landing::start(tree, Store::clone(self.writer))?;
+            }
         }
         self.commit_if_full(blob.size)
     }
@@ -147,7 +155,7 @@ impl Batch<'_> {
 
     pub fn commit(&mut self) -> Result<()> {
         self.write_queued()?;
-        if self.staged.is_empty() && self.assemblies.is_empty() && self.tree.is_none() {
+        if self.staged.is_empty() && self.assemblies.is_empty() && self.tree.is_none() && self.landing.is_over() {
             return Ok(());
         }
         let mut staged = std::mem::take(&mut self.staged);
@@ -155,6 +163,7 @@ impl Batch<'_> {
         let tree = self.tree.take();
         self.bytes = 0;
         self.writer.sync()?;
+        self.landing.finish()?;
         if let Some(tree) = tree {
             tree.move_into(self.writer)?;
         }
@@ -179,5 +188,23 @@ impl Batch<'_> {
         folders.iter().try_for_each(|folder| sync_if_needed(&File::open(folder).cannot("sync", folder)?, folder))?;
         self.writer.sync()?;
         outcome
+    }
+}
+
+#[cfg(all(test, feature = "builder"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_lands_early_is_whole_and_a_commit_waits_for_it() {
+        let dir = tempfile::tempdir().unwrap();
+        let writer = Store::open_builder(dir.path()).unwrap().lock().unwrap();
+        let all = Vec::from_iter((0..LANDING_FILES).map(|number| number.to_string().into_bytes()));
+        let mut batch = writer.batch();
+        all.iter().for_each(|bytes| batch.add_small(BlobRef::of(bytes), bytes.clone()).unwrap());
+        assert!(batch.tree.is_none() && !batch.landing.is_over());
+        batch.commit().unwrap();
+        assert!(all.iter().all(|bytes| writer.is_intact(BlobRef::of(bytes))));
+        assert_eq!(fs::read_dir(writer.staging_dir()).unwrap().count(), 0);
     }
 }

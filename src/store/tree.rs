@@ -1,15 +1,17 @@
 //! Many small blobs, staged under their own names in a tree shaped like `blobs/sha256`.
 //!
 //! A rename costs the kernel nearly as much as creating a small file, and renames do not run in parallel. So if the
-//! store does not have a folder yet, the whole folder is renamed into place.
+//! store does not have a folder yet, the whole folder is renamed into place. And since a sync waits for the disk, one
+//! tree is synced and moved while the next is filled.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::thread::{self, JoinHandle};
 
 use rustix::fs::{Mode, OFlags};
 
-use super::{BLOBS, Writer, list};
+use super::{BLOBS, Store, list};
 use crate::console::{IoContext, Result};
 use crate::format::{Digest, hex};
 use crate::os::durable::{READ_ONLY, move_file, needs_own_sync, sync_if_needed};
@@ -19,7 +21,45 @@ use crate::parallel;
 /// A staged tree, in which every file is whole. When it is dropped, whatever was not moved into the store is removed.
 pub(super) struct Tree {
     top: PathBuf,
+    /// It was opened before anything was written, so a sync through it reports every failed write.
+    folder: File,
     needs_own_sync: bool,
+    pub files: usize,
+}
+
+/// A tree that another thread is syncing and moving into the store. Dropping this waits for it.
+#[derive(Default)]
+pub(super) struct Landing(Option<JoinHandle<Result<()>>>);
+
+impl Landing {
+    pub fn start(tree: Tree, store: Store) -> Result<Self> {
+        let top = tree.top.clone();
+        let land = move || {
+            rustix::fs::syncfs(&tree.folder).cannot("sync", &store.dir)?;
+            tree.move_into(&store)
+        };
+        thread::Builder::new().spawn(land).map(|thread| Self(Some(thread))).cannot("start a thread to move", &top)
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.0.as_ref().is_some_and(|thread| !thread.is_finished())
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.0.is_none()
+    }
+
+    /// The caller syncs after.
+    pub fn finish(&mut self) -> Result<()> {
+        self.0.take().map_or(Ok(()), |thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    }
+}
+
+impl Drop for Landing {
+    fn drop(&mut self) {
+        // An error is already on its way to the user.
+        drop(self.0.take().map(JoinHandle::join));
+    }
 }
 
 impl Tree {
@@ -27,18 +67,19 @@ impl Tree {
         let deferral = interrupt::defer();
         let folder = fs::create_dir(&top).and_then(|()| File::open(&top)).cannot("create", &top)?;
         deferral.unfinished(&top);
-        Ok(Self { needs_own_sync: needs_own_sync(&folder), top })
+        Ok(Self { needs_own_sync: needs_own_sync(&folder), top, folder, files: 0 })
     }
 
     /// Adds blobs, which must be sorted by digest. A failure could leave a file truncated, so it discards the whole
     /// tree.
-    pub fn with(self, blobs: &[(Digest, Vec<u8>)]) -> Result<Self> {
+    pub fn with(mut self, blobs: &[(Digest, Vec<u8>)]) -> Result<Self> {
         let _deferral = interrupt::defer();
         // The kernel makes one file at a time in a folder, so each thread has its own.
         let by_folder: Vec<_> = blobs.chunk_by(|(a, _), (b, _)| a.as_bytes()[0] == b.as_bytes()[0]).collect();
         for filled in parallel::map(&by_folder, |blobs| self.fill_folder(blobs)) {
             filled?;
         }
+        self.files += blobs.len();
         Ok(self)
     }
 
@@ -62,8 +103,8 @@ impl Tree {
     }
 
     /// The caller syncs before and after.
-    pub fn move_into(self, writer: &Writer) -> Result<()> {
-        let blobs = writer.dir.join(BLOBS);
+    pub fn move_into(self, store: &Store) -> Result<()> {
+        let blobs = store.dir.join(BLOBS);
         for name in list(&self.top)? {
             let _deferral = interrupt::defer();
             let (from, to) = (self.top.join(&name), blobs.join(&name));
