@@ -151,7 +151,9 @@ impl Stream<'_> {
                 group.clone().zip(repair.chunks_mut(count * shard_bytes)).try_for_each(|(block, repair)| {
                     let read = |index, shards: &mut [u8]| source.read(layout.offset(block, index), shards);
                     encoder.encode(&layout, block, read, first, repair)
-                })
+                })?;
+                source.expect(layout.offset(group.end, 0)..layout.offset(group.end + group.len() + 1, 0));
+                Ok::<_, Error>(())
             });
             let mut buffer = vec![0; run * shard_bytes];
             for start in (0..layout.sources(group.start)).step_by(run) {

@@ -1,15 +1,20 @@
 //! The file that is being sent.
 
 use std::fs::{File, Metadata};
+use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::{io, thread};
 
+use rustix::fs::{Advice, fadvise};
+
 use crate::console::{Error, IoContext, Progress, Result};
 use crate::format::{Digest, Hasher};
 
 const CHUNK_BYTES: usize = 2 << 20;
+/// The kernel may cut a longer request to read ahead short.
+const AHEAD_BYTES: u64 = 128 << 10;
 
 /// Changes when a file is written to or replaced.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,6 +55,14 @@ impl Source {
         match self.file.read_exact_at(bytes, offset) {
             Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => Err(self.changed()),
             outcome => outcome.cannot_use("read", &self.path),
+        }
+    }
+
+    /// Has the kernel fetch a part from the disk. A group is read at many places at once, and the link cannot wait for each.
+    pub fn expect(&self, part: Range<u64>) {
+        for offset in (part.start..part.end.min(self.size())).step_by(AHEAD_BYTES as usize) {
+            // It only saves time.
+            _ = fadvise(&self.file, offset, AHEAD_BYTES.try_into().ok(), Advice::WillNeed);
         }
     }
 
