@@ -14,8 +14,8 @@ use crate::format::BlobRef;
 const DATA_BYTES: u64 = 4 << 30;
 const EXPRESSION_BYTES: usize = 4096;
 
-/// A .deb is an `ar` archive, whose third member has the files.
-fn data(mut deb: File) -> io::Result<Archive<'static>> {
+/// A .deb is an `ar` archive. Its member `control.tar` describes it, and `data.tar` has the files.
+fn part(mut deb: File, wanted: &str) -> io::Result<Archive<'static>> {
     const MAGIC_BYTES: u64 = 8;
     const MOST_MEMBERS: usize = 16;
 
@@ -25,12 +25,12 @@ fn data(mut deb: File) -> io::Result<Archive<'static>> {
         deb.read_exact(&mut header)?;
         let [name, size] = [&header[..16], &header[48..58]].map(|field| String::from_utf8_lossy(field.trim_ascii()));
         let size: u32 = size.parse().map_err(io::Error::other)?;
-        let compression = match name.trim_end_matches('/') {
-            "data.tar" => Compression::None,
-            "data.tar.gz" => Compression::Gzip,
-            "data.tar.bz2" => Compression::Bzip2,
-            "data.tar.xz" => Compression::Xz,
-            "data.tar.zst" => Compression::Zstd,
+        let compression = match name.trim_end_matches('/').strip_prefix(wanted) {
+            Some("") => Compression::None,
+            Some(".gz") => Compression::Gzip,
+            Some(".bz2") => Compression::Bzip2,
+            Some(".xz") => Compression::Xz,
+            Some(".zst") => Compression::Zstd,
             _ => {
                 deb.seek_relative(i64::from(size) + i64::from(size % 2))?;
                 continue;
@@ -79,9 +79,17 @@ fn licenses(copyright: &str) -> Option<String> {
 /// As an SPDX expression. Unpacking a package takes long, so the answer is kept in the store.
 pub fn license_of(name: &str, deb: BlobRef, blobs: Blobs<'_>) -> Result<Option<String>> {
     let path = format!("usr/share/doc/{name}/copyright");
+    let find = |archive, path: &str| -> Result<_> {
+        let found =
+            part(blobs.open(deb)?, archive).and_then(|part| part.find(|name| name.trim_start_matches("./") == path));
+        Ok(found.ok().flatten())
+    };
     let read = || {
-        let found = data(blobs.open(deb)?).and_then(|data| data.find(|member| member.trim_start_matches("./") == path));
-        Ok(found.ok().flatten().and_then(|bytes| licenses(&String::from_utf8_lossy(&bytes))))
+        // The largest packages, such as compilers, mostly have a link there. Their list of files tells that without unpacking.
+        if find("control.tar", "md5sums")?.is_some_and(|list| memchr::memmem::find(&list, path.as_bytes()).is_none()) {
+            return Ok(None);
+        }
+        Ok(find("data.tar", &path)?.and_then(|bytes| licenses(&String::from_utf8_lossy(&bytes))))
     };
     blobs.noted(&path, deb, || blobs.remembered(&path, deb, read))
 }
