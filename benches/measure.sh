@@ -17,10 +17,12 @@ timed() {
     record "$1" "$(calc %.4f "$EPOCHREALTIME - $start") $(($(<peak) / 1024))"
 }
 
-# median NAME [COLUMN]
-median() {
-    awk -v column="${2:-1}" '{ print $column }' "figures/$1" | sort -g | awk '{ all[NR] = $1 } END { print all[int((NR + 1) / 2)] }'
+# percentile PERCENT NAME [COLUMN]
+percentile() {
+    awk -v column="${3:-1}" '{ print $column }' "figures/$2" | sort -g |
+        awk -v percent="$1" '{ all[NR] = $1 } END { print all[int((NR * percent + 99) / 100)] }'
 }
+median() { percentile 50 "$@"; }
 
 calc() { awk "BEGIN { printf \"$1\", ($2) }"; }
 seconds() { calc '%.2f s' "$(median "$1")"; }
@@ -72,7 +74,7 @@ start_depot() {
     answers "http://127.0.0.1:$1/"
 }
 
-# start_nginx PORT SERVER-SETTINGS: one process, as a single worker is.
+# start_nginx PORT SERVER-SETTINGS: one process, as a single worker is. It sets $nginx.
 start_nginx() {
     cat >nginx.conf <<END
 load_module $tools/nginx/usr/lib/nginx/modules/ngx_http_echo_module.so;
@@ -86,14 +88,21 @@ http {
 }
 END
     nginx -p "$PWD" -c nginx.conf -e nginx.log &
+    # shellcheck disable=SC2034
+    nginx=$!
     answers "http://127.0.0.1:$1/"
 }
 
-# load NAME PORT PATH-LIST CONNECTIONS: records requests a second and the 99th percentile in ms. Any error fails.
+# load NAME URL PATH-LIST CONNECTIONS [WRK-OPTION...]: records requests a second, the 99th percentile in ms, and the µs of
+# CPU that each request cost the process $SERVER. It sets $answered. Any error fails.
 load() {
-    quietly wrk --threads 1 --connections "$4" --duration "${SECONDS_OF_LOAD:-4}" --timeout 10 --script "$checkout/benches/paths.lua" "http://127.0.0.1:$2" -- "$3"
-    record "$1" "$(tail -n 1 log)"
-    [[ $(tail -n 1 log) == *' 0' ]] || { cat log >&2 && exit 1; }
+    local before rate p99 errors
+    before=$(cpu_seconds "${SERVER:-$$}")
+    quietly wrk --threads 1 --connections "$4" --duration "${SECONDS_OF_LOAD:-4}" --timeout 10 "${@:5}" \
+        --script "$checkout/benches/paths.lua" "$2" -- "$3" "$4"
+    read -r rate p99 answered errors < <(tail -n 1 log)
+    ((answered > 0 && errors == 0)) || { cat log >&2 && exit 1; }
+    record "$1" "$rate $p99 $(calc %.1f "1e6 * ($(cpu_seconds "${SERVER:-$$}") - $before) / $answered")"
 }
 
 # make_crates COUNT BYTES: writes crates/*.crate, and a Cargo.lock for a registry on port 9000.

@@ -24,8 +24,8 @@ serve_channels() {
 serve_channels 1 8080
 serve_channels 1000 8081
 for _ in $(rounds); do
-    load one 8080 1.list 64
-    load many 8081 1000.list 64
+    load one http://127.0.0.1:8080 1.list 64
+    load many http://127.0.0.1:8081 1000.list 64
 done
 twice=$(find depot-1000 -type f -size +0 -exec sha256sum {} + | cut -d' ' -f1 | sort | uniq -d | wc -l)
 row '1,000 channels that share packages' "$(median many) a second" "one channel $(median one)" "$(ratio many one)×, $twice files stored twice"

@@ -20,7 +20,7 @@ for round in $(rounds); do
 done
 find data-whole -type f -printf '/whole/files/local/%p\n' | shuf -n 200000 >random.list
 watch_heap "$server"
-SECONDS_OF_LOAD=15 load random $((8080 + round)) random.list 64
+SECONDS_OF_LOAD=15 load random "http://127.0.0.1:$((8080 + round))" random.list 64
 row 'Serve 1,000,000 routes' "first answer after $(median start) ms" '' "$(heap_mib) MiB of heap at $(median random) random lookups a second"
 
 noise 64 >data-whole/500/000500
