@@ -60,17 +60,27 @@ impl Logs {
         self.opener.as_ref().map(|opener| opener.lock().unwrap_or_else(PoisonError::into_inner).socket())
     }
 
+    fn taking(&self, outcome: Outcome) -> impl Iterator<Item = &Log> {
+        self.logs.iter().filter(move |log| log.kind.takes(outcome))
+    }
+
     pub fn wants(&self, outcome: Outcome) -> bool {
-        self.logs.iter().any(|log| log.kind.takes(outcome))
+        self.taking(outcome).next().is_some()
     }
 
     /// Call [`Logs::flush`] before the response is sent. That is the same whether or not there was room for the line, so
     /// clients cannot signal through the log.
     pub fn queue(&self, line: &Line) {
-        self.logs.iter().filter(|log| log.kind.takes(line.outcome)).for_each(|log| log.queue(line));
+        self.taking(line.outcome).for_each(|log| log.queue(line));
     }
 
-    pub fn flush(&self) {
+    /// A request waits for no log but those that take its line.
+    pub fn flush(&self, outcome: Outcome) {
+        self.taking(outcome).for_each(Log::flush);
+    }
+
+    /// For the lines of requests that were dropped before their turn.
+    pub fn flush_all(&self) {
         self.logs.iter().for_each(Log::flush);
     }
 

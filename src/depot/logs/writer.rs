@@ -69,6 +69,12 @@ enum Holder {
     Run(String),
 }
 
+impl Queued {
+    fn holder(&self) -> Holder {
+        self.run.clone().map_or_else(|| Holder::Client(self.client.clone()), Holder::Run)
+    }
+}
+
 struct State {
     file: File,
     /// As it was after the last line.
@@ -77,9 +83,11 @@ struct State {
     shares: HashMap<Holder, Share>,
     /// Whether the last line could not be written, which the operator has then been told.
     is_failing: bool,
+    /// Whether lines were lost, and the mark that says so could not be written yet.
+    owes_mark: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 struct Share {
     written: u64,
     is_used_up: bool,
@@ -101,7 +109,7 @@ impl Log {
             failure_warnings: Throttle::new(Duration::from_secs(1)),
             most_bytes,
             queue: Mutex::default(),
-            state: Mutex::new(State { file, length: 0, shares: HashMap::new(), is_failing: false }),
+            state: Mutex::new(State { file, length: 0, shares: HashMap::new(), is_failing: false, owes_mark: false }),
             share_warnings: Throttle::new(Duration::from_secs(60)),
         })
     }
@@ -146,9 +154,11 @@ impl Log {
                 console::warn(format_args!("{lines} are not being logged in {path}: {cause}"));
             }
             // The mark for everyone goes where the first line is lost, or on a full disk once there is room again.
-            let is_marked = written.is_err() == state.is_failing
-                || state.file.write_all(&self.cut_mark(lines[0].time, "", None)).is_ok();
-            state.is_failing = written.is_err() || !is_marked;
+            state.owes_mark |= written.is_err() != state.is_failing;
+            state.is_failing = written.is_err();
+            if state.owes_mark {
+                state.owes_mark = state.file.write_all(&self.cut_mark(lines[0].time, "", None)).is_err();
+            }
         }
     }
 
@@ -164,15 +174,21 @@ impl Log {
             state.is_failing = false;
         }
         state.length = length;
-        let mut text = Vec::with_capacity(lines.iter().map(|line| line.bytes.len()).sum());
-        let admitted = lines.iter().try_for_each(|line| self.admit(state, line, &mut text));
-        state.file.write_all(&text)?;
+        let (mut text, mut before) = (Vec::with_capacity(lines.iter().map(|line| line.bytes.len()).sum()), Vec::new());
+        let admitted =
+            lines.iter().try_for_each(|line| self.admit(state, line, &mut text).map(|share| before.push(share)));
+        if let Err(cause) = state.file.write_all(&text) {
+            // What was lost counts against nobody.
+            state.shares.extend(lines[..before.len()].iter().map(Queued::holder).zip(before).rev());
+            return Err(cause);
+        }
         state.length += text.len() as u64;
         admitted
     }
 
-    /// Adds a line to what is about to be written, unless its holder's share is used up. It fails if the log is full.
-    fn admit(&self, state: &mut State, line: &Queued, text: &mut Vec<u8>) -> io::Result<()> {
+    /// Adds a line to what is about to be written, unless its holder's share is used up. It gives that share as it was,
+    /// and fails if the log is full.
+    fn admit(&self, state: &mut State, line: &Queued, text: &mut Vec<u8>) -> io::Result<Share> {
         let (Queued { bytes, time, client, run }, (lines, flag)) = (line, self.kind.words());
         let Some(room) = self.most_bytes.checked_sub(state.length + (text.len() + bytes.len()) as u64) else {
             return Err(io::Error::other(format!("it has reached `{flag}`; move it away and send SIGHUP")));
@@ -181,15 +197,15 @@ impl Log {
         if state.is_failing && room < LEAST_ROOM_TO_RESUME {
             return Err(io::ErrorKind::StorageFull.into());
         }
-        let share = state.shares.entry(run.clone().map_or_else(|| Holder::Client(client.clone()), Holder::Run));
-        let share = share.or_default();
+        let share = state.shares.entry(line.holder()).or_default();
+        let before = *share;
         if share.is_used_up {
-            return Ok(());
+            return Ok(before);
         }
         if share.written <= room / ROOM_FOR_EACH_BYTE {
             text.extend_from_slice(bytes);
             share.written += bytes.len() as u64;
-            return Ok(());
+            return Ok(before);
         }
         share.is_used_up = true;
         if self.share_warnings.allows() {
@@ -200,7 +216,7 @@ impl Log {
             ));
         }
         text.extend(self.cut_mark(*time, client, run.as_deref()));
-        Ok(())
+        Ok(before)
     }
 
     /// Says in the access log that lines are lost, so that `report` cannot take a part of a run for the whole.
@@ -220,5 +236,50 @@ impl Log {
             holds: Vec::new(),
             wanted: Wanted::default(),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn line(run: &str) -> Line {
+        serde_json::from_str(&format!(r#"{{"time":"2026-01-01T00:00:00Z","client":"c","run":"{run}"}}"#)).unwrap()
+    }
+
+    fn send(log: &Log, runs: &[&str]) {
+        runs.iter().for_each(|run| log.queue(&line(run)));
+        log.flush();
+    }
+
+    /// Each line's run, after a `!` if it is a mark.
+    fn runs_in(path: &Path) -> Vec<String> {
+        let lines = std::fs::read_to_string(path).unwrap();
+        let lines = lines.lines().map(|line| serde_json::from_str::<Line>(line).unwrap());
+        lines
+            .map(|line| {
+                format!("{}{}", if line.outcome == Outcome::Cut { "!" } else { "" }, line.run.unwrap_or_default())
+            })
+            .collect()
+    }
+
+    #[test]
+    fn a_share_and_the_size_each_end_with_a_mark_in_the_middle_of_a_write() {
+        let (dir, length) = (tempfile::tempdir().unwrap(), encode_line(&line("a")).len() as u64);
+        let path = dir.path().join("log");
+        send(&Log::open(Kind::Access, &path, 6 * length).unwrap(), &["a", "a", "a", "a", "b", "c", "d", "e", "f"]);
+        assert_eq!(runs_in(&path), ["a", "a", "!a", "b", "c", "d", "!"]);
+    }
+
+    #[test]
+    fn lines_that_a_full_disk_loses_cost_no_share_and_are_marked_in_the_next_file() {
+        let dir = tempfile::tempdir().unwrap();
+        let (first, second) = (dir.path().join("first"), dir.path().join("second"));
+        let log = Log::open(Kind::Access, &first, 64 << 10).unwrap();
+        log.state().file = File::options().append(true).open("/dev/full").unwrap();
+        send(&log, &["a"; 500]);
+        log.continue_in(open_file(&second, 0).unwrap()).unwrap();
+        send(&log, &["a"]);
+        assert_eq!(runs_in(&second), ["a", "!"]);
     }
 }

@@ -169,8 +169,9 @@ pub fn run(args: Args, store: Store) -> Result<Status> {
     let shared = Arc::new(ServerState::new(store, args.public_url, authority, ticket_key, logs));
     let watched = shared.clone();
     std::thread::Builder::new().name("catalog".into()).spawn(move || watched.catalog.watch()).map_err(cannot_start)?;
-    let outcome = runtime.block_on(serve(sockets, shared, limiter));
+    let outcome = runtime.block_on(serve(sockets, shared.clone(), limiter));
     runtime.shutdown_timeout(Duration::ZERO);
+    shared.logs.flush_all();
     outcome.map(|()| Status::Done)
 }
 

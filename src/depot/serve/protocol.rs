@@ -216,10 +216,6 @@ impl Session {
                 return Ok::<_, Infallible>(self.view.open_tunnel());
             }
             let response = self.respond(&request, peer).await;
-            // Other requests that are waiting get as far as this first. One write then logs them all, and each step runs
-            // while its code is in the processor's cache.
-            tokio::task::yield_now().await;
-            self.view.shared.logs.flush();
             if request.method == Method::POST && response.status().is_success() {
                 drop(Box::pin(self.with_timeout(self.pass_over(body))).await);
             }

@@ -64,10 +64,24 @@ impl View {
         subject: &Subject,
         response: &Response,
     ) {
-        let mut outcome = outcome_of(subject, &parsed.request.method, response.status());
-        if !self.shared.logs.wants(outcome) {
-            return;
+        let outcome = outcome_of(subject, &parsed.request.method, response.status());
+        if self.shared.logs.wants(outcome) {
+            self.queue_line(parsed, table, subject, response, outcome).await;
         }
+        // Other requests that are waiting get as far as this first. One write then logs them all. It pays without a log
+        // too, since each step runs while its code is in the processor's cache.
+        tokio::task::yield_now().await;
+        self.shared.logs.flush(outcome);
+    }
+
+    async fn queue_line(
+        &self,
+        parsed: &ParsedRequest<'_>,
+        table: Option<&LoadedSnapshot>,
+        subject: &Subject,
+        response: &Response,
+        mut outcome: Outcome,
+    ) {
         let (path, is_original) = match subject {
             Subject::Route { entry, is_original } => (Some(entry.path.as_str()), *is_original),
             Subject::Absent { path, is_original, .. } => (path.as_deref(), *is_original),
@@ -120,7 +134,7 @@ impl View {
             let (url, method) = (Some(sanitised(&format!("{}/", host.url()))), Some(Method::CONNECT.to_string()));
             let wanted = Wanted { url, method, ..Wanted::default() };
             self.shared.logs.queue(&self.line(client, self.own_snapshot(), Outcome::Miss, wanted));
-            self.shared.logs.flush();
+            self.shared.logs.flush(Outcome::Miss);
         }
     }
 
