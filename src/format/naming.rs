@@ -52,7 +52,9 @@ fn value_of<'a>(values: &Values<'a>, name: &str) -> Option<&'a str> {
 /// An agent chooses this text, and it ends up in a manifest: it must not pass for an option, a path or a second word.
 fn is_plain(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '!')
-        && text.bytes().all(|b| b.is_ascii_alphanumeric() || b"._+~@!%:=,/-".contains(&b))
+        && text.bytes().all(|b| {
+            b.is_ascii_alphanumeric() || matches!(b, b'+'..=b'/' | b'_' | b'~' | b'@' | b'!' | b'%' | b':' | b'=')
+        })
         && !text.as_bytes().split(|byte| *byte == b'/').any(|part| part == b"..")
 }
 

@@ -6,8 +6,9 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use super::background::Background;
 use super::pieces::Assembly;
-use super::tree::{Landing, Tree};
+use super::tree::Tree;
 use super::{BLOBS, STAGING, Store, Writer};
 use crate::console::{IoContext, Result};
 use crate::format::{BlobRef, Digest};
@@ -41,8 +42,9 @@ pub struct Batch<'a> {
     bytes: u64,
     queued: BTreeMap<Digest, Vec<u8>>,
     queued_bytes: usize,
-    tree: Option<Tree>,
-    landing: Landing,
+    /// While blobs are queued, one thread writes the last queue into a tree, and another syncs and moves the last tree.
+    filling: Background<Tree>,
+    landing: Background<()>,
 }
 
 impl Writer {
@@ -54,8 +56,8 @@ impl Writer {
             bytes: 0,
             queued: BTreeMap::new(),
             queued_bytes: 0,
-            tree: None,
-            landing: Landing::default(),
+            filling: Background::NONE,
+            landing: Background::NONE,
         }
     }
 
@@ -102,30 +104,43 @@ impl Batch<'_> {
         self.queued_bytes += bytes.len();
         self.queued.insert(blob.sha256, bytes);
         if self.queued.len() >= QUEUED_FILES || self.queued_bytes >= QUEUED_BYTES {
-            self.write_queued()?;
-            if let Some(tree) = self.tree.take_if(|tree| tree.files >= LANDING_FILES && !self.landing.is_busy()) {
-                self.landing.finish()?;
-                self.landing = Landing::start(tree, Store::clone(self.writer))?;
-            }
+            self.start_writing()?;
         }
         self.commit_if_full(blob.size)
     }
 
-    fn write_queued(&mut self) -> Result<()> {
-        let queued: Vec<_> = std::mem::take(&mut self.queued).into_iter().collect();
-        self.queued_bytes = 0;
-        let tree = match self.tree.take() {
-            Some(tree) => tree,
-            None if queued.len() < FEW => {
-                return queued.iter().try_for_each(|(digest, bytes)| self.write_alone(*digest, bytes));
-            }
-            None => {
-                let (number, staging) = self.writer.next_staging_number();
-                Tree::new(staging.join(number.to_string()))?
-            }
-        };
-        self.tree = Some(tree.with(&queued)?);
+    fn start_writing(&mut self) -> Result<()> {
+        let mut tree = self.filling.finish()?;
+        if let Some(full) = tree.take_if(|tree| tree.files >= LANDING_FILES && !self.landing.is_busy()) {
+            self.landing.finish()?;
+            let store = Store::clone(self.writer);
+            self.landing = Background::start(move || full.sync_and_move_into(&store))?;
+        }
+        let (tree, queued) = (tree.map_or_else(|| self.new_tree(), Ok)?, self.take_queued());
+        self.filling = Background::start(move || tree.with(&queued))?;
         Ok(())
+    }
+
+    /// Writes all that is queued, and gives the tree if there is one.
+    fn finish_writing(&mut self) -> Result<Option<Tree>> {
+        let queued = self.take_queued();
+        match self.filling.finish()? {
+            Some(tree) => tree.with(&queued).map(Some),
+            None if queued.len() < FEW => {
+                queued.iter().try_for_each(|(digest, bytes)| self.write_alone(*digest, bytes)).map(|()| None)
+            }
+            None => self.new_tree()?.with(&queued).map(Some),
+        }
+    }
+
+    fn take_queued(&mut self) -> Vec<(Digest, Vec<u8>)> {
+        self.queued_bytes = 0;
+        std::mem::take(&mut self.queued).into_iter().collect()
+    }
+
+    fn new_tree(&self) -> Result<Tree> {
+        let (number, staging) = self.writer.next_staging_number();
+        Tree::new(staging.join(number.to_string()))
     }
 
     fn write_alone(&mut self, digest: Digest, bytes: &[u8]) -> Result<()> {
@@ -154,13 +169,13 @@ impl Batch<'_> {
     }
 
     pub fn commit(&mut self) -> Result<()> {
-        self.write_queued()?;
-        if self.staged.is_empty() && self.assemblies.is_empty() && self.tree.is_none() && self.landing.is_over() {
+        let tree = self.finish_writing()?;
+        // A tree lands only as the next is begun, so with no tree nothing is landing.
+        if self.staged.is_empty() && self.assemblies.is_empty() && tree.is_none() {
             return Ok(());
         }
         let mut staged = std::mem::take(&mut self.staged);
         let assemblies = std::mem::take(&mut self.assemblies);
-        let tree = self.tree.take();
         self.bytes = 0;
         self.writer.sync()?;
         self.landing.finish()?;
@@ -196,13 +211,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn what_lands_early_is_whole_and_a_commit_waits_for_it() {
+    fn a_large_batch_lands_whole_blobs_early_and_the_rest_when_it_commits() {
         let dir = tempfile::tempdir().unwrap();
         let writer = Store::open_builder(dir.path()).unwrap().lock().unwrap();
-        let all = Vec::from_iter((0..LANDING_FILES).map(|number| number.to_string().into_bytes()));
+        let all = Vec::from_iter((0..LANDING_FILES + QUEUED_FILES).map(|number| number.to_string().into_bytes()));
         let mut batch = writer.batch();
         all.iter().for_each(|bytes| batch.add_small(BlobRef::of(bytes), bytes.clone()).unwrap());
-        assert!(batch.tree.is_none() && !batch.landing.is_over());
+        assert!(batch.landing.finish().unwrap().is_some());
+        assert!(all[..LANDING_FILES].iter().all(|bytes| writer.is_intact(BlobRef::of(bytes))));
         batch.commit().unwrap();
         assert!(all.iter().all(|bytes| writer.is_intact(BlobRef::of(bytes))));
         assert_eq!(fs::read_dir(writer.staging_dir()).unwrap().count(), 0);

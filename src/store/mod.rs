@@ -9,6 +9,7 @@
 //! So writes go in this order, with a sync after each: blobs, the ledger, the channel file. Deletion goes in reverse.
 //! Readers need no lock; a [`Writer`] holds a kernel lock.
 
+mod background;
 mod batch;
 mod blobs;
 mod channels;

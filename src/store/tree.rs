@@ -1,13 +1,11 @@
 //! Many small blobs, staged under their own names in a tree shaped like `blobs/sha256`.
 //!
 //! A rename costs the kernel nearly as much as creating a small file, and renames do not run in parallel. So if the
-//! store does not have a folder yet, the whole folder is renamed into place. And since a sync waits for the disk, one
-//! tree is synced and moved while the next is filled.
+//! store does not have a folder yet, the whole folder is renamed into place.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::thread::{self, JoinHandle};
 
 use rustix::fs::{Mode, OFlags};
 
@@ -25,41 +23,6 @@ pub(super) struct Tree {
     folder: File,
     needs_own_sync: bool,
     pub files: usize,
-}
-
-/// A tree that another thread is syncing and moving into the store. Dropping this waits for it.
-#[derive(Default)]
-pub(super) struct Landing(Option<JoinHandle<Result<()>>>);
-
-impl Landing {
-    pub fn start(tree: Tree, store: Store) -> Result<Self> {
-        let top = tree.top.clone();
-        let land = move || {
-            rustix::fs::syncfs(&tree.folder).cannot("sync", &store.dir)?;
-            tree.move_into(&store)
-        };
-        thread::Builder::new().spawn(land).map(|thread| Self(Some(thread))).cannot("start a thread to move", &top)
-    }
-
-    pub fn is_busy(&self) -> bool {
-        self.0.as_ref().is_some_and(|thread| !thread.is_finished())
-    }
-
-    pub fn is_over(&self) -> bool {
-        self.0.is_none()
-    }
-
-    /// The caller syncs after.
-    pub fn finish(&mut self) -> Result<()> {
-        self.0.take().map_or(Ok(()), |thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-    }
-}
-
-impl Drop for Landing {
-    fn drop(&mut self) {
-        // An error is already on its way to the user.
-        drop(self.0.take().map(JoinHandle::join));
-    }
 }
 
 impl Tree {
@@ -100,6 +63,12 @@ impl Tree {
         };
         file.write_all(bytes)?;
         if self.needs_own_sync { file.sync_all() } else { Ok(()) }
+    }
+
+    /// The caller syncs after.
+    pub fn sync_and_move_into(self, store: &Store) -> Result<()> {
+        rustix::fs::syncfs(&self.folder).cannot("sync", &store.dir)?;
+        self.move_into(store)
     }
 
     /// The caller syncs before and after.

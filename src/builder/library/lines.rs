@@ -8,7 +8,7 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::os::unix::fs::FileExt;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 
 use rustix::fs::{FallocateFlags, fallocate};
 use serde::de::DeserializeOwned;
@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Entry;
 use crate::console::{Error, Result};
+use crate::parallel;
 
 const BUILD: &str = r#"{"library":""#;
 const LEFT_OUT: &str = r#"{"left-out":""#;
@@ -99,13 +100,18 @@ impl Read for At<'_> {
 /// Copies a file and gives its room back piece by piece, so that gigabytes are not on the disk and in its cache twice.
 fn drain(mut source: &File, mut target: &File) -> io::Result<()> {
     source.rewind()?;
-    let mut start = 0;
-    while let length @ 1.. = io::copy(&mut source.take(PIECE_BYTES), &mut target)? {
-        // Where a file system has no holes, the room comes back when the file is closed.
-        _ = fallocate(source, FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE, start, length);
-        start += length;
-    }
-    Ok(())
+    let (copied, ends) = mpsc::channel();
+    let copy = move || {
+        let mut end = 0;
+        while let length @ 1.. = io::copy(&mut source.take(PIECE_BYTES), &mut target)? {
+            end += length;
+            _ = copied.send(end);
+        }
+        Ok(())
+    };
+    // Where a file system has no holes, the room comes back when the file is closed.
+    let punch = |end| _ = fallocate(source, FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE, 0, end);
+    parallel::join(copy, || ends.into_iter().for_each(punch)).0
 }
 
 impl Lines {
