@@ -201,8 +201,8 @@ impl Pack {
                 unsent.extend(page::skim_blobs(&store.read_blob(*page)?).filter(|blob| !sent.blobs.contains(blob)));
             }
             // Nearly all that a new page repeats is on the pages that it replaces.
-            remove_listed(store, &Vec::from_iter(of_bases), &mut unsent);
-            remove_listed(store, &shared, &mut unsent);
+            remove_listed(store, &Vec::from_iter(of_bases), &sent.sketches, &mut unsent);
+            remove_listed(store, &shared, &sent.sketches, &mut unsent);
             for page in new {
                 splitter.add(page, None)?;
                 page::skim_blobs(&store.read_blob(page)?)

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::Pack;
+use crate::format::sketch::{Mark, Sketches};
 use crate::format::{BlobRef, PageRef, Release, ReleaseName, Sequence, page};
 use crate::os::file::read_capped;
 use crate::parallel;
@@ -20,14 +21,22 @@ pub struct Sent {
     snapshots: Vec<(BlobRef, bool)>,
     bases: Vec<ReleaseName>,
     has_packs: bool,
+    /// They only save reading.
+    pub sketches: Sketches,
 }
 
 /// Takes out of `blobs` those that some pages list. A page that is absent or damaged lists none.
-pub(super) fn remove_listed(store: &Store, pages: &[BlobRef], blobs: &mut HashSet<BlobRef>) {
+pub(super) fn remove_listed(store: &Store, pages: &[BlobRef], sketches: &Sketches, blobs: &mut HashSet<BlobRef>) {
     if blobs.is_empty() {
         return;
     }
+    let marks = if sketches.0.is_empty() {
+        HashSet::new()
+    } else {
+        blobs.iter().map(|blob| Mark::of(blob.sha256.as_bytes())).collect()
+    };
     let listed_on = |page: &BlobRef| {
+        sketches.may_have(*page, &marks).then_some(())?;
         let bytes = read_capped(&store.blob_path(page.sha256), page.size).ok()??;
         let found = Vec::from_iter(page::skim_blobs(&bytes).filter(|blob| blobs.contains(blob)));
         // Most pages list none, and then need no check.

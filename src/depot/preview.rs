@@ -89,7 +89,8 @@ impl<'a> Preview<'a> {
             let active = ledger.and_then(Ledger::active).map(|entry| &entry.release);
             let old = active.map_or(Ok(Some(Snapshot::default())), |active| self.snapshot(active.snapshot))?;
             let both = old.zip(self.snapshot(*snapshot)?);
-            let packages = both.map(|(old, new)| Diff::between(&old, &new, &|page| self.read(page)));
+            let packages =
+                both.map(|(old, new)| Diff::between(&old, &new, &|page| self.read(page), &Default::default()));
             let packages = packages.transpose().map_err(|error| error.context(name))?;
             changes.push(Changes { release: name.clone(), against: active.map(Release::name), packages });
         }

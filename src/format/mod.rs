@@ -20,6 +20,7 @@ mod release;
 pub mod reserved;
 mod root;
 mod route;
+pub mod sketch;
 mod snapshot;
 mod time;
 

@@ -9,6 +9,7 @@ use super::findings::{self, Statement};
 use super::package::{Name, also_holds, identity, license};
 use super::pages::{self, Source, UnsharedRoutes};
 use crate::console::Result;
+use crate::format::sketch::{Mark, Sketches};
 use crate::format::{BlobRef, Route, Snapshot, page};
 use crate::parallel;
 
@@ -105,12 +106,12 @@ impl Package {
 }
 
 impl Diff {
-    pub fn between(old: &Snapshot, new: &Snapshot, source: Source<'_>) -> Result<Self> {
+    pub fn between(old: &Snapshot, new: &Snapshot, source: Source<'_>, sketches: &Sketches) -> Result<Self> {
         let mut diff = Self::default();
         let (mut candidates, held) = diff.compare_unshared_pages(old, new, source)?;
         candidates.drop_equal();
         if !candidates.0.is_empty() {
-            diff.add_shared_files(&mut candidates, old, new, source)?;
+            diff.add_shared_files(&mut candidates, old, new, source, sketches)?;
             candidates.drop_equal();
         }
         diff.classify(candidates, &held);
@@ -170,9 +171,14 @@ impl Diff {
         old: &Snapshot,
         new: &Snapshot,
         source: Source<'_>,
+        sketches: &Sketches,
     ) -> Result<()> {
-        let shared = pages::split(new, old).0;
+        let (shared, marks) =
+            (pages::split(new, old).0, candidates.0.keys().map(|purl| Mark::of(purl.as_bytes())).collect());
         let may_matter = |index: &usize| -> Result<bool> {
+            if !sketches.may_have(new.pages[*index].blob, &marks) {
+                return Ok(false);
+            }
             let Some(bytes) = source(new.pages[*index].blob)? else { return Ok(true) };
             Ok(str::from_utf8(&bytes).map_or(true, |text| pages::skim(text).any(|purl| candidates.has(&purl))))
         };

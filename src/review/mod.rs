@@ -13,4 +13,4 @@ pub use package::{Name, also_holds, identity};
 #[cfg(feature = "builder")]
 pub use package::{add_held, askers, license, spdx};
 #[cfg(feature = "builder")]
-pub use pages::each_route;
+pub use pages::{each_route, sketch};

@@ -101,3 +101,12 @@ pub fn skim(page: &str) -> impl Iterator<Item = Cow<'_, str>> {
     let values = memchr::memmem::find_iter(page.as_bytes(), KEY).map(|at| &page[at + KEY.len()..]);
     values.filter_map(|rest| Some(Text::deserialize(&mut serde_json::Deserializer::from_str(rest)).ok()?.0))
 }
+
+/// The marks of a verified page: of each blob's digest, and of each package's identity.
+#[cfg(feature = "builder")]
+pub fn sketch(page: &str) -> Box<[crate::format::sketch::Mark]> {
+    use crate::format::sketch::Mark;
+
+    let blobs = page::skim_blobs(page.as_bytes()).map(|blob| Mark::of(blob.sha256.as_bytes()));
+    blobs.chain(skim(page).map(|purl| Mark::of(super::identity(&purl).as_bytes()))).collect()
+}

@@ -92,7 +92,8 @@ impl Batch<'_> {
     pub fn add_bytes(&mut self, blob: BlobRef, bytes: &[u8]) -> Result<()> {
         if self.staged.contains_key(&blob.sha256)
             || self.queued.contains_key(&blob.sha256)
-            || self.writer.is_intact(blob)
+            || crate::os::file::read_capped(&self.writer.blob_path(blob.sha256), blob.size)
+                .is_ok_and(|stored| stored.as_deref() == Some(bytes))
         {
             return Ok(());
         }

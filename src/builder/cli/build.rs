@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::diff::{self, Since};
+use super::earlier;
 use super::pack::{Packing, Report};
 use super::shared::{KeysArg, ProjectArgs, make_snapshot, shown};
 use crate::builder::pipeline::open_project;
@@ -14,7 +15,7 @@ use crate::builder::release::keys::{Keys, shortfall};
 use crate::builder::release::outbox::Packed;
 use crate::bundle::Sent;
 use crate::console::{self, Error, Expiry, IoContext, Result, Status, units};
-use crate::format::{Document, Release, ReleaseName, Sequence};
+use crate::format::{Document, Release, ReleaseName, Sequence, Snapshot};
 use crate::os::{durable, interrupt};
 use crate::parallel;
 use crate::store::{Event, Store, Writer};
@@ -81,13 +82,14 @@ fn record(
     mut ledger: Ledger,
     chain: &Chain,
     release: &Release,
+    snapshot: &Snapshot,
     signed: &Signed,
     state: State,
 ) -> Result<()> {
     ledger.record_built(release, chain.version(), state)?.add_signatures(signed.signatures.iter().cloned());
     writer.save_ledger(&ledger)?;
     writer.journal(&Event::Build { release: release.name(), snapshot: release.snapshot.sha256 });
-    let routes = units::count(writer.snapshot(release.snapshot)?.routes(), "path");
+    let routes = units::count(snapshot.routes(), "path");
     let earlier = ledger.entries().rfind(|entry| entry.release.sequence < release.sequence);
     let change = match earlier.map(|entry| &entry.release) {
         Some(earlier) if earlier.snapshot == release.snapshot => {
@@ -207,8 +209,13 @@ fn build(builder: &mut Builder<'_>, project: &Project, name: ReleaseName) -> Res
     }
 
     let base = Packing::base(store, sent)?;
-    let snapshot =
-        make_snapshot(writer, project, args.project.fetching, args.project.pinning(), Some(&keys.dir), &base)?;
+    let is_listed =
+        |entry: &&Entry| entry.state == State::Kept || sent.partial_bases().any(|base| base == entry.release.snapshot);
+    let earlier = ledger.entries().filter(is_listed).rfind(|entry| entry.release.sequence < name.sequence);
+    let make = || make_snapshot(writer, project, args.project.fetching, args.project.pinning(), Some(&keys.dir), &base);
+    let (snapshot, earlier, sketches) = earlier::read_beside(store, earlier.map(|entry| entry.release.clone()), make);
+    let snapshot = snapshot?;
+    sent.sketches = sketches;
     // Over a base of which only the index is here, the release is whole only in the depot.
     let state = if base.snapshots.is_empty() || store.is_whole(snapshot)? { State::Kept } else { State::Waiting };
     drop(base);
@@ -229,11 +236,8 @@ fn build(builder: &mut Builder<'_>, project: &Project, name: ReleaseName) -> Res
         }
     }
 
-    let is_listed =
-        |entry: &&Entry| entry.state == State::Kept || sent.partial_bases().any(|base| base == entry.release.snapshot);
-    let earlier = ledger.entries().filter(is_listed).rfind(|entry| entry.release.sequence < release.sequence);
-    let earlier = earlier.map(|entry| entry.release.clone());
-    let compare = || Since::new(store, &release, earlier.as_ref());
+    let (table, earlier) = (store.snapshot(snapshot)?, earlier.filter(|earlier| earlier.release.snapshot != snapshot));
+    let compare = || earlier.map(|earlier| Since::new(store, &table, earlier, &sent.sketches));
 
     // The number is used up only once the bundles are whole, and before any can be seen.
     let lacking = shortfall(role, &signed.signatures);
@@ -242,10 +246,10 @@ fn build(builder: &mut Builder<'_>, project: &Project, name: ReleaseName) -> Res
         let (staged, since) = parallel::join(|| args.packing.stage(store, chain, &verified, sent), compare);
         let (pack, staged) = staged?;
         let all_or_none = interrupt::defer();
-        record(writer, ledger, chain, &release, &signed, state)?;
+        record(writer, ledger, chain, &release, &table, &signed, state)?;
         let files = staged.publish()?;
         drop(all_or_none);
-        diff::summarize(store, &release, since, !project.keep.is_zero());
+        diff::summarize(store, &release, &table, since, !project.keep.is_zero());
         let report = args.packing.conclude(store, chain, &verified, &pack, Report::new(&release, sent, files))?;
         sent.add_pack(&pack);
         return Ok((report, Built::Packed));
@@ -253,11 +257,11 @@ fn build(builder: &mut Builder<'_>, project: &Project, name: ReleaseName) -> Res
     let out = &args.packing.out;
     fs::create_dir_all(out).cannot("create", out)?;
     let all_or_none = interrupt::defer();
-    record(writer, ledger, chain, &release, &signed, state)?;
+    record(writer, ledger, chain, &release, &table, &signed, state)?;
     let path = out.join(format!("{name}.release.json"));
     durable::write(&path, &signed.bytes, durable::ORDINARY)?;
     drop(all_or_none);
-    diff::summarize(store, &release, compare(), !project.keep.is_zero());
+    diff::summarize(store, &release, &table, compare(), !project.keep.is_zero());
     console::note(format_args!("{name} needs {} before it can be packed", units::count(lacking, "more signature")));
     console::note(format_args!("each co-signer runs `sealift sign {name} --release {} --keys DIR`", shown(&path)));
     console::note(format_args!(

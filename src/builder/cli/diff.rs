@@ -2,9 +2,11 @@
 
 use serde::Serialize;
 
+use super::earlier::Earlier;
 use crate::builder::pipeline::overview;
 use crate::console::{self, Result, Status, units};
-use crate::format::{Digest, Reference, Release, ReleaseName};
+use crate::format::sketch::Sketches;
+use crate::format::{Digest, Reference, Release, ReleaseName, Snapshot};
 use crate::review::Diff;
 use crate::review::scan::Scan;
 use crate::store::Store;
@@ -42,14 +44,13 @@ struct Side {
     snapshot: Digest,
 }
 
-fn compare(store: &Store, old: &Release, new: &Release) -> Result<Diff> {
-    let (old, new) = (store.snapshot(old.snapshot)?, store.snapshot(new.snapshot)?);
-    Diff::between(&old, &new, &|page| store.read_blob(page).map(Some))
+fn compare(store: &Store, old: &Snapshot, new: &Snapshot, sketches: &Sketches) -> Result<Diff> {
+    Diff::between(old, new, &|page| store.read_blob(page).map(Some), sketches)
 }
 
 pub fn run(args: Args, store: &Store) -> Result<Status> {
     let (old, new) = (store.listed_release(&args.old)?.release, store.listed_release(&args.new)?.release);
-    let diff = compare(store, &old, &new)?;
+    let diff = compare(store, &store.snapshot(old.snapshot)?, &store.snapshot(new.snapshot)?, &Sketches::default())?;
     let [from, to] = [old, new].map(|one| Side { release: one.name(), snapshot: one.snapshot.sha256 });
     if args.json {
         console::print_json(&Report { from, to, diff })?;
@@ -75,20 +76,19 @@ pub fn run(args: Args, store: &Store) -> Result<Status> {
 pub struct Since(ReleaseName, Result<Diff>);
 
 impl Since {
-    pub fn new(store: &Store, release: &Release, earlier: Option<&Release>) -> Option<Self> {
-        let earlier = earlier.filter(|earlier| earlier.snapshot != release.snapshot)?;
-        Some(Self(earlier.name(), compare(store, earlier, release)))
+    pub fn new(store: &Store, new: &Snapshot, Earlier { release, snapshot }: Earlier, sketches: &Sketches) -> Self {
+        Self(release.name(), snapshot.and_then(|old| compare(store, &old, new, sketches)))
     }
 }
 
 /// Says what a new release holds, and what it changes.
-pub fn summarize(store: &Store, release: &Release, since: Option<Since>, keeps: bool) {
+pub fn summarize(store: &Store, release: &Release, snapshot: &Snapshot, since: Option<Since>, keeps: bool) {
     let say = || -> Result<()> {
-        for (ecosystem, total) in overview::totals(store, release.snapshot)? {
+        for (ecosystem, total) in overview::totals(store, snapshot)? {
             let (packages, size) = (units::count(total.packages, "package"), units::bytes(total.bytes));
             console::note(format_args!("  {ecosystem:<11} {packages:>16} {size:>11}"));
         }
-        let scan = Scan::read(store, &store.snapshot(release.snapshot)?)?;
+        let scan = Scan::read(store, snapshot)?;
         if !scan.sources.is_empty() {
             console::note(format_args!("advisories: {}; `sealift scan {}` has more", scan.summary(), release.name()));
         }

@@ -2,6 +2,7 @@
 
 mod build;
 mod diff;
+mod earlier;
 mod examples;
 mod gc;
 mod init;

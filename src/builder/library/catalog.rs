@@ -6,6 +6,8 @@
 //! ```text
 //! 4 lengths, the CRC-32 of the outline, that of the bodies | name | stamp | outline | bodies
 //! ```
+//!
+//! The bodies are a line each. After them is the digest that the package has in a lock that carries them all.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File};
@@ -18,7 +20,7 @@ use serde::{Deserialize, Serialize};
 
 use super::numbers::Numbered;
 use super::offer::NeedText;
-use super::{Build, Offer};
+use super::{Build, Offer, digests};
 use crate::builder::fetch::Fetcher;
 use crate::builder::model::fingerprint::Json;
 use crate::console::{Error, IoContext, Result};
@@ -67,6 +69,11 @@ fn is_plain(name: &str) -> bool {
     (1..=LONGEST_TEXT).contains(&name.len()) && name.bytes().all(|b| b.is_ascii_graphic() && b != b'"' && b != b'\\')
 }
 
+/// What a body adds to its line in the lock.
+pub fn fields_of(body: &str) -> &str {
+    body.strip_prefix('{').unwrap_or(body)
+}
+
 /// A record that is ready to be written. Any thread can make one.
 pub struct Encoded(Vec<u8>);
 
@@ -86,7 +93,8 @@ impl Encoded {
             }));
         }
         let outline = postcard::to_allocvec(&outline).map_err(Error::failed)?;
-        let bodies = Vec::from_iter(offers.iter().map(|offer| offer.body.as_str())).join("\n");
+        let digest = digests::of_fields(offers.iter().map(|offer| fields_of(&offer.body).as_bytes())).to_string();
+        let bodies = Vec::from_iter(offers.iter().map(|offer| offer.body.as_str()).chain([digest.as_str()])).join("\n");
         let stamp = if stamp.len() > LONGEST_TEXT { "" } else { stamp };
         let parts = [name.as_bytes(), stamp.as_bytes(), &outline, bodies.as_bytes()];
         let mut bytes = Vec::with_capacity(START_BYTES + outline.len() + bodies.len());
@@ -209,10 +217,10 @@ impl Catalog {
             .hint("run the same command again")
     }
 
-    fn outline<'b>(&self, name: &str, buffer: &'b mut Vec<u8>) -> Result<Outline<'b>> {
-        let Some(record) = self.records.get(name) else { return Ok(Outline::default()) };
-        self.read(record, 0, buffer)?;
-        postcard::from_bytes(buffer).map_err(|_| self.damaged())
+    pub fn outline<'b>(&self, name: &str, kept: &'b OnceLock<Vec<u8>>) -> Result<Outline<'b>> {
+        let (Some(record), mut buffer) = (self.records.get(name), Vec::new()) else { return Ok(Outline::default()) };
+        self.read(record, 0, &mut buffer)?;
+        postcard::from_bytes(kept.get_or_init(|| buffer)).map_err(|_| self.damaged())
     }
 
     /// The start of an outline.
@@ -220,19 +228,6 @@ impl Catalog {
         let Some(record) = self.records.get(name) else { return Ok(Vec::new()) };
         self.read(record, 0, buffer)?;
         postcard::from_bytes(buffer).map_err(|_| self.damaged())
-    }
-
-    /// It uses all cores.
-    pub fn outlines<'b>(&self, names: &[String], buffers: &'b mut Vec<OnceLock<Vec<u8>>>) -> Result<Vec<Outline<'b>>> {
-        buffers.resize_with(names.len(), OnceLock::new);
-        let read = |(name, kept): &(&String, &'b OnceLock<Vec<u8>>)| {
-            let (Some(record), mut buffer) = (self.records.get(name.as_str()), Vec::new()) else {
-                return Ok(Outline::default());
-            };
-            self.read(record, 0, &mut buffer)?;
-            postcard::from_bytes(kept.get_or_init(|| buffer)).map_err(|_| self.damaged())
-        };
-        parallel::map(&Vec::from_iter(names.iter().zip(&*buffers)), read).into_iter().collect()
     }
 
     pub fn bodies<'b>(&self, name: &str, buffer: &'b mut Vec<u8>) -> Result<Vec<&'b str>> {
@@ -244,9 +239,9 @@ impl Catalog {
     }
 
     pub fn offers(&self, name: &str) -> Result<Vec<Offer>> {
-        let (mut first, mut second) = (Vec::new(), Vec::new());
+        let (first, mut second) = (OnceLock::new(), Vec::new());
         let (Outline { builds, list_of, lists }, bodies) =
-            (self.outline(name, &mut first)?, self.bodies(name, &mut second)?);
+            (self.outline(name, &first)?, self.bodies(name, &mut second)?);
         let needs =
             |list: Option<u32>| Some(lists.get(list? as usize)?.iter().map(|need| need.map(Into::into)).collect());
         let all = builds.iter().zip(list_of).zip(bodies);

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::marker::PhantomData;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use super::graph::{BuildId, Graph, PackageId};
 use super::needs::NeedId;
@@ -168,13 +168,15 @@ impl<'a, R: Rules> Choice<'a, R> {
     fn read(&mut self, packages: &[PackageId]) -> Result<()> {
         let all = all_targets(self.targets.len());
         for round in packages.chunks(OUTLINES) {
-            let (names, mut buffers) =
-                (Vec::from_iter(round.iter().map(|id| self.graph.name(*id).to_owned())), Vec::new());
-            for ((package, name), outline) in round.iter().zip(&names).zip(self.catalog.outlines(&names, &mut buffers)?)
-            {
+            let places = Vec::from_iter(round.iter().map(|id| (*id, self.graph.name(*id).to_owned(), OnceLock::new())));
+            let outlines = parallel::map(&Vec::from_iter(&places), |(_, name, buffer)| {
+                self.catalog.outline(name, buffer).map(|outline| (self.graph.known_keys(&outline), outline))
+            });
+            for ((package, name, _), read) in places.iter().zip(outlines) {
+                let (keys, outline) = read?;
                 let refusal = self.limits.refusals(name, R::public_name(name));
                 let usable = |build: &Build<&str>| if refusal(build).is_some() { 0 } else { build.targets & all };
-                self.graph.load(*package, &outline, usable)?;
+                self.graph.load(*package, &outline, &keys, usable)?;
             }
         }
         Ok(())

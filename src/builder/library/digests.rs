@@ -1,17 +1,18 @@
 //! The digest of each package's lines, by which an update finds the packages that have changed.
 //!
-//! Lines that have just been chosen are hashed while they are written. Those of a lock must be read for it.
+//! For a package that was chosen whole the catalog has it, and any other is hashed while it is written. The lines of a lock
+//! must be read for it.
 
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Write};
 use std::os::unix::fs::FileExt;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 
-use super::lines::At;
+use super::lines::{At, start_of_builds};
 use super::{Group, Lines};
 use crate::builder::toolkit::records;
 use crate::console::Result;
-use crate::format::Digest;
+use crate::format::{Digest, Hasher};
 use crate::parallel;
 
 /// How many packages go from one thread to the other at a time.
@@ -67,12 +68,31 @@ impl Drop for Sender {
     }
 }
 
+/// Each item is what a line has after its library and its name.
+pub(super) fn of_fields<'a>(lines: impl Iterator<Item = &'a [u8]>) -> Digest {
+    let mut hasher = Hasher::default();
+    for fields in lines {
+        hasher.update(fields);
+        hasher.update(b"\n");
+    }
+    hasher.finish().sha256
+}
+
+/// A package's digest, and the number of its lines.
+fn sum_up(id: &str, group: &Group) -> (Digest, u64) {
+    group.known.unwrap_or_else(|| {
+        let skipped = start_of_builds(id).len() + group.name.len() + "\",".len();
+        (of_fields(group.lines().map(|line| line.get(skipped..).unwrap_or_default())), group.lines().count() as u64)
+    })
+}
+
 /// Writes packages to one file, and their digests to another.
-pub(super) fn write(runs: Receiver<Vec<Group>>, lines: &File, digests: &File) -> io::Result<()> {
+pub(super) fn write(id: &str, runs: Receiver<Vec<Group>>, lines: &File, digests: &File) -> io::Result<()> {
     let (mut lines, mut digests) = (BufWriter::with_capacity(256 << 10, lines), BufWriter::new(digests));
     for group in runs.into_iter().flatten() {
-        let [builds, length] = [group.lines().count(), group.text.len()].map(|number| (number as u64).to_le_bytes());
-        records::write(&mut digests, &[group.name.as_bytes(), Digest::of(&group.text).as_bytes(), &builds, &length])?;
+        let (digest, builds) = sum_up(id, &group);
+        let [builds, length] = [builds, group.text.len() as u64].map(u64::to_le_bytes);
+        records::write(&mut digests, &[group.name.as_bytes(), digest.as_bytes(), &builds, &length])?;
         lines.write_all(&group.text)?;
     }
     lines.flush().and_then(|()| digests.flush())
@@ -100,7 +120,7 @@ impl Lines {
             Ok(())
         };
         let hash = |group: Group| {
-            let (digest, builds) = (Digest::of(&group.text), group.lines().count() as u64);
+            let (digest, builds) = sum_up(&self.id, &group);
             visit(Hashed { name: &group.name, digest, builds, text: Text::Read(&group.text) })
         };
         let (hashed, read) = parallel::join(|| runs.into_iter().flatten().try_for_each(hash), read);

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use super::catalog::Outline;
-use super::needs::{Edge, NeedId, Needs};
+use super::needs::{Edge, Key, NeedId, Needs};
 use super::numbers::{Numbered, next_id, number_of, numbered};
 use super::{Build, Catalog, Kind, Rules, Targets};
 use crate::console::Result;
@@ -135,11 +135,18 @@ impl Graph {
         targets & !std::mem::replace(before, *before | targets)
     }
 
+    /// The keys of an outline's needs, as far as they are known. Finding them is most of the work of [`Self::load`].
+    pub fn known_keys(&self, outline: &Outline<'_>) -> Vec<Vec<Option<Key>>> {
+        let key = |text: &_| self.needs.known_key(*text, |name| self.packages.get_index_of(name));
+        outline.lists.iter().map(|list| list.iter().map(key).collect()).collect()
+    }
+
     /// Adds a package, or what has been found out about its builds since. `usable` gives a build's targets.
     pub fn load(
         &mut self,
         package: PackageId,
         outline: &Outline<'_>,
+        keys: &[Vec<Option<Key>>],
         usable: impl Fn(&Build<&str>) -> Targets,
     ) -> Result<()> {
         if !self.is_loaded(package) {
@@ -154,8 +161,10 @@ impl Graph {
                 let (start, mut has_features) = (self.lists.len(), false);
                 lists[list as usize] = next_id(start)?;
                 self.lists.push(next_id(outline.lists[list as usize].len())?);
-                for text in &outline.lists[list as usize] {
-                    let need = self.needs.add(*text, |name| number_of(&mut self.packages, name))?;
+                for (text, key) in outline.lists[list as usize].iter().zip(&keys[list as usize]) {
+                    let key =
+                        key.map_or_else(|| self.needs.key(*text, |name| number_of(&mut self.packages, name)), Ok)?;
+                    let need = self.needs.add(key)?;
                     self.lists.push(need);
                     has_features |= self.edge(need).terms.when.is_some();
                 }

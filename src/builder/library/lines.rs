@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Entry;
 use crate::console::{Error, Result};
+use crate::format::Digest;
 use crate::parallel;
 
 const BUILD: &str = r#"{"library":""#;
@@ -75,6 +76,8 @@ pub struct Group {
     pub name: String,
     /// Each ends with a plain newline.
     pub text: Vec<u8>,
+    /// The digest and the number of the lines, if they need not be worked out.
+    pub(super) known: Option<(Digest, u64)>,
 }
 
 pub struct Groups<'a> {

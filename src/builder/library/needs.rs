@@ -22,8 +22,9 @@ pub struct Terms {
     further: Box<[Alternative]>,
 }
 
-#[derive(PartialEq, Eq, Hash)]
-struct Key {
+/// What tells a need from the others.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Key {
     first: Alternative,
     terms: u32,
 }
@@ -95,11 +96,21 @@ impl Needs {
         numbered(&self.features, feature).0
     }
 
-    pub fn add(
+    /// It changes nothing, so any thread can ask. `None` if some part is new.
+    pub fn known_key(
+        &self,
+        [name, range, terms]: NeedText<&str>,
+        package: impl Fn(&str) -> Option<usize>,
+    ) -> Option<Key> {
+        let first = (package(name)? as PackageId, self.ranges.get_index_of(range)? as RangeId);
+        Some(Key { first, terms: self.terms.get_index_of(terms)? as u32 })
+    }
+
+    pub fn key(
         &mut self,
         [name, range, terms]: NeedText<&str>,
         mut package_id: impl FnMut(&str) -> Result<PackageId>,
-    ) -> Result<NeedId> {
+    ) -> Result<Key> {
         let mut option = |name: &str, range: &str| Ok((package_id(name)?, number_of(&mut self.ranges, range)?));
         let first = option(name, range)?;
         let terms = match self.terms.get_index_of(terms) {
@@ -113,8 +124,12 @@ impl Needs {
                 self.terms.insert_full(terms.into(), Terms { kind, features, when, except, further }).0
             }
         };
-        let (terms, count) = (next_id(terms)?, self.all.len());
-        let entry = self.all.entry(Key { first, terms });
+        Ok(Key { first, terms: next_id(terms)? })
+    }
+
+    pub fn add(&mut self, key: Key) -> Result<NeedId> {
+        let count = self.all.len();
+        let entry = self.all.entry(key);
         let id = next_id(entry.index())?;
         entry.or_insert(Matched { candidates: UNMATCHED, slot: None });
         self.unmatched.extend((self.all.len() > count).then_some(id));

@@ -9,6 +9,7 @@ use std::time::Duration;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
+use super::catalog::fields_of;
 use super::choice::{ADVISORY, Choice, Doubt, Refusal};
 use super::digests::{self, Sender};
 use super::graph::{BuildId, PackageId};
@@ -59,7 +60,7 @@ struct Output<'a> {
     summary: Summary,
     /// The lines of the package at hand, with the version and the size of each.
     group: Group,
-    versions: Vec<String>,
+    versions: String,
     size: Size,
     /// Whether two of its builds might share a file.
     has_several_files: bool,
@@ -74,8 +75,9 @@ impl Output<'_> {
     fn add(&mut self, parts: &[&[u8]], version: &str, size: Size, is_dated: bool) {
         parts.iter().for_each(|part| self.group.text.extend_from_slice(part));
         self.group.text.push(b'\n');
-        if size.files > 0 && self.versions.last().is_none_or(|last| last != version) {
-            self.versions.push(version.into());
+        self.group.known = None;
+        if size.files > 0 {
+            self.versions.extend([version, "\0"]);
         }
         self.size = self.size.plus(size);
         self.has_several_files |= size.files > 1;
@@ -99,10 +101,12 @@ impl Output<'_> {
                 Size::of(entries.iter().flat_map(|entry| &entry.files).filter(|file| seen.insert(file.checksum)));
         }
         let (summary, size) = (&mut self.summary, std::mem::take(&mut self.size));
-        self.versions.sort_unstable();
-        self.versions.dedup();
+        let mut versions = Vec::from_iter(self.versions.split_terminator(['\0']));
+        versions.sort_unstable();
+        versions.dedup();
         summary.names += u64::from(size.files > 0);
-        summary.versions += self.versions.drain(..).len() as u64;
+        summary.versions += versions.len() as u64;
+        self.versions.clear();
         summary.size = summary.size.plus(size);
         if size.bytes > summary.largest.get(LARGEST - 1).map_or(0, |(_, bytes)| *bytes) {
             summary.largest.push((self.group.name.clone(), size.bytes));
@@ -111,7 +115,7 @@ impl Output<'_> {
         }
         let capacity = self.group.text.len();
         let group =
-            std::mem::replace(&mut self.group, Group { name: String::new(), text: Vec::with_capacity(capacity) });
+            std::mem::replace(&mut self.group, Group { text: Vec::with_capacity(capacity), ..Group::default() });
         let is_taken = group.text.is_empty() || self.builds.send(group);
         if is_taken { Ok(()) } else { Err(Error::failed("the library's lines could not be written")) }
     }
@@ -128,12 +132,12 @@ impl<R: Rules> Choice<'_, R> {
             left_out: BufWriter::new(blobs.scratch_file()?),
             summary: Summary::default(),
             group: Group::default(),
-            versions: Vec::new(),
+            versions: String::new(),
             size: Size::default(),
             has_several_files: false,
         };
         let (added, written) =
-            parallel::join(|| self.add_all(keeping, output), || digests::write(runs, &file, &digests));
+            parallel::join(|| self.add_all(keeping, output), || digests::write(id, runs, &file, &digests));
         written.map_err(|cause| blobs.scratch_error(&cause))?;
         let (left_out, summary) = added?;
         let appended = left_out.into_inner().map_err(Into::into).and_then(|mut left_out| {
@@ -184,12 +188,12 @@ impl<R: Rules> Choice<'_, R> {
         let name = self.graph.name(package);
         let (builds, bodies) = (self.catalog.builds(name, first)?, self.catalog.bodies(name, second)?);
         let (refusal, start) = (self.limits.refusals(name, R::public_name(name)), format!("{}{name}\",", output.start));
-        let mut is_mentioned = false;
-        for ((id, build), body) in self.graph.builds_of(package).zip(&builds).zip(bodies) {
+        let (mut is_mentioned, before) = (false, output.summary.builds);
+        for ((id, build), body) in self.graph.builds_of(package).zip(&builds).zip(&bodies) {
             let (asked, usable) = (self.graph.node(id).asked(), self.graph.node(id).usable());
             is_mentioned |= asked != 0;
             if asked & usable != 0 {
-                let fields = body.strip_prefix('{').unwrap_or(body);
+                let fields = fields_of(body);
                 output.add(&[start.as_bytes(), fields.as_bytes()], build.version, build.size, build.released.is_some());
             }
             if asked & !usable != 0 {
@@ -209,6 +213,10 @@ impl<R: Rules> Choice<'_, R> {
                     output.leave_out(build, Vec::new(), ("incomplete", reason))?;
                 }
             }
+        }
+        if output.summary.builds - before == builds.len() as u64 {
+            output.group.known =
+                bodies.get(builds.len()).and_then(|digest| Some((digest.parse().ok()?, builds.len() as u64)));
         }
         if !is_mentioned {
             let reason = match builds.iter().any(|build| build.standing != Standing::Aside && build.targets != 0) {

@@ -105,7 +105,7 @@ impl Plan {
         warnings.iter().for_each(console::warn);
         screen::check_licenses(tools.writer, snapshot, &tools.project.screening)?;
         if tools.project.budget.is_some() {
-            let totals = overview::totals(tools.writer, snapshot)?;
+            let totals = overview::totals(tools.writer, &tools.writer.snapshot(snapshot)?)?;
             budget::check(totals.values().fold(0, |sum, total| total.bytes.saturating_add(sum)), tools.project)?;
         }
         Ok(snapshot)

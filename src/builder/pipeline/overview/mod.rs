@@ -11,7 +11,7 @@ use crate::builder::model::Client;
 use crate::builder::routes::list::{Total, Totals};
 use crate::builder::routes::{RouteTable, TEXT};
 use crate::console::Result;
-use crate::format::{About, BlobRef, Datum, Digest, page, reserved};
+use crate::format::{About, BlobRef, Datum, Digest, Snapshot, page, reserved};
 use crate::store::Store;
 
 const ROOT: &str = "";
@@ -41,20 +41,20 @@ pub fn render(
     Ok(())
 }
 
-fn about_root(store: &Store, snapshot: BlobRef, key: &str) -> Result<Option<Datum>> {
-    let listing = store.snapshot(snapshot)?.page_for(ROOT).map(|listed| store.read_blob(listed.blob)).transpose()?;
+fn about_root(store: &Store, snapshot: &Snapshot, key: &str) -> Result<Option<Datum>> {
+    let listing = snapshot.page_for(ROOT).map(|listed| store.read_blob(listed.blob)).transpose()?;
     Ok(page::find(&listing.unwrap_or_default(), ROOT)?.and_then(|mut root| root.about.remove(key)))
 }
 
 pub fn notes(store: &Store, snapshot: BlobRef) -> Result<Option<Digest>> {
-    Ok(match about_root(store, snapshot, NOTES)? {
+    Ok(match about_root(store, &store.snapshot(snapshot)?, NOTES)? {
         Some(Datum::Text(digest)) => digest.parse().ok(),
         _ => None,
     })
 }
 
 /// The totals that [`render`] left on the root's route, which spares a walk over all the others.
-pub fn totals(store: &Store, snapshot: BlobRef) -> Result<Totals> {
+pub fn totals(store: &Store, snapshot: &Snapshot) -> Result<Totals> {
     let Some(Datum::Object(totals)) = about_root(store, snapshot, "totals")? else { return Ok(Totals::new()) };
     let number = |fields: &About, key: &str| match fields.get(key)? {
         Datum::Number(number) => Some(*number),
