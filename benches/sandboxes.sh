@@ -21,6 +21,7 @@ quietly "${build[@]}" agents.toml --out out --offline
 new_depot
 quietly "${import[@]}" out
 mkdir run
+# shellcheck disable=SC2034 # The rows use it.
 serving=(--stand-in --stand-in-key authority --ticket-key key --access-log access --listen unix:run/depot.sock)
 ticket() { sealift-depot ticket agents --run "$1" --ticket-key key; }
 # shellcheck disable=SC2034 # The rows use these.

@@ -43,10 +43,10 @@ before=$(cpu_seconds "$server")
 flock --unlock "$gate"
 for process in "${running[@]}"; do wait "$process"; done
 
-sealift-depot report access --json >report
+sealift-depot report access --json >runs.json
 jq -e --argjson crowd $crowd '.runs | map(select(.run | startswith("run-"))) |
-    length == $crowd + 1 and all(.complete) and (map(.downloads | length) | unique | length == 1)' report >/dev/null
-row "$crowd relays start and install $(jq '[.runs[].downloads | length] | max' report) packages at once" \
+    length == $crowd + 1 and all(.complete) and (map(.downloads | length) | unique | length == 1)' runs.json >/dev/null
+row "$crowd relays start and install $(jq '[.runs[].downloads | length] | max' runs.json) packages at once" \
     "p99 $(percentile 99 many 2) s until ready, $(percentile 99 many) s in all; server $(calc %.1f "$(cpu_seconds "$server") - $before") s of CPU" \
     "one $(median one 2) s, $(median one) s" \
     "no error; at most $(percentile 100 memory 3) connections, and $(($(percentile 100 memory) >> 10)) MiB with socket buffers of up to $(($(percentile 100 memory 2) >> 10)) MiB"

@@ -110,3 +110,49 @@ pub fn sketch(page: &str) -> Box<[crate::format::sketch::Mark]> {
     let blobs = page::skim_blobs(page.as_bytes()).map(|blob| Mark::of(blob.sha256.as_bytes()));
     blobs.chain(skim(page).map(|purl| Mark::of(super::identity(&purl).as_bytes()))).collect()
 }
+
+#[cfg(all(test, feature = "builder"))]
+mod tests {
+    use std::collections::HashMap;
+    use std::sync::Mutex;
+
+    use serde_json::json;
+
+    use super::*;
+    use crate::format::sketch::{Mark, Sketches};
+    use crate::review::Diff;
+
+    /// A page of one route, whose path is also its content.
+    fn page_of(path: &str, purl: &str) -> (crate::format::PageRef, Vec<u8>) {
+        let content = json!({ "type": "text/plain", "blob": BlobRef::of(path.as_bytes()) });
+        let route = serde_json::from_value(json!({ "path": path, "content": content, "package": purl })).unwrap();
+        page::Paginator::new(0).push(path, &page::encode_route(&route).unwrap()).unwrap().unwrap()
+    }
+
+    #[test]
+    fn sketches_spare_only_the_pages_that_cannot_matter() {
+        let all = [("a", "pkg:pypi/x@1?file_name=a"), ("b", "pkg:pypi/x@1?file_name=b"), ("c", "pkg:pypi/y@1")];
+        let (listed, bytes): (Vec<_>, Vec<_>) = all.into_iter().map(|(path, purl)| page_of(path, purl)).unzip();
+        let pages = HashMap::<_, _>::from_iter(listed.iter().map(|page| page.blob).zip(bytes));
+        let sketches =
+            Sketches(pages.iter().map(|(blob, bytes)| (*blob, sketch(str::from_utf8(bytes).unwrap()))).collect());
+        let [old, new] = [0, 1].map(|first| Snapshot { pages: listed[first..].to_vec(), ..Snapshot::default() });
+        let compare = |sketches| {
+            let read = Mutex::new(HashSet::new());
+            let source = |blob| {
+                read.lock().unwrap().insert(blob);
+                Ok(pages.get(&blob).cloned())
+            };
+            let diff = Diff::between(&old, &new, &source, sketches).unwrap();
+            (diff.removed.len(), diff.changed.len(), read.into_inner().unwrap().len())
+        };
+        let none = Sketches::default();
+        assert_eq!((compare(&none), compare(&sketches)), ((0, 1, 3), (0, 1, 2)));
+
+        let wanted = HashSet::from([Mark::of(BlobRef::of(b"b").sha256.as_bytes())]);
+        assert_eq!(
+            Vec::from_iter(listed.iter().map(|page| sketches.may_have(page.blob, &wanted))),
+            [false, true, false]
+        );
+    }
+}

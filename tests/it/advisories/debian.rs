@@ -61,3 +61,22 @@ fn real_packages_licences_come_from_their_copyright_files() {
     world.manifest("[policy]\ndeny-licenses = ['BSD-2-Clause']\nunknown-licenses = 'allow'\n[apt]\nfolders = ['debs']");
     world.build("").run().exits(3).says("libonig5");
 }
+
+#[test]
+fn a_package_is_unpacked_for_its_licence_unless_its_list_of_files_lacks_that() {
+    let world = World::new();
+    let make = r#"mkdir -p debs; for name in listed omitted unlisted; do
+        mkdir -p $name/DEBIAN $name/usr/share/doc/$name; chmod 755 $name/DEBIAN
+        printf 'Package: %s\nVersion: 1\nArchitecture: all\nMaintainer: -\nDescription: -\n' $name >$name/DEBIAN/control
+        printf 'Format: x\n\nFiles: *\nLicense: Expat\n' >$name/usr/share/doc/$name/copyright
+    done
+    (cd listed && md5sum usr/share/doc/listed/copyright >DEBIAN/md5sums)
+    : >omitted/DEBIAN/md5sums
+    for name in listed omitted unlisted; do dpkg-deb --root-owner-group --build $name debs; done"#;
+    world.sh(make).ok();
+    world.manifest("[apt]\nfolders = ['debs']");
+    world.build("").ok();
+    let sbom = world.sealift("sbom agents").ok().json();
+    let licences = [0, 1, 2].map(|at| sbom["components"][at]["licenses"][0]["expression"].as_str());
+    assert_eq!(licences, [Some("MIT"), None, Some("MIT")], "{sbom}");
+}
